@@ -1,0 +1,214 @@
+//! An array whose element type is data: its memory, its layout, and changing that.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::adapt::History;
+use crate::backend::Address;
+use crate::convert::Side;
+use crate::device::{Buffer, Context};
+use crate::error::ensure;
+use crate::layout::{Geometry, Layout, Mapping};
+use crate::schema::Schema;
+use crate::sync::lock;
+use crate::{Device, Error, Result};
+
+/// An array's elements in one layout.
+pub(crate) struct Storage {
+    pub mapping: Arc<Mapping>,
+    pub geometry: Geometry,
+    buffer: Buffer,
+}
+
+impl Storage {
+    pub(super) fn new(context: &Context, mapping: Arc<Mapping>, extents: &[usize]) -> Result<Self> {
+        let geometry = mapping.geometry(extents)?;
+        Ok(Self { buffer: context.memory.allocate(geometry.bytes)?, mapping, geometry })
+    }
+
+    pub fn address(&self) -> Address {
+        self.buffer.address()
+    }
+
+    pub(super) fn side(&self, first: usize) -> Side<'_> {
+        Side { mapping: &self.mapping, geometry: &self.geometry, address: self.address(), first }
+    }
+}
+
+pub(crate) struct State {
+    pub storage: Storage,
+    /// The layouts that the array may take, or empty for any.
+    pub allowed: Vec<Layout>,
+    pub history: History,
+}
+
+/// An [`Array`](crate::Array) without its Rust type.
+pub struct RawArray {
+    pub(super) context: Arc<Context>,
+    pub(crate) name: String,
+    pub(crate) schema: Arc<Schema>,
+    pub(crate) extents: Vec<usize>,
+    /// Its number in the trace, while capturing.
+    pub(crate) traced: u32,
+    state: Mutex<State>,
+}
+
+impl RawArray {
+    /// An array with arbitrary contents. Without a layout, it gets the plan's or the default.
+    pub fn new(
+        device: &Device,
+        name: &str,
+        schema: &Arc<Schema>,
+        extents: &[usize],
+        layout: Option<&Layout>,
+    ) -> Result<Self> {
+        let (context, rank) = (device.context.clone(), extents.len());
+        let fixed = context.layout.as_ref().or(layout);
+        let storage =
+            |layout: &Layout| Storage::new(&context, Arc::new(Mapping::new(schema, rank, layout)?), extents);
+        let planned =
+            context.plan.as_ref().filter(|_| fixed.is_none()).and_then(|plan| plan.birth(name, schema, rank));
+        // A padded layout may not fit where the default does.
+        let storage = match planned.map(storage) {
+            Some(Ok(storage)) => storage,
+            _ => storage(fixed.unwrap_or(&Layout::soa())).map_err(|error| named(name, error))?,
+        };
+        let allowed = context.layout.iter().map(|_| storage.mapping.layout.clone()).collect();
+        Ok(Self {
+            traced: context.recorder.as_ref().map_or(0, |recorder| recorder.birth(name, schema, extents)),
+            context,
+            name: name.to_owned(),
+            schema: schema.clone(),
+            extents: extents.to_vec(),
+            state: Mutex::new(State { storage, allowed, history: History::default() }),
+        })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.extents.iter().product()
+    }
+
+    pub(crate) fn belongs_to(&self, context: &Arc<Context>) -> bool {
+        Arc::ptr_eq(&self.context, context)
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    /// Locks distinct arrays in the order of their addresses, which cannot change while they are
+    /// borrowed, and returns the guards in the order given.
+    pub(crate) fn lock_all<'a>(arrays: &[&'a Self]) -> Vec<MutexGuard<'a, State>> {
+        let mut order: Vec<_> = (0..arrays.len()).collect();
+        order.sort_unstable_by_key(|&i| std::ptr::from_ref(arrays[i]));
+        let mut guards: Vec<_> = order.into_iter().map(|i| (i, arrays[i].lock())).collect();
+        guards.sort_unstable_by_key(|(i, _)| *i);
+        guards.into_iter().map(|(_, guard)| guard).collect()
+    }
+
+    pub(super) fn named(&self, error: Error) -> Error {
+        named(&self.name, error)
+    }
+
+    pub(super) fn zero(&self) -> Result<()> {
+        let storage = &self.lock().storage;
+        if storage.geometry.bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the range is the array's whole buffer.
+        self.context.timed(|| unsafe { self.context.driver.zero(storage.address(), storage.geometry.bytes) })
+    }
+
+    fn mapping(&self, layout: &Layout) -> Result<Arc<Mapping>> {
+        Ok(Arc::new(Mapping::new(&self.schema, self.extents.len(), layout)?))
+    }
+
+    /// Compiles the code for a copy, so that the time for that is not counted as the device's.
+    fn compile_copy(&self, to: &Mapping, from: &Mapping) -> Result<()> {
+        let code = self.context.converter.code(&self.context, to, from).filter(|_| self.len() > 0);
+        code.map_or(Ok(()), |code| self.context.loader.load(&code).map(drop))
+    }
+
+    /// Compiles the conversion between two layouts of arrays like this one.
+    pub fn compile_conversion(&self, to: &Layout, from: &Layout) -> Result<()> {
+        self.compile_copy(&*self.mapping(to)?, &*self.mapping(from)?)
+    }
+
+    /// Fills a new buffer, and publishes it only on success.
+    pub(crate) fn convert_locked(&self, state: &mut State, mapping: Arc<Mapping>) -> Result<()> {
+        if mapping.layout == state.storage.mapping.layout {
+            return Ok(());
+        }
+        self.compile_copy(&mapping, &state.storage.mapping)?;
+        state.storage = self.context.timed(|| {
+            let next = Storage::new(&self.context, mapping, &self.extents)?;
+            // SAFETY: the two buffers are distinct, and were made for this schema and these extents.
+            unsafe {
+                self.context.converter.copy(&self.context, next.side(0), state.storage.side(0), &self.extents)
+            }?;
+            Ok(next)
+        })?;
+        state.history.forget_regret();
+        self.context.count_conversion();
+        Ok(())
+    }
+
+    /// Converts the array now, if its limits allow the layout.
+    pub fn convert(&self, layout: &Layout) -> Result<()> {
+        let (mapping, mut state) = (self.mapping(layout)?, self.lock());
+        if self.context.layout.is_some() {
+            return Ok(());
+        }
+        let allowed = &state.allowed;
+        ensure!(
+            allowed.is_empty() || allowed.contains(&mapping.layout),
+            "it is limited to {allowed:?}; call `unpin` before converting it to `{layout}`"
+        );
+        self.convert_locked(&mut state, mapping)
+    }
+
+    /// Limits the array to these layouts.
+    pub(super) fn limit(&self, layouts: &[Layout]) -> Result<()> {
+        let mappings: Vec<_> = layouts.iter().map(|layout| self.mapping(layout)).collect::<Result<_>>()?;
+        if self.context.layout.is_some() {
+            return Ok(());
+        }
+        let allowed: Vec<_> = mappings.iter().map(|mapping| mapping.layout.clone()).collect();
+        let mut state = self.lock();
+        if let Some(first) = mappings.first().filter(|_| !allowed.contains(&state.storage.mapping.layout)) {
+            self.convert_locked(&mut state, first.clone())?;
+        }
+        state.allowed = allowed;
+        Ok(())
+    }
+
+    /// Overwrites the array with another's elements, converting them on the way.
+    pub fn copy_from(&mut self, source: &Self) -> Result<()> {
+        ensure!(source.belongs_to(&self.context), "`{}` belongs to another device", source.name);
+        ensure!(
+            (&self.schema, &self.extents) == (&source.schema, &source.extents),
+            "its extents are {:?}, but those of `{}` are {:?}",
+            self.extents,
+            source.name,
+            source.extents
+        );
+        let states = Self::lock_all(&[self, source]);
+        let (to, from) = (&states[0].storage, &states[1].storage);
+        self.compile_copy(&to.mapping, &from.mapping)?;
+        // SAFETY: the two buffers are distinct, and were made for this schema and these extents.
+        self.context.timed(|| unsafe {
+            self.context.converter.copy(&self.context, to.side(0), from.side(0), &self.extents)
+        })
+    }
+}
+
+fn named(name: &str, error: Error) -> Error {
+    error.context(format_args!("array `{name}`"))
+}
+
+impl Drop for RawArray {
+    fn drop(&mut self) {
+        if let Some(recorder) = &self.context.recorder {
+            recorder.death(self.traced);
+        }
+    }
+}

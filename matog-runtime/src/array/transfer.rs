@@ -1,0 +1,171 @@
+//! Moves elements between the host and an array.
+//!
+//! They travel as *records*: the `aos` layout in row-major order. The device converts them, a bounded
+//! chunk at a time.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::raw::{RawArray, Storage};
+use crate::backend::Address;
+use crate::error::ensure;
+use crate::layout::{Layout, Mapping};
+use crate::schema::HostType;
+use crate::{GpuArray, Result};
+
+/// The most bytes in a chunk: enough to fill a GPU's link, or few enough to stay in a CPU's cache.
+const fn chunk_bytes(gpu: bool) -> usize {
+    if gpu { 16 << 20 } else { 1 << 20 }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Up,
+    Down,
+}
+
+impl RawArray {
+    pub(super) fn check_range(&self, range: &Range<usize>) -> Result<()> {
+        ensure!(
+            range.start <= range.end && range.end <= self.len(),
+            "the range {range:?} is outside its {} elements",
+            self.len()
+        );
+        Ok(())
+    }
+
+    /// Calls `exchange` with each chunk of the range, and the address at which its records are to be
+    /// put or found.
+    fn transfer(
+        &self,
+        storage: &Storage,
+        range: Range<usize>,
+        direction: Direction,
+        mut exchange: impl FnMut(Range<usize>, Address) -> Result<()>,
+    ) -> Result<()> {
+        self.check_range(&range)?;
+        if range.is_empty() {
+            return Ok(());
+        }
+        let context = &*self.context;
+        let records = Arc::new(Mapping::new(&self.schema, self.extents.len(), &Layout::aos())?);
+        let size = records.element_bytes();
+        let step = (chunk_bytes(context.properties().gpu) / size).min(range.len());
+        let mut chunks = range.clone().step_by(step).map(|start| start..range.end.min(start + step));
+        if storage.mapping.layout == records.layout {
+            let address = |chunk: &Range<usize>| storage.address() + (chunk.start * size) as Address;
+            return chunks.try_for_each(|chunk| exchange(chunk.clone(), address(&chunk)));
+        }
+        let mut extents = vec![1; self.extents.len()];
+        extents[0] = step;
+        let staging = Storage::new(context, records, &extents)?;
+        let ends = |start| match direction {
+            Direction::Up => (storage.side(start), staging.side(0)),
+            Direction::Down => (staging.side(0), storage.side(start)),
+        };
+        let (to, from) = ends(0);
+        context.loader.load(&context.converter.range_code(to.mapping, from.mapping))?;
+        chunks.try_for_each(|chunk| {
+            let (to, from) = ends(chunk.start);
+            // SAFETY: the chunk lies in the array, and the row-major staging buffer holds as many.
+            let convert =
+                || unsafe { context.converter.copy_range(context, to, from, &self.extents, chunk.len()) };
+            if direction == Direction::Up {
+                exchange(chunk.clone(), staging.address())?;
+                context.timed(convert)
+            } else {
+                context.timed(convert)?;
+                exchange(chunk.clone(), staging.address())
+            }
+        })
+    }
+
+    fn trace_transfer(&self, direction: Direction, elements: usize) {
+        if let Some(recorder) = &self.context.recorder {
+            recorder.transfer(self.traced, direction == Direction::Up, elements);
+        }
+    }
+
+    /// Overwrites the elements from `start` on.
+    pub(super) fn write<T: GpuArray>(&mut self, start: usize, values: &[T]) -> Result<()> {
+        let (context, transcription) = (&*self.context, &HostType::of::<T>()?.to_record);
+        let (range, mut packed) = (start..start.saturating_add(values.len()), Vec::new());
+        self.transfer(&self.lock().storage, range, Direction::Up, |chunk, address| {
+            let values = &values[chunk.start - start..chunk.end - start];
+            let records = if transcription.is_identity() {
+                // SAFETY: the type has no padding, so every byte of the values is initialised.
+                unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
+            } else {
+                packed.resize(values.len() * transcription.device_size, 0);
+                // SAFETY: there are as many values of the transcription's type as records.
+                unsafe { transcription.pack(values.as_ptr().cast(), &mut packed) };
+                &packed
+            };
+            // SAFETY: the address has room for the chunk's records.
+            context.timed(|| unsafe { context.driver.upload(address, records) })
+        })?;
+        self.trace_transfer(Direction::Up, values.len());
+        Ok(())
+    }
+
+    /// Copies the elements from `start` on. On success, all of `values` is initialised. Whatever is
+    /// written to them is a valid `T`.
+    pub(super) fn read<T: GpuArray>(&self, start: usize, values: &mut [MaybeUninit<T>]) -> Result<()> {
+        let (context, transcription) = (&*self.context, &HostType::of::<T>()?.to_record);
+        let (range, mut packed) = (start..start.saturating_add(values.len()), Vec::new());
+        self.transfer(&self.lock().storage, range, Direction::Down, |chunk, address| {
+            let values: *mut u8 = values[chunk.start - start..chunk.end - start].as_mut_ptr().cast();
+            let bytes = chunk.len() * transcription.device_size;
+            if transcription.is_identity() {
+                // SAFETY: the values are the records byte for byte, and any bytes make a valid one.
+                return context.timed(|| unsafe { context.driver.download(values, address, bytes) });
+            }
+            packed.resize(bytes, 0);
+            // SAFETY: the address holds the chunk's records, and `packed` has room for them.
+            context.timed(|| unsafe { context.driver.download(packed.as_mut_ptr(), address, bytes) })?;
+            // SAFETY: there is room for as many values of the transcription's type as records.
+            unsafe { transcription.unpack(&mut packed, values) };
+            Ok(())
+        })?;
+        self.trace_transfer(Direction::Down, values.len());
+        Ok(())
+    }
+
+    /// Overwrites the whole array with records.
+    pub fn write_records(&mut self, records: &[u8]) -> Result<()> {
+        let size = Mapping::records(&self.schema).element_bytes();
+        ensure!(
+            records.len() == self.len() * size,
+            "{} bytes are not its {} records",
+            records.len(),
+            self.len()
+        );
+        self.transfer(&self.lock().storage, 0..self.len(), Direction::Up, |chunk, address| {
+            // SAFETY: the address has room for the chunk's records.
+            unsafe { self.context.driver.upload(address, &records[chunk.start * size..chunk.end * size]) }
+        })
+    }
+
+    /// The whole array as records, with zeros for padding.
+    pub fn records(&self) -> Result<Vec<u8>> {
+        self.records_in(&self.lock().storage)
+    }
+
+    pub(crate) fn records_in(&self, storage: &Storage) -> Result<Vec<u8>> {
+        let size = Mapping::records(&self.schema).element_bytes();
+        let mut records = super::host_vec(self.len() * size)?;
+        records.resize(self.len() * size, 0);
+        self.transfer(storage, 0..self.len(), Direction::Down, |chunk, address| {
+            let part = &mut records[chunk.start * size..chunk.end * size];
+            // SAFETY: the address holds the chunk's records, and `part` has their size.
+            unsafe { self.context.driver.download(part.as_mut_ptr(), address, part.len()) }
+        })?;
+        // A record's leaves are packed, and any padding follows them.
+        let used: usize = self.schema.leaves.iter().map(|leaf| leaf.scalar.size()).sum();
+        if used < size {
+            records.chunks_exact_mut(size).for_each(|record| record[used..].fill(0));
+        }
+        Ok(records)
+    }
+}

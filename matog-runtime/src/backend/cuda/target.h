@@ -1,0 +1,43 @@
+// What generated code needs from a backend, for NVRTC.
+#pragma once
+
+#define MATOG_INLINE __device__ __forceinline__
+#define MATOG_UNROLL _Pragma("unroll")
+#define MATOG_ALIGNED(pointer) __builtin_assume_aligned(pointer, 256)
+
+// The user's kernel becomes a function that the entry inlines, and its bounds move to the entry.
+#undef __global__
+#define __global__ MATOG_INLINE
+#undef __launch_bounds__
+#define __launch_bounds__(...)
+#undef __grid_constant__
+#define __grid_constant__
+#define MATOG_ENTRY extern "C" __attribute__((global)) void
+#define MATOG_BOUNDS(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#define MATOG_EACH_THREAD(...) __VA_ARGS__
+#define MATOG_EXPORT_ENTRY
+
+#define MATOG_CONSTANT extern "C" __constant__ __align__(256)
+#define MATOG_PROBE extern "C" __device__
+
+// The parts of `extern __shared__ T name[];`.
+#define MATOG_EXTERN extern
+#define MATOG_UNSIZED(name) name
+#define MATOG_DYNAMIC_START
+#define MATOG_DYNAMIC_BYTES matog_dynamic_shared
+extern __shared__ __align__(16) char matog_dynamic_shared[];
+
+namespace matog {
+
+MATOG_INLINE long long index() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
+
+// Only the host walks tiles.
+MATOG_INLINE bool is_own_index(long long) { return false; }
+MATOG_INLINE long long own_run() { return 0; }
+MATOG_INLINE int own_lane() { return 0; }
+
+MATOG_INLINE unsigned short exchange_if(unsigned short* target, unsigned short old, unsigned short next) {
+    return atomicCAS(target, old, next);
+}
+
+}  // namespace matog

@@ -1,0 +1,180 @@
+//! Builds a unit into a shared library with the system's C++ compiler.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::backend::Compiler;
+use crate::codegen::Unit;
+use crate::file::Digest;
+use crate::source::analysis::is_relative_path;
+use crate::source::outline::Outline;
+use crate::source::usage::Usage;
+use crate::{Error, ErrorKind, Result};
+
+const HEADERS: [(&str, &str); 5] = [
+    ("matog/target.h", include_str!("include/target.h")),
+    ("matog/vectors.h", include_str!("include/vectors.h")),
+    ("matog/functions.h", include_str!("include/functions.h")),
+    ("matog/atomics.h", include_str!("include/atomics.h")),
+    ("matog/warps.h", include_str!("include/warps.h")),
+];
+
+const FLAGS: &[&str] = &[
+    "-std=c++20",
+    "-O3",
+    if cfg!(target_arch = "x86_64") { "-march=native" } else { "-mcpu=native" },
+    // Whether a multiply and an add fuse would depend on vectorisation, and so on the layout.
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    // Kernels reinterpret memory freely, and expect a GPU's signed `char`.
+    "-fno-strict-aliasing",
+    "-fsigned-char",
+    // A fault unwinds through the kernel.
+    "-fno-exceptions",
+    "-fasynchronous-unwind-tables",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-nostdinc",
+    "-w",
+    "-pipe",
+];
+
+/// Leaving out the C++ library, which no kernel uses, halves the time to link.
+const LINK: &[&str] = if cfg!(target_os = "linux") {
+    &["-shared", "-nodefaultlibs", "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"]
+} else {
+    &["-shared"]
+};
+
+pub(super) struct SystemCompiler {
+    /// The words of `CXX`.
+    command: Vec<String>,
+    tuning: Vec<&'static str>,
+    description: String,
+    identity: String,
+}
+
+impl SystemCompiler {
+    pub fn find() -> Result<Self> {
+        let command = std::env::var("CXX").ok().filter(|text| !text.trim().is_empty());
+        let command = command.as_deref().unwrap_or("c++").split_whitespace().map(String::from).collect();
+        let mut found =
+            Self { command, tuning: Vec::new(), description: String::new(), identity: String::new() };
+        // The predefined macros name the compiler's version and every feature of this CPU.
+        let macros = found.run(&std::env::temp_dir(), &["-x", "c++", "-E", "-dM", "/dev/null"]);
+        let macros = macros.map_err(|error| match error.kind() {
+            ErrorKind::Compile => found.unusable(format_args!("does not take C++20: {error}")),
+            _ => error,
+        })?;
+        let value =
+            |name: &str| macros.lines().find_map(|line| line.strip_prefix(&format!("#define {name} ")));
+        let version = value("__VERSION__").ok_or_else(|| found.unusable("is neither GCC nor Clang"))?;
+        found.description = format!("{} {}", found.command.join(" "), version.trim_matches('"'));
+        if value("__AVX512F__").is_some() {
+            found.tuning.push("-mprefer-vector-width=512");
+        }
+        if value("__clang__").is_none() {
+            // GCC otherwise forgets `__restrict__` in wide structs, and gives up on long fields.
+            found.tuning.push("--param=max-fields-for-field-sensitive=1000");
+            found.tuning.push("--param=vect-max-version-for-alias-checks=64");
+        }
+        found.identity =
+            Digest::of(&(&found.command, &macros, FLAGS, LINK, &found.tuning, HEADERS)).to_string();
+        Ok(found)
+    }
+
+    fn unusable(&self, cause: impl std::fmt::Display) -> Error {
+        let message = format!(
+            "the host backend needs a C++20 compiler, and `{}` {cause}; install g++ or clang++, or name one in CXX",
+            self.command.join(" ")
+        );
+        Error::new(ErrorKind::Unavailable, message)
+    }
+
+    /// Returns the compiler's standard output, or its log as the error.
+    fn run(&self, directory: &Path, arguments: &[&str]) -> Result<String> {
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]).args(FLAGS).args(&self.tuning).args(arguments);
+        // The log is searched for English words, and these variables would add to the source.
+        command.env("LC_ALL", "C").env_remove("CPATH").env_remove("CPLUS_INCLUDE_PATH");
+        let output = command.current_dir(directory).stdin(Stdio::null()).output();
+        let output = output.map_err(|error| self.unusable(format_args!("cannot be run: {error}")))?;
+        match output.status.code() {
+            Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            Some(_) => Err(Error::new(ErrorKind::Compile, String::from_utf8_lossy(&output.stderr))),
+            None => Err(self.unusable(format_args!("was stopped ({})", output.status))),
+        }
+    }
+
+    /// Lays the unit out in a directory, and compiles it with these arguments to `output`.
+    fn build(&self, unit: &Unit, arguments: &[&str]) -> Result<Vec<u8>> {
+        let root = tempfile::tempdir().map_err(|error| Error::file(&std::env::temp_dir(), error))?;
+        let include = root.path().join("include");
+        let write = |name: &str, text: &str| {
+            let path = include.join(name);
+            let written = std::fs::create_dir_all(path.parent().unwrap_or(&include));
+            written.and_then(|()| std::fs::write(&path, text)).map_err(|error| Error::file(&path, error))
+        };
+        // With the user's file under its own name, the log quotes its lines.
+        if is_relative_path(&unit.file) {
+            write(&unit.file, &unit.source)?;
+        }
+        unit.headers().chain(HEADERS).try_for_each(|(name, text)| write(name, text))?;
+
+        let mut usage = unit.usage.clone();
+        if usage.pastes || usage.gpu_only.is_some() {
+            // Only the preprocessor knows what is pasted, and what `#ifdef __CUDA_ARCH__` hides.
+            write("../user.cpp", &unit.user_text())?;
+            usage = expanded_usage(&self.run(&include, &["-I.", "-E", "../user.cpp"])?, &unit.kernel);
+        }
+        if let Some(found) = &usage.gpu_only {
+            let message = format!(
+                "{}:{}: the host backend cannot run {}; run it on a GPU, or give the host another way under \
+                 `#ifndef __CUDA_ARCH__`",
+                found.file, found.line, found.what
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        write("../unit.cpp", &unit.text())?;
+        let waits = format!("-DMATOG_WAITS={}", u8::from(usage.waits()));
+        self.run(&include, &[&["-I.", &waits, "../unit.cpp", "-o", "../output"], arguments].concat())?;
+        let output = root.path().join("output");
+        std::fs::read(&output).map_err(|error| Error::file(&output, error))
+    }
+}
+
+/// The usage of a kernel in preprocessed text, with places in the user's own files.
+fn expanded_usage(text: &str, kernel: &str) -> Usage {
+    let mut usage = Usage::of(&Outline::new([("", text)]).reachable(kernel));
+    if let Some(found) = &mut usage.gpu_only {
+        // A marker `# 12 "file"` gives the place of the line after it.
+        let earlier: Vec<_> = text.lines().take(found.line - 1).collect();
+        let marker = earlier.iter().rev().enumerate().find_map(|(distance, line)| {
+            let (number, file) = line.strip_prefix("# ")?.split_once(" \"")?;
+            Some((file.rsplit_once('"')?.0, number.parse::<usize>().ok()? + distance))
+        });
+        if let Some((file, line)) = marker {
+            (found.file, found.line) = (file.trim_start_matches("./").to_owned(), line);
+        }
+    }
+    usage
+}
+
+impl Compiler for SystemCompiler {
+    fn description(&self) -> &str {
+        &self.description
+    }
+
+    fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
+        self.build(unit, LINK)
+    }
+
+    fn assembly(&self, unit: &Unit) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.build(unit, &["-S"])?).into_owned())
+    }
+}

@@ -1,0 +1,183 @@
+//! A compiled kernel, loaded into the process and run on the pool.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::io::Write;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::pool::Pool;
+use super::{SHARED_MEMORY, fibers};
+use crate::backend::{Address, Grid, Module, Parameters};
+use crate::sync::lock;
+use crate::{Error, ErrorKind, Result};
+
+/// Each fiber's stack is two mappings, and Linux gives a process 65,530 by default.
+const MAX_FIBERS: u64 = 16384;
+
+/// Each thread's share of a launch is claimed in this many pieces, so that others can take over.
+const PIECES: u64 = 16;
+
+/// The same as `matog_work` in `target.h`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Work {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub first: u64,
+    pub end: u64,
+    pub shared: *mut u8,
+    pub fault: unsafe extern "C-unwind" fn(*const c_char),
+    pub thread: u32,
+    pub fiber: *const c_void,
+    pub wait: Option<unsafe extern "C-unwind" fn(*const c_void, u32, u64) -> u32>,
+    pub posted: *const u64,
+}
+
+type Run = unsafe extern "C-unwind" fn(*const Work, *const *mut c_void);
+
+/// An entry with its parameters.
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    run: Run,
+    parameters: *const *mut c_void,
+}
+
+// SAFETY: the parameters are only read.
+unsafe impl Sync for Call {}
+
+impl Call {
+    /// # Safety
+    ///
+    /// The parameters are live, and [`Module::launch`]'s conditions hold for this work.
+    pub unsafe fn run(self, work: &Work) {
+        // SAFETY: the caller's.
+        unsafe { (self.run)(work, self.parameters) }
+    }
+}
+
+unsafe extern "C-unwind" fn fault(message: *const c_char) {
+    // SAFETY: the headers pass only string literals.
+    resume_unwind(Box::new(unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned()))
+}
+
+#[repr(align(256))]
+#[derive(Clone, Copy)]
+struct Line(#[expect(dead_code, reason = "kernels reach it by address")] [u8; 256]);
+
+thread_local! {
+    /// Dynamic shared memory. It never moves, since kernels keep references to it.
+    static SHARED: std::cell::UnsafeCell<Box<[Line]>> =
+        vec![Line([0; 256]); SHARED_MEMORY / 256].into_boxed_slice().into();
+}
+
+pub(super) struct Entry {
+    library: libloading::Library,
+    run: Run,
+    waits: bool,
+    pool: Arc<Mutex<Pool>>,
+}
+
+fn load_failure(error: impl std::error::Error) -> Error {
+    let cause = error.source().map(|source| format!(": {source}")).unwrap_or_default();
+    let advice = "if TMPDIR does not allow running programs, point it at a directory that does";
+    Error::new(ErrorKind::Unavailable, format_args!("cannot load a kernel: {error}{cause}; {advice}"))
+}
+
+impl Entry {
+    /// # Safety
+    ///
+    /// The image is a shared library that the host's compiler made of a unit.
+    pub unsafe fn load(image: &[u8], pool: Arc<Mutex<Pool>>) -> Result<Self> {
+        let mut file =
+            tempfile::Builder::new().prefix("matog-").rand_bytes(16).tempfile().map_err(load_failure)?;
+        file.write_all(image).map_err(load_failure)?;
+        // SAFETY: a unit exports these two symbols with these types, and `run` is kept with the
+        // library that holds it.
+        unsafe {
+            let library = libloading::Library::new(file.path()).map_err(load_failure)?;
+            let run = *library.get::<Run>("matog_run").map_err(load_failure)?;
+            let waits = **library.get::<*const bool>("matog_waits").map_err(load_failure)?;
+            Ok(Self { library, run, waits, pool })
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Call::run`].
+    unsafe fn run_blocks(&self, call: Call, grid: &Grid, blocks: Range<u64>) -> Result<(), String> {
+        let work = Work {
+            grid: grid.blocks,
+            block: grid.threads,
+            first: blocks.start,
+            end: blocks.end,
+            // SAFETY: no reference to this thread's buffer is live, as no kernel is running on it.
+            shared: SHARED.with(|shared| unsafe { (*shared.get()).as_mut_ptr().cast() }),
+            fault,
+            thread: 0,
+            fiber: std::ptr::null(),
+            wait: None,
+            posted: std::ptr::null(),
+        };
+        // SAFETY: the caller's.
+        let run = || unsafe {
+            if self.waits {
+                blocks.into_iter().try_for_each(|first| fibers::run_block(call, Work { first, ..work }))
+            } else {
+                call.run(&work);
+                Ok(())
+            }
+        };
+        catch_unwind(AssertUnwindSafe(run))
+            .unwrap_or_else(|cause| Err(cause.downcast().map_or("panic".to_owned(), |text| *text)))
+    }
+}
+
+impl Module for Entry {
+    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
+        let pointers = parameters.pointers();
+        let call = Call { run: self.run, parameters: pointers.as_ptr() };
+        let [blocks, threads] =
+            [grid.blocks, grid.threads].map(|size| size.map(u64::from).iter().product::<u64>());
+        let mut pool = lock(&self.pool);
+        let most = if self.waits { MAX_FIBERS / threads } else { u64::MAX };
+        let workers = (pool.threads() as u64).min(blocks).min(most);
+        // A thread starts on the same share in every launch, and so finds it in its own cache.
+        let share = blocks.div_ceil(workers);
+        let piece = share.div_ceil(if workers == 1 { 1 } else { PIECES });
+        let claimed: Vec<_> = (0..workers).map(|_| AtomicU64::new(0)).collect();
+        let failure = OnceLock::new();
+        let call = &call;
+        let task = |worker: usize| {
+            let worker = worker as u64;
+            for owner in (worker..workers).chain(0..worker).filter(|_| worker < workers) {
+                let end = blocks.min((owner + 1) * share);
+                while failure.get().is_none() {
+                    let first = owner * share + claimed[owner as usize].fetch_add(piece, Ordering::Relaxed);
+                    if first >= end {
+                        break;
+                    }
+                    // SAFETY: the caller vouches for the launch, and each block is claimed once.
+                    if let Err(message) =
+                        unsafe { self.run_blocks(*call, grid, first..end.min(first + piece)) }
+                    {
+                        failure.get_or_init(|| message);
+                    }
+                }
+            }
+        };
+        if workers == 1 {
+            task(0)
+        } else {
+            pool.run(&task)
+        }
+        failure.into_inner().map_or(Ok(()), |message| Err(Error::new(ErrorKind::Fault, message)))
+    }
+
+    fn symbol(&self, name: &str) -> Result<Address> {
+        // SAFETY: only the symbol's address is taken.
+        let symbol = unsafe { self.library.get::<*mut u8>(name) }.map_err(load_failure)?;
+        Ok(symbol.expose_provenance() as Address)
+    }
+}

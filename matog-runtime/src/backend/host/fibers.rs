@@ -1,0 +1,148 @@
+//! Runs a block whose threads wait for each other: each thread on a fiber, all on one system thread.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+
+use corosensei::stack::{DefaultStack, Stack, StackPointer};
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+
+use super::entry::{Call, Work};
+
+const STACK_BYTES: usize = 256 << 10;
+const WARP: usize = 32;
+
+/// What a thread waits for: a barrier if `lanes` is zero, or else those lanes of its warp.
+#[derive(Clone, Copy)]
+struct Wait {
+    lanes: u32,
+    value: u64,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    /// It resumes with this answer.
+    Ready(u32),
+    Waiting(Wait),
+    Done,
+}
+
+/// A stack whose top is lowered a little. The tops are all that fibers touch, and at equal offsets
+/// in their pages they would evict each other from the cache.
+struct Staggered {
+    stack: DefaultStack,
+    shift: usize,
+}
+
+// SAFETY: this is a part of a valid stack that keeps its guard page. The shift is a small multiple
+// of 16, so the base stays aligned and far more than the minimum size remains.
+unsafe impl Stack for Staggered {
+    fn base(&self) -> StackPointer {
+        StackPointer::new(self.stack.base().get() - self.shift).expect("a stack is not at zero")
+    }
+
+    fn limit(&self) -> StackPointer {
+        self.stack.limit()
+    }
+}
+
+thread_local! {
+    static STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };
+}
+
+type Fiber = Coroutine<u32, Wait, (), Staggered>;
+
+unsafe extern "C-unwind" fn wait(fiber: *const c_void, lanes: u32, value: u64) -> u32 {
+    // SAFETY: the kernel passes back the yielder of the fiber that it is running on.
+    unsafe { &*fiber.cast::<Yielder<u32, Wait>>() }.suspend(Wait { lanes, value })
+}
+
+/// Runs block `work.first` to its end.
+///
+/// # Safety
+///
+/// As for [`Call::run`], for every thread of the block.
+pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
+    let threads: u32 = work.block.iter().product();
+    // Lanes read their warp's values as soon as they resume, and warps take turns.
+    let posted = [const { Cell::new(0_u64) }; WARP];
+    let mut fibers = Vec::with_capacity(threads as usize);
+    for thread in 0..threads {
+        let stack = match STACKS.with_borrow_mut(Vec::pop) {
+            Some(stack) => stack,
+            None => Staggered {
+                stack: DefaultStack::new(STACK_BYTES).map_err(|e| format!("no stack for a thread: {e}"))?,
+                shift: thread as usize * 448 % 4096,
+            },
+        };
+        let work = Work { thread, wait: Some(wait), posted: posted.as_ptr().cast(), ..work };
+        fibers.push(Fiber::with_stack(stack, move |yielder, _| {
+            // SAFETY: the caller vouches for the call. No fiber outlives `posted`.
+            unsafe { call.run(&Work { fiber: std::ptr::from_ref(yielder).cast(), ..work }) }
+        }));
+    }
+    let mut states = vec![State::Ready(0); fibers.len()];
+    loop {
+        for (fibers, states) in fibers.chunks_mut(WARP).zip(states.chunks_mut(WARP)) {
+            run_warp(fibers, states, &posted);
+        }
+        // A thread that has returned counts as having arrived, as on a GPU.
+        let (mut waiting, mut votes) = (0, 0);
+        for state in &states {
+            match state {
+                State::Waiting(Wait { lanes: 0, value }) => {
+                    (waiting, votes) = (waiting + 1, votes + *value as u32)
+                }
+                State::Waiting(Wait { lanes, .. }) => {
+                    return Err(format!(
+                        "deadlock: not every thread in the mask {lanes:#010x} reaches a warp operation with that mask"
+                    ));
+                }
+                _ => {}
+            }
+        }
+        if waiting == 0 {
+            STACKS.with_borrow_mut(|stacks| stacks.extend(fibers.into_iter().map(Fiber::into_stack)));
+            return Ok(());
+        }
+        for state in states.iter_mut().filter(|state| matches!(state, State::Waiting(_))) {
+            *state = State::Ready(votes);
+        }
+    }
+}
+
+/// Runs a warp until every lane is done, at a barrier, or waiting for one that is.
+fn run_warp(fibers: &mut [Fiber], states: &mut [State], posted: &[Cell<u64>; WARP]) {
+    let mut released = true;
+    while std::mem::take(&mut released) {
+        let (mut live, mut unmatched) = (0_u32, 0_u32);
+        for (lane, (fiber, state)) in fibers.iter_mut().zip(&mut *states).enumerate() {
+            if let State::Ready(answer) = *state {
+                *state = match fiber.resume(answer) {
+                    CoroutineResult::Yield(wait) => State::Waiting(wait),
+                    CoroutineResult::Return(()) => State::Done,
+                };
+            }
+            if let State::Waiting(wait) = state {
+                live |= 1 << lane;
+                unmatched |= u32::from(wait.lanes != 0) << lane;
+            }
+        }
+        while unmatched != 0 {
+            let State::Waiting(Wait { lanes, .. }) = states[unmatched.trailing_zeros() as usize] else {
+                unreachable!("an unmatched lane is waiting");
+            };
+            let joins = |state: &State| matches!(state, State::Waiting(wait) if wait.lanes == lanes);
+            let arrived = states.iter().rev().fold(0, |mask, state| mask << 1 | u32::from(joins(state)));
+            unmatched &= !arrived;
+            if arrived == lanes & live {
+                for (state, posted) in states.iter_mut().zip(posted) {
+                    if let (true, State::Waiting(wait)) = (joins(state), *state) {
+                        posted.set(wait.value);
+                        *state = State::Ready(arrived);
+                    }
+                }
+                released = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The CPU: the same CUDA source through the system's C++ compiler. Blocks are spread over the
+//! cores, and a block's threads are a loop that the compiler vectorises.
+//!
+//! Every operation is done before its call returns, which makes the queue trivially in order.
+
+mod compiler;
+mod entry;
+mod fibers;
+mod pool;
+
+use std::ptr::with_exposed_provenance_mut as pointer;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use self::compiler::SystemCompiler;
+use self::entry::Entry;
+use self::pool::Pool;
+use super::{Address, Allocation, Backend, Compiler, Driver, Mark, Module, Properties};
+use crate::codegen::Unit;
+use crate::sync::lock;
+use crate::{Error, ErrorKind, Result};
+
+/// As much as the largest GPUs give a block.
+const SHARED_MEMORY: usize = 227 << 10;
+
+/// Below this size, one thread copies faster than several can be started.
+const PARALLEL_BYTES: usize = 1 << 20;
+
+/// The CPU.
+pub struct Host {
+    properties: Properties,
+    pool: Arc<Mutex<Pool>>,
+}
+
+impl Host {
+    pub(super) fn open() -> Result<Self> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let pool = Pool::new(threads).map_err(|error| {
+            Error::new(ErrorKind::Unavailable, format_args!("cannot start a thread: {error}"))
+        })?;
+        let cpu = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        let model = cpu.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+        let model = model.map_or(std::env::consts::ARCH, |(_, model)| model.trim());
+        // SAFETY: `sysconf` has no preconditions.
+        let memory =
+            unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
+        let properties = Properties {
+            backend: Backend::Host,
+            name: format!("{model}, {threads} thread{}", if threads == 1 { "" } else { "s" }),
+            gpu: false,
+            memory: memory.try_into().unwrap_or(usize::MAX),
+            shared_memory: SHARED_MEMORY,
+        };
+        Ok(Self { properties, pool: Arc::new(Mutex::new(pool)) })
+    }
+
+    /// Calls `part` with the start and length of disjoint parts that cover `bytes`.
+    fn spread(&self, bytes: usize, part: impl Fn(usize, usize) + Sync) {
+        if bytes < PARALLEL_BYTES {
+            return part(0, bytes);
+        }
+        let mut pool = lock(&self.pool);
+        let share = bytes.div_ceil(pool.threads()).next_multiple_of(4096);
+        pool.run(&|thread| {
+            let start = bytes.min(thread * share);
+            part(start, share.min(bytes - start));
+        });
+    }
+}
+
+impl Driver for Host {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn compiler(&self) -> Result<&dyn Compiler> {
+        static COMPILER: OnceLock<Result<SystemCompiler>> = OnceLock::new();
+        Ok(COMPILER.get_or_init(SystemCompiler::find).as_ref().map_err(Error::clone)?)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
+        let map =
+            memmap2::MmapMut::map_anon(bytes).map_err(|error| Error::new(ErrorKind::OutOfMemory, error))?;
+        // Only a hint: huge pages make first touches and random access several times faster.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Ok(Box::new(memmap2::MmapRaw::from(map)))
+    }
+
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the range, and each part of it has one writer.
+        self.spread(bytes, |at, len| unsafe { pointer::<u8>(to as usize + at).write_bytes(0, len) });
+        Ok(())
+    }
+
+    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the ranges, and each part of them has one writer.
+        self.spread(bytes, |at, len| unsafe {
+            pointer::<u8>(to as usize + at).copy_from_nonoverlapping(pointer(from as usize + at), len);
+        });
+        Ok(())
+    }
+
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for `to`, and `from` is only read.
+        unsafe { self.copy(to, from.as_ptr().expose_provenance() as Address, from.len()) }
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { self.copy(to.expose_provenance() as Address, from, bytes) }
+    }
+
+    unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        // SAFETY: the caller vouches for the image.
+        Ok(Box::new(unsafe { Entry::load(image, self.pool.clone()) }?))
+    }
+
+    fn mark(&self) -> Result<Mark> {
+        Ok(Box::new(Instant::now()))
+    }
+
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        let [start, end] =
+            [start, end].map(|mark| *mark.downcast_ref::<Instant>().expect("the mark is this driver's"));
+        Ok((end - start).as_secs_f64())
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        drop(lock(&self.pool));
+        Ok(())
+    }
+}
+
+impl Allocation for memmap2::MmapRaw {
+    fn address(&self) -> Address {
+        self.as_mut_ptr().expose_provenance() as Address
+    }
+}

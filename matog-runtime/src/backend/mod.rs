@@ -1,0 +1,201 @@
+//! What matog needs from a device: allocate, copy, compile, launch and time. No tuning logic lives
+//! here, so that as little as possible needs a GPU to be tested.
+
+pub mod cuda;
+pub mod host;
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::codegen::Unit;
+use crate::{Error, Result};
+
+/// A way to run kernels.
+///
+/// ```
+/// assert_eq!("host".parse::<matog::Backend>()?, matog::Backend::Host);
+/// # matog::Result::Ok(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// An NVIDIA GPU, through the driver and NVRTC.
+    Cuda,
+    /// All cores of the CPU, through the system's C++ compiler.
+    Host,
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "cuda" => Ok(Self::Cuda),
+            "host" => Ok(Self::Host),
+            _ => Err(Error::invalid(format_args!("`{text}` is no backend; use `cuda` or `host`"))),
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Cuda => "cuda",
+            Self::Host => "host",
+        })
+    }
+}
+
+/// Opens the chosen backend. With no choice, that is a GPU if the machine has one, even one that
+/// turns out to be unusable: falling back to the CPU would hide the fault.
+pub fn open(choice: Option<Backend>) -> Result<Arc<dyn Driver>> {
+    match choice.unwrap_or_else(|| if cuda::is_present() { Backend::Cuda } else { Backend::Host }) {
+        Backend::Cuda => Ok(Arc::new(cuda::Cuda::open()?)),
+        Backend::Host => Ok(Arc::new(host::Host::open()?)),
+    }
+}
+
+/// What a device is.
+#[derive(Clone, Debug)]
+pub struct Properties {
+    /// Its backend.
+    pub backend: Backend,
+    /// The model's name, under which measurements are kept.
+    pub name: String,
+    /// It has a GPU's memory system, where coalescing, memory paths and the index width matter.
+    pub gpu: bool,
+    /// The bytes of memory.
+    pub memory: usize,
+    /// The most dynamic shared memory for a block, in bytes.
+    pub shared_memory: usize,
+}
+
+/// An address in a device's memory.
+pub type Address = u64;
+
+/// The shape of one launch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Grid {
+    /// Blocks along x, y and z. None is zero.
+    pub blocks: [u32; 3],
+    /// A block's threads along x, y and z.
+    pub threads: [u32; 3],
+    /// A block's dynamic shared memory.
+    pub shared_bytes: u32,
+}
+
+/// The parameters of an entry, in order.
+#[derive(Default)]
+pub struct Parameters {
+    words: Vec<u64>,
+    /// The first word, and the size in bytes, of each.
+    spans: Vec<(usize, usize)>,
+}
+
+impl Parameters {
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        self.spans.push((self.words.len(), bytes.len()));
+        self.words.extend(bytes.chunks(8).map(|chunk| {
+            let mut word = [0; 8];
+            word[..chunk.len()].copy_from_slice(chunk);
+            u64::from_ne_bytes(word)
+        }));
+    }
+
+    pub(crate) fn push_word(&mut self, word: u64) {
+        self.push(&word.to_ne_bytes());
+    }
+
+    /// The size of each in bytes.
+    pub fn sizes(&self) -> Vec<usize> {
+        self.spans.iter().map(|span| span.1).collect()
+    }
+
+    /// A pointer to each, for reading only.
+    fn pointers(&self) -> Vec<*mut c_void> {
+        self.spans.iter().map(|span| self.words[span.0..].as_ptr().cast_mut().cast()).collect()
+    }
+}
+
+/// A device with one in-order queue. Every operation takes effect after all earlier ones.
+///
+/// # Safety
+///
+/// For each unsafe method, every range of device memory must lie in a live allocation of this
+/// driver. Ranges that are read must be initialised, and a copy's two ranges must not overlap.
+#[expect(clippy::missing_safety_doc, reason = "the trait states it once")]
+pub trait Driver: Send + Sync {
+    /// What the device is.
+    fn properties(&self) -> &Properties;
+
+    /// The compiler for this device.
+    fn compiler(&self) -> Result<&dyn Compiler>;
+
+    /// Memory that is 256-byte aligned and holds arbitrary bytes. `bytes` is not zero.
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>>;
+
+    /// Queues clearing a range.
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()>;
+
+    /// Queues a copy within the device.
+    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()>;
+
+    /// Queues a copy to the device. `from` is not used after the call.
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()>;
+
+    /// Copies from the device to `to`, which is valid for writing `bytes`, and waits for it.
+    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()>;
+
+    /// Loads an image, which must be what this driver's compiler made of `unit`.
+    unsafe fn load(&self, unit: &Unit, image: &[u8]) -> Result<Box<dyn Module>>;
+
+    /// Queues a time stamp.
+    fn mark(&self) -> Result<Mark>;
+
+    /// The seconds between two of this driver's marks. Waits for the later one.
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64>;
+
+    /// Waits until the queue is empty.
+    fn synchronize(&self) -> Result<()>;
+}
+
+/// A point in a queue, known only to the driver that made it.
+pub type Mark = Box<dyn Any + Send>;
+
+/// Device memory. Dropping it frees it once the queued work no longer needs it.
+pub trait Allocation: Send + Sync {
+    /// Its first byte.
+    fn address(&self) -> Address;
+}
+
+/// Turns generated source into code for one device.
+pub trait Compiler: Send + Sync {
+    /// Its name and version, for people.
+    fn description(&self) -> &str;
+
+    /// Everything besides a unit that decides the output: version, options, target and headers.
+    fn identity(&self) -> &str;
+
+    /// An image for [`Driver::load`]. A compile error's text is the compiler's log.
+    fn compile(&self, unit: &Unit) -> Result<Vec<u8>>;
+
+    /// The optimised code as assembly text.
+    fn assembly(&self, unit: &Unit) -> Result<String>;
+}
+
+/// A loaded entry.
+pub trait Module: Send + Sync {
+    /// Queues a launch.
+    ///
+    /// # Safety
+    ///
+    /// The parameters are those of the entry, and with them and this grid the kernel stays in
+    /// bounds and is free of races.
+    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()>;
+
+    /// The address of a global variable.
+    fn symbol(&self, name: &str) -> Result<Address>;
+}

@@ -1,0 +1,136 @@
+//! What a run leaves for the profiler: its trace, and the arguments of some launches.
+//!
+//! Each device that the run opens gets a directory. It holds the file `capture`, and an `.array` file for
+//! each distinct array that was sampled, named by its digest.
+
+mod recorder;
+mod trace;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::recorder::Recorder;
+pub use self::trace::{Event, Trace};
+use crate::file::{Digest, Format};
+use crate::kernel::{Call, KernelSpec, Operand};
+use crate::layout::{Layout, Mapping};
+use crate::schema::Schema;
+use crate::{Error, Result};
+
+/// Names the directory to capture into.
+pub const CAPTURE_VARIABLE: &str = "MATOG_CAPTURE";
+/// Bounds the bytes of sampled arrays.
+pub const CAPTURE_BYTES_VARIABLE: &str = "MATOG_CAPTURE_BYTES";
+/// The bound where none is given.
+pub const DEFAULT_CAPTURE_BYTES: u64 = 4 << 30;
+
+const CAPTURE: Format = Format { name: "capture", magic: *b"MATOGCAP", version: 1 };
+const RECORDS: Format = Format { name: "captured array", magic: *b"MATOGARR", version: 1 };
+
+/// One device's part of a run.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Capture {
+    /// The kernels that were launched.
+    pub kernels: Vec<KernelSpec>,
+    /// The kinds of array that were made.
+    pub declarations: Vec<Declaration>,
+    /// The kinds of launch.
+    pub sites: Vec<Site>,
+    /// What happened.
+    pub trace: Trace,
+    /// What was left out, and why.
+    pub notes: Vec<String>,
+}
+
+/// Arrays of one name, type and rank, and about one size.
+#[derive(Serialize, Deserialize)]
+pub struct Declaration {
+    /// Their name.
+    pub name: String,
+    /// Their element type.
+    pub schema: Arc<Schema>,
+    /// The extents of the first.
+    pub extents: Vec<usize>,
+}
+
+/// Launches of one kernel and signature, whose sizes are within a factor of two.
+#[derive(Serialize, Deserialize)]
+pub struct Site {
+    /// An index into [`Capture::kernels`].
+    pub kernel: usize,
+    /// The first of them.
+    pub call: Call,
+    /// The layouts that each distinct array was limited to, if any.
+    pub limits: Vec<Vec<Layout>>,
+    /// How many there were.
+    pub launches: u64,
+    /// The earliest first. There is none if the arguments did not fit.
+    pub samples: Vec<Sample>,
+}
+
+/// A launch with its arrays as they were before it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    /// The launch.
+    pub call: Call,
+    /// The digest of each distinct array's records.
+    pub contents: Vec<Digest>,
+}
+
+fn records_path(directory: &Path, contents: Digest) -> PathBuf {
+    directory.join(format!("{contents}.array"))
+}
+
+/// Reads the records of a sampled array.
+pub fn load_records(directory: &Path, contents: Digest) -> Result<Vec<u8>> {
+    RECORDS.read(&records_path(directory, contents))
+}
+
+impl Capture {
+    const FILE: &str = "capture";
+
+    /// Reads the capture in a directory.
+    pub fn load(directory: &Path) -> Result<Self> {
+        let path = &directory.join(Self::FILE);
+        let capture: Self = CAPTURE.load(path)?;
+        capture.is_sound().then_some(capture).ok_or_else(|| Error::file(path, "the capture is malformed"))
+    }
+
+    /// Whether every index is in bounds.
+    fn is_sound(&self) -> bool {
+        let call = |call: &Call| {
+            let operand = |operand: &Operand| match operand {
+                Operand::Array(array) => *array < call.arrays.len(),
+                Operand::Value(schema, bytes) => bytes.len() == schema.ty.c_layout().0,
+            };
+            let sized = |(array, mapping): (&crate::kernel::ArrayShape, &Mapping)| {
+                mapping.geometry(&array.extents).is_ok()
+            };
+            let mappings = call.mappings(&vec![Layout::aos(); call.arrays.len()]);
+            (1..=3).contains(&call.size.len())
+                && call.operands.iter().all(operand)
+                && mappings.is_ok_and(|mappings| call.arrays.iter().zip(&mappings).all(sized))
+        };
+        let site = |site: &Site| {
+            let sample = |sample: &Sample| {
+                call(&sample.call)
+                    && sample.call.has_types_of(&site.call)
+                    && sample.contents.len() == site.call.arrays.len()
+            };
+            site.kernel < self.kernels.len()
+                && call(&site.call)
+                && site.limits.len() == site.call.arrays.len()
+                && site.samples.iter().all(sample)
+        };
+        let event = |event: &Event| match event {
+            Event::Birth { declaration, .. } => (*declaration as usize) < self.declarations.len(),
+            Event::Transfer { .. } => true,
+            Event::Launch { site, arrays } => {
+                self.sites.get(*site as usize).is_some_and(|site| site.limits.len() == arrays.len())
+            }
+        };
+        self.sites.iter().all(site) && self.trace.is_sound() && self.trace.distinct().all(event)
+    }
+}

@@ -1,0 +1,158 @@
+//! Turns a compiler's log into an error that says what to do.
+
+use super::emit;
+use super::entry::{Generator, MISMATCH};
+use crate::backend::Compiler;
+use crate::kernel::Operand;
+use crate::schema::{Scalar, Type};
+use crate::{Error, ErrorKind};
+
+/// Template errors run to thousands of lines, and the first are the cause.
+const LOG_LINES: usize = 40;
+
+/// How GCC, Clang and NVRTC say that a name is unknown.
+const UNDECLARED: [&str; 5] = [
+    "was not declared",
+    "does not name a type",
+    "undeclared identifier",
+    "unknown type name",
+    "is undefined",
+];
+
+const READ_ONLY: [&str; 4] = ["read-only", "modifiable lvalue", "const-qualified", "returns a const value"];
+
+/// Explains why the generator's unit did not compile.
+pub(crate) fn explain(generator: &Generator, compiler: &dyn Compiler, error: Error) -> Error {
+    if error.kind() != ErrorKind::Compile {
+        return error;
+    }
+    let log = error.to_string();
+    let first = log.lines().find(|line| line.contains("error")).unwrap_or_default();
+    if let Some(message) = first.contains(MISMATCH).then(|| mismatch(generator, compiler)).flatten() {
+        return Error::invalid(message);
+    }
+    let mut message = "does not compile".to_owned();
+    let quoted = first.split(['\'', '"']).skip(1).step_by(2);
+    let mut words = quoted.flat_map(str::split_whitespace);
+    let is_type = |word: &&str| word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase);
+    if UNDECLARED.iter().any(|phrase| first.contains(phrase)) {
+        if let Some(name) = words.find(is_type) {
+            message += &format!(
+                "; no argument of ({}) is a `{name}`: pass one, or if that is a derived struct which only \
+                 the file names, add `.uses::<{name}>()` to the source",
+                argument_types(generator)
+            );
+        }
+    } else if first.contains("redefinition") || first.contains("already been defined") {
+        if let Some(name) = words.find(|word| generator.declares(word)) {
+            message += &format!("; matog declares `{name}` from the Rust struct, so remove it from the file");
+        }
+    } else if READ_ONLY.iter().any(|phrase| first.contains(phrase)) {
+        message += "; an array that a kernel writes must be passed as `&mut`";
+    }
+    let shown: Vec<_> = log.trim().lines().take(LOG_LINES).map(shortened).collect();
+    Error::new(ErrorKind::Compile, format_args!("{message}\n{}", shown.join("\n")))
+}
+
+fn shortened(line: &str) -> String {
+    line.char_indices().nth(300).map_or(line.to_owned(), |(end, _)| format!("{} ..", &line[..end]))
+}
+
+fn argument_types(generator: &Generator) -> String {
+    let operands = generator.call.operands.iter().map(|operand| describe(generator, operand));
+    operands.collect::<Vec<_>>().join(", ")
+}
+
+fn describe(generator: &Generator, operand: &Operand) -> String {
+    match operand {
+        Operand::Value(schema, _) => schema.ty.to_string(),
+        Operand::Array(array) => {
+            let array = &generator.call.arrays[*array];
+            let rank =
+                if array.extents.len() > 1 { format!("{}-D ", array.extents.len()) } else { String::new() };
+            format!("{rank}{}Array<{}>", if array.writable { "&mut " } else { "&" }, array.schema.ty)
+        }
+    }
+}
+
+/// Finds the argument at fault by asking the compiler about each alone.
+fn mismatch(generator: &Generator, compiler: &dyn Compiler) -> Option<String> {
+    let (given, count) = (&generator.call.operands, generator.arguments.len());
+    let parameters = generator.program.analysis.parameters.as_deref().unwrap_or_default();
+    let scalars = || Scalar::ALL.into_iter().filter(|scalar| !matches!(scalar, Scalar::F16 | Scalar::Bf16));
+
+    // A question is a `static_assert` on a line of its own, which the log shows if the answer is yes.
+    let (mut aliases, mut questions) = ("using matog_any = matog::Anything;\n".to_owned(), String::new());
+    let mut ask = |position: usize, ty: &str, fits: bool, name: &str| {
+        let types: Vec<_> = (0..count).map(|i| if i == position { ty } else { "matog_any" }).collect();
+        emit!(questions, "static_assert(matog_accepts<{}> != {fits}, \"<{name}>\");", types.join(", "));
+    };
+    ask(count, "", false, "count");
+    for scalar in scalars() {
+        emit!(aliases, "using matog_{} = matog::Exactly<{}>;", scalar.rust_name(), scalar.cuda_name());
+    }
+    for (position, (_, ty)) in generator.arguments.iter().enumerate() {
+        ask(position, ty, false, &format!("wrong {position}"));
+    }
+    let log = compiler.compile(&generator.unit_ending(&aliases, &questions)).err()?.to_string();
+    if log.contains("<count>") {
+        let first = parameters.first().map(|first| format!(" in {}", first.place)).unwrap_or_default();
+        let texts: Vec<_> = parameters.iter().map(|parameter| &*parameter.text).collect();
+        let shared = match count - given.len() {
+            0 => String::new(),
+            arrays => format!(" and {arrays} shared array(s)"),
+        };
+        let plural = if given.len() == 1 { "" } else { "s" };
+        let start = format!("the launch gives {} argument{plural}{shared}", given.len());
+        return Some(match &generator.program.analysis.parameters {
+            Some(_) if texts.len() == count => {
+                format!(
+                    "it cannot be called with ({}); give a template its arguments in the kernel's name, \
+                         such as `sum<float>`",
+                    argument_types(generator)
+                )
+            }
+            Some(_) => format!("{start}, but it takes {}{first}: ({})", texts.len(), texts.join(", ")),
+            None => format!("{start}, which is not the number that it takes"),
+        });
+    }
+
+    let position = (0..count).find(|position| log.contains(&format!("<wrong {position}>")))?;
+    let declared = parameters.get(position).map_or("another type in the kernel".to_owned(), |parameter| {
+        format!("`{}` in {}", parameter.text, parameter.place)
+    });
+    let Some(operand) = given.get(position) else {
+        return Some(format!("shared array {} does not match {declared}", position - given.len() + 1));
+    };
+    questions.clear();
+    let mut ask = |ty: &str, name: &str| {
+        let types: Vec<_> = (0..count).map(|i| if i == position { ty } else { "matog_any" }).collect();
+        emit!(questions, "static_assert(!matog_accepts<{}>, \"<{name}>\");", types.join(", "));
+    };
+    scalars().for_each(|scalar| ask(&format!("matog_{}", scalar.rust_name()), scalar.rust_name()));
+    if let Operand::Array(array) = operand {
+        emit!(aliases, "using matog_mut = matog::View<matog::Borrowed<matog::Writable<matog_map{array}>>>;");
+        ask("matog_mut", "mut");
+    }
+    let log = compiler.compile(&generator.unit_ending(&aliases, &questions)).err();
+    let fits = |name: &str| log.as_ref().is_some_and(|log| log.to_string().contains(&format!("<{name}>")));
+    let cure = match (scalars().find(|scalar| fits(scalar.rust_name())), operand) {
+        (Some(scalar), _) => {
+            format!(
+                "; pass {} {}",
+                if scalar.rust_name().starts_with(['f', 'i']) { "an" } else { "a" },
+                Type::Scalar(scalar)
+            )
+        }
+        _ if fits("mut") => "; pass it as `&mut`, or make the pointer `const`".to_owned(),
+        (_, Operand::Array(_)) if declared.contains('*') => {
+            "; only a one-dimensional array of the same scalar binds to a pointer".to_owned()
+        }
+        _ => String::new(),
+    };
+    Some(format!(
+        "argument {} is {} in Rust but {declared}{cure}",
+        position + 1,
+        describe(generator, operand)
+    ))
+}

@@ -1,0 +1,125 @@
+//! From schemas, layouts and a kernel to source text. The fixed part is in `include/`.
+
+mod diagnosis;
+mod entry;
+mod maps;
+mod structs;
+
+use std::sync::Arc;
+
+pub(crate) use self::diagnosis::explain;
+pub(crate) use self::entry::{Build, Generator, Storage, Use, constant_symbol, probe_symbol};
+pub(crate) use self::maps::Streams;
+use crate::file::Digest;
+use crate::source::usage::Usage;
+
+const STANDARD: &str = "#include \"matog/standard.h\"\n";
+
+/// What a kernel can include without supplying it.
+const BUILT_IN: [(&str, &str); 23] = [
+    ("matog/accessors.h", include_str!("include/accessors.h")),
+    ("matog/half.h", include_str!("include/half.h")),
+    ("matog/standard.h", include_str!("include/standard.h")),
+    ("cuda_fp16.h", "#include \"matog/half.h\"\nusing half = __half;\n"),
+    ("cuda_bf16.h", "#include \"matog/half.h\"\nusing nv_bfloat16 = __nv_bfloat16;\n"),
+    ("assert.h", STANDARD),
+    ("cassert", STANDARD),
+    ("cfloat", STANDARD),
+    ("climits", STANDARD),
+    ("cmath", STANDARD),
+    ("cstddef", STANDARD),
+    ("cstdint", STANDARD),
+    ("cstdio", STANDARD),
+    ("cuda.h", STANDARD),
+    ("cuda_runtime.h", STANDARD),
+    ("device_launch_parameters.h", STANDARD),
+    ("float.h", STANDARD),
+    ("limits.h", STANDARD),
+    ("math.h", STANDARD),
+    ("stddef.h", STANDARD),
+    ("stdint.h", STANDARD),
+    ("stdio.h", STANDARD),
+    ("vector_types.h", STANDARD),
+];
+
+/// A translation unit whose entry is `matog_entry`. It is the same for every backend, each of which
+/// supplies its own `matog/target.h`.
+#[derive(Clone)]
+pub struct Unit {
+    /// The name and text of the user's file, for a compiler that quotes it.
+    pub(crate) file: String,
+    pub(crate) source: Arc<str>,
+    pub(crate) kernel: String,
+    pub(crate) usage: Usage,
+    pub(crate) options: Vec<String>,
+    /// The share of the L1 cache to use as shared memory, in percent.
+    pub(crate) carveout: Option<u8>,
+    supplied: Vec<(String, String)>,
+    /// The text in three parts: what comes before the user's macros and file, those, and the entry.
+    prelude: String,
+    user: String,
+    entry: String,
+}
+
+impl Unit {
+    /// A unit of matog's own, whose `text` has the entry.
+    pub(crate) fn internal(name: &str, text: &str, supplied: Vec<(String, String)>, barriers: bool) -> Self {
+        Self {
+            file: String::new(),
+            source: "".into(),
+            kernel: name.to_owned(),
+            usage: Usage { barriers, ..Usage::default() },
+            options: Vec::new(),
+            carveout: None,
+            supplied,
+            prelude: opening(1, true),
+            user: format!("{}{text}", line_marker(name)),
+            entry: String::new(),
+        }
+    }
+
+    /// The whole text.
+    pub fn text(&self) -> String {
+        [&*self.prelude, &self.user, &self.entry].concat()
+    }
+
+    pub(crate) fn user_text(&self) -> &str {
+        &self.user
+    }
+
+    /// The name and text of each header. One that the user supplies replaces a built-in one.
+    pub(crate) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let supplied = self.supplied.iter().map(|(name, text)| (&**name, &**text));
+        let kept = |(name, _): &(&str, &str)| self.supplied.iter().all(|(other, _)| other != name);
+        BUILT_IN.into_iter().filter(kept).chain(supplied)
+    }
+
+    /// Covers all that decides the compiled code, given the compiler's identity.
+    pub(crate) fn key(&self, compiler: &str) -> Digest {
+        let headers: Vec<_> = self.headers().collect();
+        Digest::of(&(compiler, self.text(), headers, &self.options, self.usage.waits()))
+    }
+}
+
+/// The first lines of every unit.
+fn opening(walk: usize, many_threads: bool) -> String {
+    format!(
+        "#define MATOG_WALK {walk}\n#define MATOG_MANY_THREADS {}\n#include \"matog/target.h\"\n",
+        u8::from(many_threads)
+    )
+}
+
+/// Makes the next line the first of `file`, whatever characters the name has.
+fn line_marker(file: &str) -> String {
+    let name = file.replace(char::is_control, " ").replace('\\', "\\\\").replace('"', "\\\"");
+    format!("#line 1 \"{name}\"\n")
+}
+
+/// Appends a formatted line to a `String`.
+macro_rules! emit {
+    ($out:expr, $($format:tt)+) => {{
+        $out.push_str(&format!($($format)+));
+        $out.push('\n');
+    }};
+}
+pub(crate) use emit;

@@ -1,0 +1,124 @@
+//! Copies arrays between layouts on the device, with a kernel generated for each pair.
+
+mod scheme;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use self::scheme::Scheme;
+use crate::backend::{Address, Grid, Parameters};
+use crate::device::{Code, Context};
+use crate::file::Digest;
+use crate::layout::{Geometry, Layout, MAX_RANK, Mapping};
+use crate::sync::lock;
+use crate::{Error, Result};
+
+/// A CPU writes arrays from this size on past its cache, where they would not stay anyway.
+const STREAMING_BYTES: usize = 12 << 20;
+
+/// One end of a copy.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    pub mapping: &'a Mapping,
+    pub geometry: &'a Geometry,
+    pub address: Address,
+    /// The row-major position at which a range starts.
+    pub first: usize,
+}
+
+type Key = (Digest, usize, [Layout; 2], Scheme);
+
+#[derive(Default)]
+pub(crate) struct Converter {
+    known: Mutex<HashMap<Key, Arc<Code>>>,
+}
+
+impl Converter {
+    fn code_of(&self, scheme: Scheme, to: &Mapping, from: &Mapping) -> Arc<Code> {
+        let key = (to.schema.id, to.rank(), [to.layout.clone(), from.layout.clone()], scheme);
+        lock(&self.known).entry(key).or_insert_with(|| Code::new(scheme.unit(to, from))).clone()
+    }
+
+    /// The code that copies a whole array, unless a plain copy does.
+    pub fn code(&self, context: &Context, to: &Mapping, from: &Mapping) -> Option<Arc<Code>> {
+        let scheme = Scheme::new(to, from, context.properties().gpu);
+        (to.layout != from.layout).then(|| self.code_of(scheme, to, from))
+    }
+
+    /// The code that copies a range.
+    pub fn range_code(&self, to: &Mapping, from: &Mapping) -> Arc<Code> {
+        self.code_of(Scheme::Direct, to, from)
+    }
+
+    /// Queues a copy of a whole array.
+    ///
+    /// # Safety
+    ///
+    /// The sides are distinct live buffers of this context, of one schema and these extents.
+    pub unsafe fn copy(&self, context: &Context, to: Side, from: Side, extents: &[usize]) -> Result<()> {
+        let count = extents.iter().product();
+        if count == 0 {
+            Ok(())
+        } else if to.mapping.layout == from.mapping.layout {
+            // SAFETY: the caller's. One layout gives both buffers the same size.
+            unsafe { context.driver.copy(to.address, from.address, to.geometry.bytes) }
+        } else {
+            let scheme = Scheme::new(to.mapping, from.mapping, context.properties().gpu);
+            // SAFETY: the caller's.
+            unsafe { self.run(context, scheme, to, from, extents, count) }
+        }
+    }
+
+    /// Queues a copy of `count` elements, which is not zero.
+    ///
+    /// # Safety
+    ///
+    /// The sides are distinct live buffers of this context and of one schema and rank, which hold the
+    /// range. One that is not row-major has these extents.
+    pub unsafe fn copy_range(
+        &self,
+        context: &Context,
+        to: Side,
+        from: Side,
+        extents: &[usize],
+        count: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.run(context, Scheme::Direct, to, from, extents, count) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::copy_range`] under the direct scheme, and for [`Self::copy`] under the others.
+    unsafe fn run(
+        &self,
+        context: &Context,
+        scheme: Scheme,
+        to: Side,
+        from: Side,
+        extents: &[usize],
+        count: usize,
+    ) -> Result<()> {
+        let code = self.code_of(scheme, to.mapping, from.mapping);
+        let (blocks, threads) = scheme.grid(to.mapping, from.mapping, to.geometry, extents, count);
+        let blocks =
+            i32::try_from(blocks).map_err(|_| Error::invalid("the array is too large to convert"))?;
+
+        // The words of `Job` in `common.h`.
+        let mut job = Vec::new();
+        for side in [to, from] {
+            job.extend([&[side.geometry.capacity], &side.geometry.strides[..], &[side.first]].concat());
+        }
+        job.extend((0..MAX_RANK).map(|d| extents.get(d).map_or(1, |&extent| extent)));
+        job.extend([count, usize::from(to.geometry.bytes >= STREAMING_BYTES)]);
+
+        let mut parameters = Parameters::default();
+        parameters.push_word(to.address);
+        parameters.push_word(from.address);
+        parameters.push(&Vec::from_iter(job.iter().flat_map(|&word| (word as u64).to_ne_bytes())));
+        let grid = Grid { blocks: [blocks as u32, 1, 1], threads: [threads, 1, 1], shared_bytes: 0 };
+        // SAFETY: with its own grid, each scheme writes each slot of `to` at most once, and touches
+        // only slots within the two capacities.
+        unsafe { context.loader.load(&code)?.launch(&grid, &parameters) }
+    }
+}

@@ -1,0 +1,157 @@
+//! Picks the kernel for a pair of mappings, and writes the tables that specialise it.
+
+use crate::codegen::{Unit, emit};
+use crate::layout::{Geometry, Mapping, Spacing};
+
+/// The static shared memory of a block on a GPU.
+const SHARED_BYTES: usize = 48 << 10;
+
+/// A CPU assembles a chunk on its stack, so the chunk's size is bounded.
+const CPU_CHUNK_BYTES: usize = 256 << 10;
+
+/// The slots that a CPU's block takes where it reads them in order.
+const CPU_SPAN: usize = 4096;
+
+/// A way to convert. Each is a file in `kernels/`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Scheme {
+    Direct,
+    GpuRegroup { chunk: usize },
+    GpuTranspose { square: usize },
+    CpuRegroup { chunk: usize },
+    CpuReorder { chunk: usize, span: usize, rows: usize },
+}
+
+fn innermost(mapping: &Mapping) -> usize {
+    mapping.order[mapping.rank() - 1]
+}
+
+fn widths(mapping: &Mapping) -> impl Iterator<Item = usize> {
+    mapping.groups.iter().map(|group| group.width)
+}
+
+impl Scheme {
+    /// The fastest way to convert a whole array.
+    pub fn new(to: &Mapping, from: &Mapping, gpu: bool) -> Self {
+        let (same_slots, transposes) = (to.has_slots_of(from), innermost(to) != innermost(from));
+        let widest = widths(to).chain(widths(from)).fold(64, usize::max);
+        let scheme = if !gpu {
+            let chunk = widest;
+            (chunk * to.element_bytes() <= CPU_CHUNK_BYTES).then_some(match (same_slots, transposes) {
+                (true, _) => Self::CpuRegroup { chunk },
+                (_, true) => Self::CpuReorder { chunk, span: 128, rows: 128 },
+                _ => Self::CpuReorder { chunk, span: CPU_SPAN, rows: 4 },
+            })
+        } else if same_slots {
+            let fits = |&chunk: &usize| chunk * (to.element_bytes() + from.element_bytes()) <= SHARED_BYTES;
+            [256, 128, 64]
+                .into_iter()
+                .filter(|&chunk| chunk >= widest)
+                .find(fits)
+                .map(|chunk| Self::GpuRegroup { chunk })
+        } else {
+            // Each leaf's square is aligned on its own.
+            let bytes = |square: usize| square * (square + 1) * from.element_bytes() + 8 * from.places.len();
+            let square = [32, 16].into_iter().find(|&square| transposes && bytes(square) <= SHARED_BYTES);
+            square.map(|square| Self::GpuTranspose { square })
+        };
+        scheme.unwrap_or(Self::Direct)
+    }
+
+    /// The blocks, and the threads in each, that convert `count` elements.
+    pub fn grid(
+        self,
+        to: &Mapping,
+        from: &Mapping,
+        geometry: &Geometry,
+        extents: &[usize],
+        count: usize,
+    ) -> (usize, u32) {
+        let pieces = |side: &dyn Fn(usize) -> usize| {
+            (0..extents.len()).map(|d| extents[d].div_ceil(side(d))).product()
+        };
+        match self {
+            Self::Direct => (count.div_ceil(256), 256),
+            Self::GpuRegroup { chunk } => (geometry.capacity / chunk, 256),
+            Self::GpuTranspose { square } => {
+                (pieces(&|d| if d == innermost(to) || d == innermost(from) { square } else { 1 }), 256)
+            }
+            Self::CpuRegroup { .. } => (geometry.capacity.div_ceil(CPU_SPAN), 1),
+            Self::CpuReorder { span, rows, .. } => {
+                let (along, second) = (innermost(to), to.order[to.rank() - 2]);
+                let across = if along == innermost(from) { second } else { innermost(from) };
+                let side = |d| {
+                    if d == along {
+                        usize::MAX
+                    } else if d == across {
+                        rows
+                    } else {
+                        1
+                    }
+                };
+                (geometry.strides[second].div_ceil(span) * pieces(&side), 1)
+            }
+        }
+    }
+
+    pub fn unit(self, to: &Mapping, from: &Mapping) -> Unit {
+        let walk = widths(to).chain(widths(from)).filter(|&width| width > 1).fold(64, usize::min);
+        let (name, text, sizes) = match self {
+            Self::Direct => ("direct.cu", include_str!("kernels/direct.cu"), vec![]),
+            Self::GpuRegroup { chunk } => {
+                ("gpu_regroup.cu", include_str!("kernels/gpu_regroup.cu"), vec![("CHUNK", chunk)])
+            }
+            Self::GpuTranspose { square } => {
+                ("gpu_transpose.cu", include_str!("kernels/gpu_transpose.cu"), vec![("SQUARE", square)])
+            }
+            Self::CpuRegroup { chunk } => {
+                let sizes = vec![("CHUNK", chunk), ("SPAN", CPU_SPAN), ("WALK", walk)];
+                ("cpu_regroup.cu", include_str!("kernels/cpu_regroup.cu"), sizes)
+            }
+            Self::CpuReorder { chunk, span, rows } => {
+                let sizes = vec![("CHUNK", chunk), ("SPAN", span), ("ROWS", rows)];
+                ("cpu_reorder.cu", include_str!("kernels/cpu_reorder.cu"), sizes)
+            }
+        };
+        let headers = [
+            ("generated.h", tables(to, from, &sizes)),
+            ("common.h", include_str!("kernels/common.h").to_owned()),
+            ("cpu.h", include_str!("kernels/cpu.h").to_owned()),
+        ];
+        let barriers = matches!(self, Self::GpuRegroup { .. } | Self::GpuTranspose { .. });
+        Unit::internal(name, text, headers.map(|(name, text)| (name.to_owned(), text)).into(), barriers)
+    }
+}
+
+/// Names no struct or field, so that types with the same leaves share their compiled code.
+fn tables(to: &Mapping, from: &Mapping, sizes: &[(&str, usize)]) -> String {
+    let mut out = String::new();
+    let facts = [
+        ("RANK", to.rank()),
+        ("GAP", Spacing::GLOBAL.gap),
+        ("TO_ORDER", to.packed_order()),
+        ("FROM_INNERMOST", innermost(from)),
+    ];
+    for (name, value) in facts.iter().chain(sizes) {
+        emit!(out, "#define {name} {value}");
+    }
+    for (side, upper, mapping) in [("To", "TO", to), ("From", "FROM", from)] {
+        emit!(out, "#define {upper}_BYTES {}", mapping.element_bytes());
+        emit!(out, "#define {upper}_ROW_MAJOR {}", mapping.is_row_major());
+        for (i, group) in mapping.groups.iter().enumerate() {
+            emit!(out, "using {side}{i} = Group<{i}, {}, {}, {}>;", group.width, group.stride, group.prefix);
+        }
+        let list: String = (0..mapping.groups.len()).map(|i| format!(" X({side}{i})")).collect();
+        emit!(out, "#define EACH_{upper}_GROUP(X){list}");
+    }
+    out += "#define EACH_LEAF(X)";
+    for (i, (leaf, (to, from))) in to.schema.leaves.iter().zip(to.places.iter().zip(&from.places)).enumerate()
+    {
+        let ty = ["char", "short", "int", "long long"][leaf.scalar.size().ilog2() as usize];
+        out += &format!(
+            " \\\n X({i}, unsigned {ty}, To{}, {}, From{}, {})",
+            to.group, to.offset, from.group, from.offset
+        );
+    }
+    out + "\n"
+}

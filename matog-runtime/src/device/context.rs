@@ -1,0 +1,92 @@
+//! What a device's handles, arrays and kernels share.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Once, Weak};
+
+use super::meter::Meter;
+use super::{Loader, Memory};
+use crate::backend::{Driver, Properties};
+use crate::capture::Recorder;
+use crate::convert::Converter;
+use crate::plan::Section;
+use crate::sync::lock;
+use crate::{Adapt, Layout, Result, Stats};
+
+pub(crate) struct Context {
+    pub driver: Arc<dyn Driver>,
+    pub loader: Loader,
+    pub memory: Arc<Memory>,
+    pub converter: Converter,
+    pub adapt: Adapt,
+    /// The layout of every array, if that is fixed.
+    pub layout: Option<Layout>,
+    /// The plan's part for this device, unless adapting is off.
+    pub plan: Option<Section>,
+    pub recorder: Option<Recorder>,
+    pub(super) meter: Option<Meter>,
+    pub(super) launches: AtomicU64,
+    pub(super) conversions: AtomicU64,
+}
+
+/// The devices that have a file to write before the process ends.
+static RECORDING: Mutex<Vec<Weak<Context>>> = Mutex::new(Vec::new());
+
+impl Context {
+    pub fn properties(&self) -> &Properties {
+        self.driver.properties()
+    }
+
+    pub fn compiles_ahead(&self) -> bool {
+        self.adapt == Adapt::Live && self.layout.is_none()
+    }
+
+    /// Runs work on the device that counts as the application's time. It must not nest or compile.
+    pub fn timed<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        match &self.meter {
+            Some(meter) => meter.timed(&*self.driver, work),
+            None => work(),
+        }
+    }
+
+    pub fn count_launch(&self) {
+        self.launches.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn count_conversion(&self) {
+        self.conversions.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let [launches, conversions] =
+            [&self.launches, &self.conversions].map(|count| count.load(Ordering::Relaxed));
+        Stats { launches, conversions }
+    }
+
+    /// A device in a static, or one that `process::exit` passes by, is never dropped.
+    pub(super) fn save_at_exit(self: &Arc<Self>) {
+        extern "C" fn save_all() {
+            lock(&RECORDING).iter().filter_map(Weak::upgrade).for_each(|context| context.save());
+        }
+        if self.recorder.is_some() || self.meter.is_some() {
+            static REGISTERED: Once = Once::new();
+            // SAFETY: the function lives as long as the program, and a panic in it aborts.
+            REGISTERED.call_once(|| unsafe { _ = libc::atexit(save_all) });
+            lock(&RECORDING).push(Arc::downgrade(self));
+        }
+    }
+
+    fn save(&self) {
+        let captured = self.recorder.iter().map(Recorder::save);
+        let metered = self.meter.iter().map(|meter| meter.save(&*self.driver, self.stats()));
+        for error in captured.chain(metered).filter_map(Result::err) {
+            // Only the `matog` command turns these on, and its user has no other way to hear of it.
+            eprintln!("matog: {error}");
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.save();
+    }
+}

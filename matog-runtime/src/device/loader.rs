@@ -1,0 +1,140 @@
+//! Turns units into loaded modules: from memory, from the cache on disk, or by compiling.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
+use std::thread::JoinHandle;
+
+use crate::backend::{Driver, Module};
+use crate::codegen::Unit;
+use crate::file::Format;
+use crate::sync::lock;
+use crate::{Error, ErrorKind, Result};
+
+const ENTRY: Format = Format { name: "compiled kernel", magic: *b"MATOGBIN", version: 1 };
+
+/// A unit, and its module once there is one.
+pub(crate) struct Code {
+    unit: Unit,
+    module: OnceLock<Box<dyn Module>>,
+    /// Held while compiling. It keeps a failure that another attempt would only repeat.
+    failure: Mutex<Option<Error>>,
+    started: AtomicBool,
+    settled: AtomicBool,
+    /// Held while the module's constant buffers are filled and used.
+    pub constants: Mutex<()>,
+}
+
+impl Code {
+    pub fn new(unit: Unit) -> Arc<Self> {
+        let (started, settled) = Default::default();
+        Arc::new(Self {
+            unit,
+            module: OnceLock::new(),
+            failure: Mutex::default(),
+            started,
+            settled,
+            constants: Mutex::default(),
+        })
+    }
+}
+
+#[derive(Clone)]
+struct Compiling {
+    driver: Arc<dyn Driver>,
+    cache: Option<PathBuf>,
+}
+
+impl Compiling {
+    fn path(&self, unit: &Unit) -> Option<PathBuf> {
+        let identity = self.driver.compiler().ok()?.identity();
+        Some(self.cache.as_ref()?.join(unit.key(identity).to_string()))
+    }
+
+    /// A damaged or missing entry is a miss.
+    fn cached(&self, unit: &Unit) -> Option<Box<dyn Module>> {
+        let image = ENTRY.read(&self.path(unit)?).ok()?;
+        // SAFETY: the file's name is a hash of the unit and the compiler, and its checksum is right.
+        unsafe { self.driver.load(unit, &image) }.ok()
+    }
+
+    fn compiled(&self, unit: &Unit) -> Result<Box<dyn Module>> {
+        let image = self.driver.compiler()?.compile(unit)?;
+        if let Some((directory, path)) = self.cache.as_ref().zip(self.path(unit)) {
+            let created = std::fs::create_dir_all(directory).map_err(|error| Error::file(directory, error));
+            if let Err(error) = created.and_then(|()| ENTRY.write(&path, &image)) {
+                tracing::warn!(%error, "a compiled kernel is not cached");
+            }
+        }
+        // SAFETY: this driver's compiler has just made the image of the unit.
+        unsafe { self.driver.load(unit, &image) }
+    }
+
+    fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
+        if let Some(module) = code.module.get() {
+            return Ok(&**module);
+        }
+        let mut failure = lock(&code.failure);
+        if let Some(module) = code.module.get() {
+            return Ok(&**module);
+        }
+        failure.clone().map_or(Ok(()), Err)?;
+        let outcome = self.cached(&code.unit).map_or_else(|| self.compiled(&code.unit), Ok);
+        let module = outcome.map(|module| &**code.module.get_or_init(|| module));
+        let lasts = |error: &&Error| matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported);
+        *failure = module.as_ref().err().filter(lasts).cloned();
+        code.settled.store(true, Ordering::Release);
+        module
+    }
+}
+
+pub(crate) struct Loader {
+    compiling: Compiling,
+    /// The thread that compiles in the background, once one is needed.
+    background: OnceLock<Option<(mpsc::Sender<Weak<Code>>, JoinHandle<()>)>>,
+    closing: Arc<AtomicBool>,
+}
+
+impl Loader {
+    pub fn new(driver: Arc<dyn Driver>, cache: Option<PathBuf>) -> Self {
+        Self { compiling: Compiling { driver, cache }, background: OnceLock::new(), closing: Arc::default() }
+    }
+
+    /// The code's module, compiled now if need be.
+    pub fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
+        self.compiling.load(code)
+    }
+
+    /// Whether [`Self::load`] would answer without waiting for a compiler. If not, the code is
+    /// compiled in the background.
+    pub fn is_ready_or_start(&self, code: &Arc<Code>) -> bool {
+        if code.settled.load(Ordering::Acquire) || code.started.swap(true, Ordering::Relaxed) {
+            return code.settled.load(Ordering::Acquire);
+        }
+        if self.compiling.path(&code.unit).is_some_and(|path| path.exists()) {
+            code.settled.store(true, Ordering::Release);
+            return true;
+        }
+        let background = self.background.get_or_init(|| {
+            let (sender, jobs) = mpsc::channel::<Weak<Code>>();
+            let (compiling, closing) = (self.compiling.clone(), self.closing.clone());
+            let work = move || {
+                let jobs = jobs.iter().take_while(|_| !closing.load(Ordering::Relaxed));
+                // Whoever needs the code next is told of a failure.
+                jobs.filter_map(|code| code.upgrade()).for_each(|code| drop(compiling.load(&code)));
+            };
+            Some((sender, std::thread::Builder::new().name("matog-compile".to_owned()).spawn(work).ok()?))
+        });
+        background.as_ref().is_none_or(|(sender, _)| sender.send(Arc::downgrade(code)).is_err())
+    }
+}
+
+impl Drop for Loader {
+    fn drop(&mut self) {
+        self.closing.store(true, Ordering::Relaxed);
+        if let Some((sender, thread)) = self.background.take().flatten() {
+            drop(sender);
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Device memory, with freed buffers kept for reuse: a fresh one costs more than a conversion.
+
+use std::sync::{Arc, Mutex};
+
+use crate::backend::{Address, Allocation, Driver};
+use crate::sync::lock;
+use crate::{Error, ErrorKind, Result};
+
+/// Spare buffers total no more than this plus twice the buffers in use.
+const SPARE_BYTES: usize = 64 << 20;
+const SPARE_COUNT: usize = 64;
+
+struct Block {
+    allocation: Box<dyn Allocation>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Ledger {
+    used: usize,
+    /// The oldest first.
+    spare: Vec<Block>,
+}
+
+impl Ledger {
+    fn spare_bytes(&self) -> usize {
+        self.spare.iter().map(|block| block.bytes).sum()
+    }
+
+    fn keep_at_most(&mut self, bytes: usize) {
+        while self.spare_bytes() > bytes || self.spare.len() > SPARE_COUNT {
+            self.spare.remove(0);
+        }
+    }
+}
+
+pub(crate) struct Memory {
+    driver: Arc<dyn Driver>,
+    limit: usize,
+    ledger: Mutex<Ledger>,
+}
+
+/// Memory that is reused once dropped. The queue is in order, so work already queued is not disturbed.
+pub(crate) struct Buffer {
+    /// `None` for an empty buffer.
+    block: Option<Block>,
+    memory: Arc<Memory>,
+}
+
+impl Memory {
+    pub fn new(driver: Arc<dyn Driver>, limit: Option<usize>) -> Arc<Self> {
+        let limit = driver.properties().memory.min(limit.unwrap_or(usize::MAX));
+        Arc::new(Self { driver, limit, ledger: Mutex::default() })
+    }
+
+    /// A buffer with arbitrary contents.
+    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Buffer> {
+        if bytes == 0 {
+            return Ok(Buffer { block: None, memory: self.clone() });
+        }
+        let mut ledger = lock(&self.ledger);
+        let (used, limit) = (ledger.used, self.limit);
+        let short = |cause: &dyn std::fmt::Display| {
+            Error::new(ErrorKind::OutOfMemory, format_args!("too little memory for {bytes} bytes: {cause}"))
+        };
+        if bytes > limit - used {
+            return Err(short(&format_args!("the device has {limit}, and {used} are in use")));
+        }
+        let fits = |block: &Block| (bytes..=bytes + bytes / 4).contains(&block.bytes);
+        let block = match ledger.spare.iter().rposition(fits) {
+            Some(index) => ledger.spare.remove(index),
+            None => {
+                // Spare buffers make way, so that they never raise the peak.
+                let keep = ledger.spare_bytes().saturating_sub(bytes).min(limit - used - bytes);
+                ledger.keep_at_most(keep);
+                let allocation = self.driver.allocate(bytes).or_else(|_| {
+                    ledger.keep_at_most(0);
+                    self.driver.allocate(bytes)
+                });
+                let named =
+                    |error: Error| if error.kind() == ErrorKind::OutOfMemory { short(&error) } else { error };
+                Block { allocation: allocation.map_err(named)?, bytes }
+            }
+        };
+        ledger.used += block.bytes;
+        Ok(Buffer { block: Some(block), memory: self.clone() })
+    }
+}
+
+impl Buffer {
+    pub fn address(&self) -> Address {
+        self.block.as_ref().map_or(0, |block| block.allocation.address())
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(block) = self.block.take() {
+            let mut ledger = lock(&self.memory.ledger);
+            ledger.used -= block.bytes;
+            ledger.spare.push(block);
+            // Twice the bytes in use leaves room for a padded layout's buffer.
+            let keep = SPARE_BYTES + 2 * ledger.used;
+            ledger.keep_at_most(keep);
+        }
+    }
+}

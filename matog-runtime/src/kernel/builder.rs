@@ -1,0 +1,157 @@
+//! Describes a kernel and what may be tuned in it.
+
+use super::{Kernel, KernelSpec};
+use crate::schema::Type;
+use crate::{Device, GpuArray, Result, Source};
+
+/// One size, or an array of sizes from x onwards. Each is a `usize`, or an expression as a `&str`.
+///
+/// An expression is integer arithmetic in C's syntax, with `min`, `max` and `ceil_div`. It may use the
+/// kernel's parameters and integer arguments by name, an array argument's `.size()` and `.extent(d)`,
+/// `blockDim.x` and the size given to the launch, `launch.x`.
+pub trait Dimensions: sealed::Texts {}
+
+mod sealed {
+    pub trait Texts {
+        fn texts(&self) -> Vec<String>;
+    }
+}
+
+macro_rules! dimensions {
+    ($($size:ty),*) => {$(
+        impl Dimensions for $size {}
+        impl sealed::Texts for $size {
+            fn texts(&self) -> Vec<String> {
+                vec![self.to_string()]
+            }
+        }
+        impl<const N: usize> Dimensions for [$size; N] {}
+        impl<const N: usize> sealed::Texts for [$size; N] {
+            fn texts(&self) -> Vec<String> {
+                self.iter().map(ToString::to_string).collect()
+            }
+        }
+    )*};
+}
+dimensions!(usize, &str);
+
+/// Says how a kernel may be launched. Made by [`Device::kernel`].
+///
+/// Without a plan a launch takes the first block size and parameter values, in the order given, that
+/// meet the restrictions. The tuner checks every other choice against that one's output.
+///
+/// ```
+/// # let device = matog::Device::open()?;
+/// let source = matog::Source::new("fill.cu", r#"
+///     __global__ void fill(int* out, int n) {
+///         for (int k = 0; k < PER_THREAD; ++k) {
+///             long long i = matog::index() * PER_THREAD + k;
+///             if (i < n) out[i] = i;
+///         }
+///     }
+/// "#);
+/// let fill = device
+///     .kernel(&source, "fill")
+///     .blocks([128, 256])
+///     .parameter("PER_THREAD", [1, 2, 4])
+///     .restrict("blockDim.x * PER_THREAD <= 512")
+///     .grid("ceil_div(n, blockDim.x * PER_THREAD)")
+///     .build()?;
+/// let mut out = device.zeroed::<i32>("out", 1000)?;
+/// unsafe { fill.launch(1000, (&mut out, 1000_i32)) }?;
+/// assert_eq!(out.to_vec()?[999], 999);
+/// # matog::Result::Ok(())
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct KernelBuilder {
+    device: Device,
+    spec: KernelSpec,
+}
+
+impl KernelBuilder {
+    pub(crate) fn new(device: &Device, source: &Source, name: &str) -> Self {
+        let spec = KernelSpec {
+            source: source.clone(),
+            name: name.to_owned(),
+            blocks: Vec::new(),
+            parameters: Vec::new(),
+            restrictions: Vec::new(),
+            grid: None,
+            shared_bytes: None,
+            shared: Vec::new(),
+            tolerances: Vec::new(),
+        };
+        Self { device: device.clone(), spec }
+    }
+
+    /// Fixes the block size, such as `256`, `[16, 16]` or `["TILE", "ROWS"]`.
+    pub fn block(self, size: impl Dimensions) -> Self {
+        self.blocks([size])
+    }
+
+    /// Lists the block sizes that the tuner may choose from.
+    pub fn blocks(mut self, sizes: impl IntoIterator<Item: Dimensions>) -> Self {
+        self.spec.blocks = sizes.into_iter().map(|size| sealed::Texts::texts(&size)).collect();
+        if self.spec.blocks.is_empty() {
+            // A block of no dimensions, which `build` refuses. No list would permit any size.
+            self.spec.blocks.push(Vec::new());
+        }
+        self
+    }
+
+    /// Defines the macro `name` as one of `values`, which the tuner chooses.
+    pub fn parameter(mut self, name: &str, values: impl IntoIterator<Item = i64>) -> Self {
+        self.spec.parameters.retain(|(known, _)| known != name);
+        self.spec.parameters.push((name.to_owned(), values.into_iter().collect()));
+        self
+    }
+
+    /// Permits only choices for which an [expression](Dimensions) is true. It is checked at each launch.
+    pub fn restrict(mut self, expression: &str) -> Self {
+        self.spec.restrictions.push(expression.to_owned());
+        self
+    }
+
+    /// Sets the number of blocks. By default there are just enough to cover the launch's size.
+    pub fn grid(mut self, size: impl Dimensions) -> Self {
+        self.spec.grid = Some(size.texts());
+        self
+    }
+
+    /// Sets the size of the kernel's `extern __shared__` memory to an [expression](Dimensions).
+    pub fn shared_bytes(mut self, expression: &str) -> Self {
+        self.spec.shared_bytes = Some(expression.to_owned());
+        self
+    }
+
+    /// Gives each block an array in dynamic shared memory, with extents from the outermost inwards.
+    /// The kernel takes it as a `matog::Array<T> auto` after the launch's arguments.
+    pub fn shared<T: GpuArray>(mut self, extents: impl Dimensions) -> Self {
+        self.spec.shared.push((Type::of(T::SHAPE), extents.texts()));
+        self
+    }
+
+    /// Sets how far the floats in a written argument may differ between variants, relative to their
+    /// size. The default is 1e-4 for `f32`, 1e-9 for `f64` and 2e-2 for 16-bit floats.
+    pub fn tolerance(mut self, argument: &str, relative: f64) -> Self {
+        self.spec.tolerances.push((argument.to_owned(), relative));
+        self
+    }
+
+    /// Tells the tuner not to compare a written argument whose contents differ from run to run, such
+    /// as a list that threads append to.
+    pub fn unchecked(self, argument: &str) -> Self {
+        self.tolerance(argument, f64::INFINITY)
+    }
+
+    /// Makes the kernel. It is compiled at its first launch, when the arguments' types are known.
+    ///
+    /// # Errors
+    ///
+    /// The source has no such kernel, an expression or name is wrong, or the kernel must state its
+    /// block size and does not.
+    pub fn build(self) -> Result<Kernel> {
+        Kernel::from_spec(&self.device, self.spec)
+    }
+}

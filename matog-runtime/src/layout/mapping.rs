@@ -1,0 +1,339 @@
+//! A layout applied to a schema: one pure function from an index and a leaf to a byte offset.
+//!
+//! The leaves are split into groups, which lie one after another. Each group is a sequence of
+//! tiles, and a tile holds `width` values of its first leaf, then of its second, and so on. The
+//! dimension order and the row padding turn an index into a *slot*, which all groups share.
+
+use std::sync::Arc;
+
+use super::Layout;
+use super::syntax::{Description, Storage, Term};
+use crate::error::ensure;
+use crate::schema::Schema;
+use crate::{Error, Result};
+
+/// The most dimensions of an array.
+pub const MAX_RANK: usize = 4;
+
+/// No device has this much memory, and below it no sum of offsets overflows.
+const MAX_BYTES: usize = 1 << 56;
+
+/// How far apart the groups of one buffer lie.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Spacing {
+    /// The number of slots is a multiple of this, and of every tile's width.
+    pub slots: usize,
+    /// Unused bytes after each group but the last.
+    pub gap: usize,
+}
+
+impl Spacing {
+    /// Every group is 256-byte aligned. The gap keeps the columns of an array whose length is a
+    /// power of two out of each other's cache sets.
+    pub const GLOBAL: Self = Self { slots: 256, gap: 256 };
+    /// Every group is 16-byte aligned, and little of a scarce memory is wasted.
+    pub const SHARED: Self = Self { slots: 16, gap: 0 };
+}
+
+/// Leaves that are stored together.
+#[derive(Debug, PartialEq)]
+pub struct Group {
+    /// Its leaves, in the schema's order.
+    pub leaves: Vec<usize>,
+    /// The elements in a tile.
+    pub width: usize,
+    /// The bytes for each element, with padding.
+    pub stride: usize,
+    /// The sum of the earlier groups' strides.
+    pub(crate) prefix: usize,
+}
+
+/// Where a leaf is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
+    /// The index of its group.
+    pub group: usize,
+    /// Its offset in a tile, divided by the tile's width.
+    pub offset: usize,
+}
+
+/// A layout for one element type and rank.
+#[derive(Debug)]
+pub struct Mapping {
+    /// The element type.
+    pub schema: Arc<Schema>,
+    /// The one name that all spellings of this mapping share.
+    pub layout: Layout,
+    /// In the order of their first leaves.
+    pub groups: Vec<Group>,
+    /// One for each leaf.
+    pub places: Vec<Place>,
+    /// The dimensions from outermost to innermost.
+    pub(crate) order: Vec<usize>,
+    pub(crate) align: usize,
+    pub(crate) skew: usize,
+}
+
+/// The sizes of one array under a mapping.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Geometry {
+    /// The slots between neighbours along each dimension.
+    pub(crate) strides: [usize; MAX_RANK],
+    /// The slots in each group.
+    pub(crate) capacity: usize,
+    /// The size of the buffer.
+    pub bytes: usize,
+}
+
+impl Mapping {
+    /// Applies `layout` to arrays of `rank` dimensions.
+    pub fn new(schema: &Arc<Schema>, rank: usize, layout: &Layout) -> Result<Self> {
+        ensure!((1..=MAX_RANK).contains(&rank), "an array has 1 to {MAX_RANK} dimensions, not {rank}");
+        let description = layout.description()?;
+        let named = |error: Error| error.context(format_args!("layout `{layout}`"));
+        let mut parts = partition(schema, &description.terms).map_err(named)?;
+        parts.sort_by_key(|(leaves, _)| leaves[0]);
+        let ordered = description.order.len();
+        ensure!(
+            ordered == 0 || ordered == rank,
+            "layout `{layout}` orders {ordered} dimensions, but the array has {rank}"
+        );
+        let mut mapping = Self {
+            schema: schema.clone(),
+            layout: layout.clone(),
+            groups: Vec::new(),
+            places: vec![Place::default(); schema.leaves.len()],
+            order: if ordered == 0 { (0..rank).collect() } else { description.order },
+            align: if rank > 1 { description.align } else { 1 },
+            skew: if rank > 1 { description.skew } else { 0 },
+        };
+        let storages: Vec<_> =
+            parts.into_iter().map(|(leaves, storage)| mapping.add_group(leaves, storage)).collect();
+        mapping.layout = mapping.canonical(&storages);
+        Ok(mapping)
+    }
+
+    /// The mapping in which elements travel and are captured.
+    pub fn records(schema: &Arc<Schema>) -> Self {
+        Self::new(schema, 1, &Layout::aos()).expect("`aos` suits every schema")
+    }
+
+    /// Adds a group, and returns the simplest storage that gives the same one.
+    fn add_group(&mut self, leaves: Vec<usize>, storage: Storage) -> Storage {
+        let size = |leaf: usize| self.schema.leaves[leaf].scalar.size();
+        let (width, pad) = match storage {
+            // An array of scalars stays contiguous, so that it can bind to a pointer.
+            _ if self.places.len() == 1 => (1, 1),
+            Storage::Tiles { width, pad } if leaves.len() > 1 || width == 1 => (width, pad),
+            _ => (1, 1),
+        };
+        // Widest first: every leaf is then aligned with no padding in between.
+        let mut by_size = leaves.clone();
+        by_size.sort_by_key(|&leaf| std::cmp::Reverse(size(leaf)));
+        let mut used = 0_usize;
+        for &leaf in &by_size {
+            self.places[leaf] = Place { group: self.groups.len(), offset: used };
+            used += size(leaf);
+        }
+        let natural = used.next_multiple_of(size(by_size[0]).div_ceil(width));
+        let stride = natural.next_multiple_of(pad);
+        let simplest = match [1, 16, 8].into_iter().find(|&p| natural.next_multiple_of(p) == stride) {
+            Some(1) if leaves.len() == 1 => Storage::Columns,
+            least => Storage::Tiles { width, pad: least.unwrap_or(pad) },
+        };
+        self.groups.push(Group { leaves, width, stride, prefix: self.element_bytes() });
+        simplest
+    }
+
+    fn canonical(&self, storages: &[Storage]) -> Layout {
+        let mut terms = Vec::new();
+        for (group, &storage) in self.groups.iter().zip(storages) {
+            if storage != Storage::Columns {
+                let paths = match self.groups.len() {
+                    1 => Vec::new(),
+                    _ => self.schema.paths(&group.leaves),
+                };
+                terms.push(Term { storage, fields: paths.into_iter().map(String::from).collect() });
+            }
+        }
+        if storages.contains(&Storage::Columns) {
+            terms.push(Term { storage: Storage::Columns, fields: Vec::new() });
+        }
+        let order = if self.order.is_sorted() { Vec::new() } else { self.order.clone() };
+        Layout::from(&Description { terms, order, align: self.align, skew: self.skew })
+    }
+
+    /// The number of dimensions.
+    pub fn rank(&self) -> usize {
+        self.order.len()
+    }
+
+    /// The bytes that one slot takes in all groups together.
+    pub fn element_bytes(&self) -> usize {
+        self.groups.iter().map(|group| group.stride).sum()
+    }
+
+    /// The dimensions as hexadecimal digits, with the innermost last.
+    pub(crate) fn packed_order(&self) -> usize {
+        self.order.iter().fold(0, |packed, dimension| packed << 4 | dimension)
+    }
+
+    /// Whether an element's slot is its row-major position.
+    pub(crate) fn is_row_major(&self) -> bool {
+        self.order.is_sorted() && (self.align, self.skew) == (1, 0)
+    }
+
+    /// Whether every element has the same slot under both mappings.
+    pub(crate) fn has_slots_of(&self, other: &Self) -> bool {
+        (&self.order, self.align, self.skew) == (&other.order, other.align, other.skew)
+    }
+
+    /// The sizes of an array in the device's memory.
+    pub fn geometry(&self, extents: &[usize]) -> Result<Geometry> {
+        self.spaced(extents, Spacing::GLOBAL)
+    }
+
+    /// The number of slots is a multiple of this.
+    pub(crate) fn granule(&self, spacing: Spacing) -> usize {
+        self.groups.iter().map(|group| group.width).fold(spacing.slots, usize::max)
+    }
+
+    pub(crate) fn spaced(&self, extents: &[usize], spacing: Spacing) -> Result<Geometry> {
+        let checked = || {
+            let (mut strides, mut slots) = ([0; MAX_RANK], 1_usize);
+            for (depth, &dimension) in self.order.iter().rev().enumerate() {
+                strides[dimension] = slots;
+                // An empty array counts as if it were not, so that no stride overflows either.
+                let mut extent = extents[dimension].max(1);
+                if depth == 0 {
+                    extent = extent.checked_next_multiple_of(self.align)?.checked_add(self.skew)?;
+                }
+                slots = slots.checked_mul(extent).filter(|&slots| slots <= MAX_BYTES)?;
+            }
+            let slots = if extents.contains(&0) { 0 } else { slots };
+            let capacity = slots.next_multiple_of(self.granule(spacing));
+            let bytes = capacity.checked_mul(self.element_bytes()).filter(|&b| b <= MAX_BYTES)?;
+            let gaps = if slots == 0 { 0 } else { spacing.gap * (self.groups.len() - 1) };
+            Some(Geometry { strides, capacity, bytes: bytes + gaps })
+        };
+        checked().ok_or_else(|| {
+            let ty = &self.schema.ty;
+            Error::invalid(format_args!("the size of {extents:?} elements of `{ty}` overflows"))
+        })
+    }
+
+    /// The offset of a group in a buffer of the device's memory.
+    pub(crate) fn group_start(&self, geometry: &Geometry, group: usize) -> usize {
+        self.groups[group].prefix * geometry.capacity + group * Spacing::GLOBAL.gap
+    }
+
+    /// The offset of one leaf of one element. Generated accessors compute the same.
+    pub fn offset(&self, geometry: &Geometry, index: &[usize], leaf: usize) -> usize {
+        let slot: usize = index.iter().zip(geometry.strides).map(|(i, stride)| i * stride).sum();
+        let Place { group, offset } = self.places[leaf];
+        let Group { width, stride, .. } = self.groups[group];
+        let tile = self.group_start(geometry, group) + slot / width * width * stride;
+        tile + offset * width + slot % width * self.schema.leaves[leaf].scalar.size()
+    }
+}
+
+/// Splits the leaves into groups as the terms say.
+fn partition(schema: &Schema, terms: &[Term]) -> Result<Vec<(Vec<usize>, Storage)>> {
+    let mut free: Vec<usize> = (0..schema.leaves.len()).collect();
+    let mut parts = Vec::new();
+    for term in terms {
+        let mut leaves = if term.fields.is_empty() { std::mem::take(&mut free) } else { Vec::new() };
+        for field in &term.fields {
+            let selected = schema.select(field);
+            let fields = || schema.paths(&Vec::from_iter(0..schema.leaves.len())).join(", ");
+            ensure!(!selected.is_empty(), "`{}` has no field `{field}`, but: {}", schema.ty, fields());
+            ensure!(selected.iter().all(|leaf| free.contains(leaf)), "`{field}` is listed twice");
+            free.retain(|leaf| !selected.contains(leaf));
+            leaves.extend(selected);
+        }
+        leaves.sort_unstable();
+        match term.storage {
+            Storage::Columns => parts.extend(leaves.iter().map(|&l| (vec![l], Storage::Columns))),
+            _ if leaves.is_empty() => {}
+            storage => parts.push((leaves, storage)),
+        }
+    }
+    ensure!(
+        free.is_empty(),
+        "no term holds {}; end with `+soa` or `+aos` to take the rest",
+        schema.paths(&free).join(", ")
+    );
+    Ok(parts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::schema::tests::mixed;
+
+    fn mapping(rank: usize, text: &str) -> Result<Mapping> {
+        Mapping::new(&mixed(), rank, &text.parse()?)
+    }
+
+    /// The offsets of `flag`, `pos[0]`, `pos[1]`, `pos[2]` and `time`.
+    fn offsets(text: &str, extents: &[usize], index: &[usize]) -> Vec<usize> {
+        let mapping = mapping(extents.len(), text).unwrap();
+        let geometry = mapping.geometry(extents).unwrap();
+        (0..5).map(|leaf| mapping.offset(&geometry, index, leaf)).collect()
+    }
+
+    #[test]
+    fn literal_offsets() {
+        assert_eq!(offsets("aos", &[10], &[2]), [68, 56, 60, 64, 48]);
+        assert_eq!(offsets("aos@16", &[10], &[2]), [84, 72, 76, 80, 64]);
+        assert_eq!(offsets("soa", &[10], &[2]), [2, 520, 1800, 3080, 4368]);
+        assert_eq!(offsets("aosoa4", &[10], &[5]), [169, 124, 140, 156, 96]);
+        assert_eq!(offsets("aosoa8", &[10], &[9]), [329, 236, 268, 300, 176]);
+        assert_eq!(offsets("aos@16(pos)+soa", &[10], &[2]), [2, 544, 548, 552, 4880]);
+    }
+
+    #[test]
+    fn dimensions_are_ordered_and_rows_padded() {
+        let slot = |text| offsets(text, &[3, 5], &[2, 1])[0];
+        assert_eq!(slot("soa"), 11);
+        assert_eq!(slot("soa order(1,0)"), 5);
+        assert_eq!(slot("soa align(8)"), 17);
+        assert_eq!(slot("soa order(1,0) align(4) skew(1)"), 7);
+    }
+
+    #[test]
+    fn spellings_of_one_mapping_share_a_name() {
+        for (text, name) in [
+            ("aos@8", "aos"),
+            ("aos(time,pos,flag)", "aos"),
+            ("aosoa8(flag)+soa", "soa"),
+            ("soa(flag)+aos(pos[2],pos[0],pos[1])+aos", "aos(pos)+soa"),
+            ("aos@16(pos)+aosoa4", "aosoa4(flag,time)+aos@16(pos)"),
+            ("soa order(0) align(8)", "soa"),
+        ] {
+            assert_eq!(mapping(1, text).unwrap().layout.to_string(), name);
+            assert_eq!(mapping(1, name).unwrap().groups, mapping(1, text).unwrap().groups);
+        }
+    }
+
+    #[test]
+    fn a_layout_that_does_not_fit_the_array_is_refused() {
+        for (text, cause) in [
+            ("aos(mass)+soa", "no field `mass`, but: flag, pos, time"),
+            ("aos(pos)+aos(pos[1])+soa", "`pos[1]` is listed twice"),
+            ("aos(pos)", "no term holds flag, time"),
+            ("aos order(1,0)", "orders 2 dimensions, but the array has 1"),
+        ] {
+            let error = mapping(1, text).unwrap_err().to_string();
+            assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn sizes_that_overflow_are_refused() {
+        let mapping = mapping(3, "aos skew(1)").unwrap();
+        for extents in [[1 << 32, 1 << 32, 1], [1, 1, usize::MAX], [0, usize::MAX, 2], [1 << 53, 1, 1]] {
+            assert!(mapping.geometry(&extents).unwrap_err().to_string().contains("overflows"));
+        }
+    }
+}

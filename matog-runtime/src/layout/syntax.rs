@@ -1,0 +1,170 @@
+//! The text of a layout.
+
+use std::fmt::{self, Display};
+
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// The widths that an AoSoA tile can have.
+pub const TILE_WIDTHS: [usize; 6] = [4, 8, 16, 32, 64, 128];
+
+const MAX_ROW_PADDING: usize = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Storage {
+    /// A group for each leaf.
+    Columns,
+    /// One group, in tiles of `width` elements whose records are multiples of `pad` bytes.
+    Tiles { width: usize, pad: usize },
+}
+
+pub(super) struct Term {
+    pub storage: Storage,
+    /// Empty for all the fields that no earlier term took.
+    pub fields: Vec<String>,
+}
+
+pub(super) struct Description {
+    pub terms: Vec<Term>,
+    /// Empty for row-major.
+    pub order: Vec<usize>,
+    pub align: usize,
+    pub skew: usize,
+}
+
+impl Description {
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut parsed = Self { terms: Vec::new(), order: Vec::new(), align: 1, skew: 0 };
+        let separator = |c: char| c == '+' || c.is_whitespace();
+        let mut rest = text.trim_start();
+        while !rest.is_empty() {
+            let (word, after) = rest.split_at(rest.find(|c| separator(c) || c == '(').unwrap_or(rest.len()));
+            let (list, after) = match after.strip_prefix('(') {
+                Some(open) => {
+                    let (list, after) =
+                        open.split_once(')').ok_or_else(|| Error::invalid("a `(` is not closed"))?;
+                    (list.split(',').map(str::trim).collect(), after)
+                }
+                None => (Vec::new(), after),
+            };
+            parsed.add(word, &list)?;
+            rest = after.trim_start_matches(separator);
+        }
+        ensure!(!parsed.terms.is_empty(), "expected `aos`, `soa` or `aosoa32`, for example");
+        Ok(parsed)
+    }
+
+    fn add(&mut self, word: &str, list: &[&str]) -> Result<()> {
+        let row_padding = |least: usize| {
+            let count = if let [count] = list { count.parse().ok() } else { None };
+            count.filter(|count| (least..=MAX_ROW_PADDING).contains(count)).ok_or_else(|| {
+                Error::invalid(format_args!(
+                    "`{word}(..)` takes a number of elements from {least} to {MAX_ROW_PADDING}"
+                ))
+            })
+        };
+        match word {
+            "align" => self.align = row_padding(1)?,
+            "skew" => self.skew = row_padding(0)?,
+            "order" => {
+                self.order = list.iter().filter_map(|item| item.parse().ok()).collect();
+                ensure!(
+                    !list.is_empty() && (0..list.len()).all(|d| self.order.contains(&d)),
+                    "`order(..)` lists each dimension once, such as `order(1,0)`"
+                );
+            }
+            _ => {
+                let storage = storage(word)?;
+                ensure!(
+                    self.terms.last().is_none_or(|term| !term.fields.is_empty()),
+                    "only the last term may lack a list of fields"
+                );
+                let in_path = |c: char| c.is_alphanumeric() || "_.[]".contains(c);
+                for field in list {
+                    ensure!(!field.is_empty() && field.chars().all(in_path), "`{field}` is no field");
+                }
+                let fields = list.iter().map(|&field| field.to_owned()).collect();
+                self.terms.push(Term { storage, fields });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn storage(word: &str) -> Result<Storage> {
+    if let Some(width) = word.strip_prefix("aosoa") {
+        let width = width.parse().unwrap_or(0);
+        ensure!(TILE_WIDTHS.contains(&width), "the width of a tile is 4, 8, 16, 32, 64 or 128");
+        return Ok(Storage::Tiles { width, pad: 1 });
+    }
+    match word {
+        "soa" => Ok(Storage::Columns),
+        "aos" => Ok(Storage::Tiles { width: 1, pad: 1 }),
+        "aos@8" => Ok(Storage::Tiles { width: 1, pad: 8 }),
+        "aos@16" => Ok(Storage::Tiles { width: 1, pad: 16 }),
+        _ => Err(Error::invalid(format_args!(
+            "`{word}` is none of `aos`, `aos@8`, `aos@16`, `soa`, `aosoa4` to `aosoa128`, \
+             `order(..)`, `align(..)` and `skew(..)`"
+        ))),
+    }
+}
+
+impl Display for Description {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for (i, term) in self.terms.iter().enumerate() {
+            f.write_str(if i == 0 { "" } else { "+" })?;
+            match term.storage {
+                Storage::Columns => f.write_str("soa")?,
+                Storage::Tiles { width: 1, pad: 1 } => f.write_str("aos")?,
+                Storage::Tiles { width: 1, pad } => write!(f, "aos@{pad}")?,
+                Storage::Tiles { width, .. } => write!(f, "aosoa{width}")?,
+            }
+            if !term.fields.is_empty() {
+                write!(f, "({})", term.fields.join(","))?;
+            }
+        }
+        if !self.order.is_empty() {
+            let order: Vec<_> = self.order.iter().map(usize::to_string).collect();
+            write!(f, " order({})", order.join(","))?;
+        }
+        if self.align > 1 {
+            write!(f, " align({})", self.align)?;
+        }
+        if self.skew > 0 {
+            write!(f, " skew({})", self.skew)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Layout;
+
+    #[test]
+    fn text_is_normalised() {
+        let layout: Layout = " aos@16( a.x , b[2] ) + soa  skew(1) order(1, 0)".parse().unwrap();
+        assert_eq!(layout.to_string(), "aos@16(a.x,b[2])+soa order(1,0) skew(1)");
+    }
+
+    #[test]
+    fn each_mistake_names_its_cause() {
+        for (text, cause) in [
+            ("", "expected `aos`"),
+            ("AoS", "`AoS` is none of"),
+            ("aosoa", "width of a tile"),
+            ("aosoa256", "width of a tile"),
+            ("aos@4", "`aos@4` is none of"),
+            ("aos(a", "not closed"),
+            ("aos()", "is no field"),
+            ("aos+soa", "only the last term"),
+            ("soa order(0,0)", "each dimension once"),
+            ("soa order(x)", "each dimension once"),
+            ("soa align(0)", "from 1 to 1024"),
+            ("soa skew", "from 0 to 1024"),
+        ] {
+            let error = text.parse::<Layout>().unwrap_err().to_string();
+            assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+}

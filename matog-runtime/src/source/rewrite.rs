@@ -1,0 +1,95 @@
+//! The few edits that a user's file needs before it is compiled. None moves a line.
+
+use std::ops::Range;
+
+use super::tokens::{Kind, Token, skip_group, split_list, tokenize};
+
+/// A `matog::Shared<T, ..>` in the source. Each has a layout of its own.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SharedSite {
+    /// The words of the element type, such as `Cell` or `unsigned int`.
+    pub element: Vec<String>,
+    pub rank: usize,
+    /// The variable's name, if one follows.
+    pub name: String,
+    /// Its file, and the offset in it.
+    pub position: (String, usize),
+}
+
+/// Returns the text to compile, and numbers its shared arrays by appending them to `sites`.
+pub(crate) fn rewrite(file: &str, text: &str, sites: &mut Vec<SharedSite>) -> String {
+    let tokens = tokenize(text);
+    let mut edits: Vec<(Range<usize>, String)> = Vec::new();
+    for (i, token) in tokens.iter().enumerate() {
+        let ahead = |n: usize| tokens.get(i + n).map_or("", |token| token.text);
+        match token.text {
+            // The kernel becomes a function that the entry inlines, and may be a template.
+            "extern" if ahead(1) == "\"C\"" && ahead(2) == "__global__" => {
+                edits.extend([(token.span(), String::new()), (tokens[i + 1].span(), String::new())]);
+            }
+            "extern" => edits.extend(dynamic_shared(&tokens[i..]).into_iter().flatten()),
+            "matog" if (ahead(1), ahead(2), ahead(3)) == ("::", "Shared", "<") => {
+                let arguments = split_list(&tokens[i + 4..]);
+                let Some(element) = arguments.first() else { continue };
+                let length = arguments.iter().map(|argument| argument.len() + 1).sum::<usize>();
+                edits.push((tokens[i + 2].span(), "SharedAt".to_owned()));
+                edits.push((tokens[i + 3].span(), format!("<{},", sites.len())));
+                sites.push(SharedSite {
+                    element: element.iter().map(|token| token.text.to_owned()).collect(),
+                    rank: arguments.len() - 1,
+                    name: ahead(4 + length).to_owned(),
+                    position: (file.to_owned(), token.start),
+                });
+            }
+            _ => {}
+        }
+    }
+    edits.sort_by_key(|(span, _)| span.start);
+    let (mut out, mut copied) = (String::new(), 0);
+    for (span, replacement) in edits {
+        if span.start >= copied {
+            out.extend([&text[copied..span.start], &replacement]);
+            copied = span.end;
+        }
+    }
+    out + &text[copied..]
+}
+
+/// Turns `extern __shared__ T name[];` into macros that each backend defines.
+fn dynamic_shared(tokens: &[Token]) -> Option<[(Range<usize>, String); 3]> {
+    let end = tokens.iter().position(|token| matches!(token.text, ";" | "{"))?;
+    let declaration = &tokens[..end];
+    declaration.iter().find(|token| token.text == "__shared__")?;
+    let open = declaration.iter().position(|token| token.text == "[")?;
+    let name = tokens[open - 1];
+    (name.kind == Kind::Word && skip_group(tokens, open) == open + 2).then(|| {
+        [
+            (tokens[0].span(), "MATOG_EXTERN".to_owned()),
+            (name.span(), format!("MATOG_UNSIZED({})", name.text)),
+            (tokens[end].span(), " MATOG_DYNAMIC_START;".to_owned()),
+        ]
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shared_arrays_are_numbered() {
+        let mut sites = Vec::new();
+        let text = "matog::Shared<Pair<int, 2>, (A > 1 ? 2 : 1), B + 2> a;\nmatog::Shared<float, 4> b;";
+        assert_eq!(
+            rewrite("k.cu", text, &mut sites),
+            "matog::SharedAt<0,Pair<int, 2>, (A > 1 ? 2 : 1), B + 2> a;\nmatog::SharedAt<1,float, 4> b;"
+        );
+        let found: Vec<_> = sites.iter().map(|s| (&*s.element[0], s.rank, &*s.name)).collect();
+        assert_eq!(found, [("Pair", 2, "a"), ("float", 1, "b")]);
+    }
+
+    #[test]
+    fn other_declarations_stay_as_they_are() {
+        let text = "extern \"C\" int printf(const char*, ...); extern int a[]; // matog::Shared<";
+        assert_eq!(rewrite("k.cu", text, &mut Vec::new()), text);
+    }
+}
