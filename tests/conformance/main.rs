@@ -1,0 +1,130 @@
+//! One suite, run on every backend. Where a backend is not available, its tests show as ignored.
+
+#![expect(clippy::undocumented_unsafe_blocks, reason = "each launch is of a kernel written beside it")]
+
+mod arrays;
+mod cooperation;
+mod errors;
+mod host_only;
+mod kernels;
+mod machine_code;
+mod properties;
+mod random;
+#[path = "../support/sm_90.rs"]
+mod sm_90;
+mod types;
+
+use std::sync::Arc;
+
+use libtest_mimic::{Arguments, Trial};
+use matog::__private::{Driver, open_driver};
+use matog::{Backend, Device, DeviceBuilder, GpuArray, Kernel, Layout, Source};
+
+use self::sm_90::Sm90;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    Host,
+    Sm90,
+    Cuda,
+}
+
+impl Target {
+    fn driver(self) -> Option<Arc<dyn Driver>> {
+        match self {
+            Self::Host => open_driver(Some(Backend::Host)).ok(),
+            Self::Sm90 => Sm90::open().map(|driver| driver as _),
+            Self::Cuda => open_driver(Some(Backend::Cuda)).ok(),
+        }
+    }
+
+    fn open(self, builder: DeviceBuilder) -> Device {
+        builder.open_driver(self.driver().unwrap()).unwrap()
+    }
+
+    fn device(self) -> Device {
+        self.open(Device::builder())
+    }
+}
+
+type Case = (&'static str, fn(Target));
+
+/// Lists a module's tests as `CASES`.
+macro_rules! cases {
+    ($($name:ident),* $(,)?) => {
+        pub(crate) const CASES: &[crate::Case] = &[$((stringify!($name), $name)),*];
+    };
+}
+use cases;
+
+#[derive(GpuArray, Clone, Copy, Debug, Default, PartialEq)]
+struct Particle {
+    pos: [f32; 3],
+    vel: [f32; 3],
+    mass: f32,
+    id: u32,
+}
+
+fn particles(len: usize) -> Vec<Particle> {
+    let particle = |i: usize| {
+        let x = i as f32;
+        Particle { pos: [x, x + 0.25, x + 0.5], vel: [1.0, -2.0, x], mass: 1.0 + x, id: i as u32 }
+    };
+    (0..len).map(particle).collect()
+}
+
+fn layout(text: &str) -> Layout {
+    text.parse().unwrap()
+}
+
+/// One layout of each kind that suits every struct.
+fn layouts() -> [Layout; 3] {
+    ["aos", "soa", "aosoa8"].map(layout)
+}
+
+/// The kernel `k` of this text.
+fn kernel(device: &Device, text: &str) -> Kernel {
+    device.kernel(&Source::new("k.cu", text), "k").build().unwrap()
+}
+
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(outcome: matog::Result<T>, kind: matog::ErrorKind, parts: &[&str]) {
+    let error = outcome.unwrap_err();
+    assert!(
+        error.kind() == kind && parts.iter().all(|part| error.to_string().contains(part)),
+        "{:?}: {error}",
+        error.kind()
+    );
+}
+
+fn main() {
+    let everywhere = [
+        ("arrays", arrays::CASES),
+        ("cooperation", cooperation::CASES),
+        ("errors", errors::CASES),
+        ("kernels", kernels::CASES),
+        ("properties", properties::CASES),
+        ("types", types::CASES),
+    ];
+    let targets = [
+        ("host", Target::Host, Some(("only", host_only::CASES))),
+        ("sm_90", Target::Sm90, Some(("machine_code", machine_code::CASES))),
+        ("cuda", Target::Cuda, None),
+    ];
+    // A script that has installed a backend names it here, so that its absence is no silent skip.
+    let required = std::env::var("MATOG_TEST_REQUIRE").unwrap_or_default();
+    let mut trials = Vec::new();
+    for (name, target, own) in targets {
+        let missing = target != Target::Host && !required.contains(name) && target.driver().is_none();
+        for (module, cases) in everywhere.into_iter().chain(own) {
+            trials.extend(cases.iter().map(|&(case, run)| {
+                let test = move || {
+                    run(target);
+                    Ok(())
+                };
+                Trial::test(format!("{name}::{module}::{case}"), test).with_ignored_flag(missing)
+            }));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

@@ -1,0 +1,86 @@
+//! Random element types, layouts and contents.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use matog::__private::{Mapping, Scalar, Schema, Struct, TILE_WIDTHS, Type};
+use matog::Layout;
+
+fn field(rng: &mut Rng, depth: usize, names: &mut usize) -> Type {
+    match rng.usize(..if depth < 2 { 8 } else { 1 }) {
+        5 | 6 => Type::Array(Box::new(field(rng, depth + 1, names)), [1, 2, 3, 6][rng.usize(..4)]),
+        7 => record(rng, depth + 1, names),
+        _ => Type::Scalar(rng.choice(Scalar::ALL).unwrap()),
+    }
+}
+
+fn record(rng: &mut Rng, depth: usize, names: &mut usize) -> Type {
+    let name = format!("S{names}");
+    *names += 1;
+    let fields = (0..rng.usize(1..6 - depth)).map(|i| (format!("f{i}"), field(rng, depth, names))).collect();
+    Type::Struct(Arc::new(Struct { name, arguments: vec![], fields }))
+}
+
+/// A struct named `S0`.
+pub fn schema(rng: &mut Rng) -> Arc<Schema> {
+    Arc::new(record(rng, 0, &mut 0).try_into().unwrap())
+}
+
+/// Extents of up to a few thousand elements.
+pub fn extents(rng: &mut Rng) -> Vec<usize> {
+    let most = [&[700][..], &[70, 150], &[5, 40, 20], &[3, 6, 4, 35]][rng.usize(..4)];
+    most.iter().map(|&most| rng.usize(1..=most)).collect()
+}
+
+fn storage(rng: &mut Rng) -> String {
+    match rng.usize(..6) {
+        4 | 5 => format!("aosoa{}", rng.choice(TILE_WIDTHS).unwrap()),
+        kind => ["aos", "aos@8", "aos@16", "soa"][kind].to_owned(),
+    }
+}
+
+/// Any layout. With no schema, one that names no field.
+pub fn layout(rng: &mut Rng, schema: Option<&Schema>, rank: usize) -> Layout {
+    let mut groups = vec![Vec::new(); rng.usize(1..4)];
+    for leaf in schema.iter().flat_map(|schema| &schema.leaves) {
+        let group = rng.usize(..groups.len());
+        groups[group].push(leaf.path.as_str());
+    }
+    let listed = groups[1..].iter().filter(|group| !group.is_empty());
+    let mut text: String = listed.map(|group| format!("{}({})+", storage(rng), group.join(","))).collect();
+    text += &storage(rng);
+    if rng.bool() {
+        let mut order: Vec<_> = (0..rank).map(|dimension| dimension.to_string()).collect();
+        rng.shuffle(&mut order);
+        text += &format!(
+            " order({}) align({}) skew({})",
+            order.join(","),
+            [1, 8, 32][rng.usize(..3)],
+            rng.usize(..2)
+        );
+    }
+    text.parse().unwrap()
+}
+
+/// Each leaf's bytes within a record.
+pub fn leaf_ranges(schema: &Arc<Schema>) -> Vec<std::ops::Range<usize>> {
+    let places = Mapping::records(schema).places;
+    places
+        .iter()
+        .zip(&schema.leaves)
+        .map(|(place, leaf)| place.offset..place.offset + leaf.scalar.size())
+        .collect()
+}
+
+/// Records of any bits, NaNs among them, but with valid `bool`s and zeros for padding.
+pub fn records(rng: &mut Rng, schema: &Arc<Schema>, len: usize) -> Vec<u8> {
+    let (size, ranges) = (Mapping::records(schema).element_bytes(), leaf_ranges(schema));
+    let mut records = vec![0; len * size];
+    for record in records.chunks_mut(size) {
+        for (range, leaf) in ranges.iter().zip(&schema.leaves) {
+            let most = if leaf.scalar == Scalar::Bool { 1 } else { 255 };
+            record[range.clone()].fill_with(|| if rng.usize(..4) == 0 { most } else { rng.u8(..=most) });
+        }
+    }
+    records
+}

@@ -1,0 +1,158 @@
+//! A GPU as far as it can be had without one. Every unit is generated as for a GPU and compiled to
+//! sm_90 by NVRTC. The same text then runs on the host backend, after the launch's parameters have
+//! been checked against those of the compiled entry.
+
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use matog::__private::*;
+use matog::{Backend, Result};
+
+pub struct Sm90 {
+    host: Arc<dyn Driver>,
+    nvrtc: Nvrtc,
+    properties: Properties,
+    identity: String,
+    /// The CUBIN of the latest launch.
+    latest: Arc<Mutex<Vec<u8>>>,
+}
+
+/// What NVIDIA's `cuobjdump` prints for a CUBIN.
+fn dump(cubin: &[u8], options: &[&str]) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, cubin).unwrap();
+    let output = Command::new("cuobjdump").args(options).arg(file.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The sizes of the entry's parameters, from lines such as `Index : 0x0 Ordinal : 0x1 .. Size : 0x8`.
+fn parameter_sizes(cubin: &[u8]) -> Vec<usize> {
+    let field = |line: &str, name: &str| {
+        let value = line.split_once(name)?.1.split_once("0x")?.1.split_whitespace().next()?;
+        usize::from_str_radix(value, 16).ok()
+    };
+    let listing = dump(cubin, &["-elf"]);
+    let sizes = listing.lines().filter_map(|line| field(line, "Ordinal").zip(field(line, "Size")));
+    sizes.collect::<std::collections::BTreeMap<_, _>>().into_values().collect()
+}
+
+impl Sm90 {
+    /// `None` without NVRTC or the disassembler.
+    pub fn open() -> Option<Arc<Self>> {
+        Command::new("cuobjdump").arg("--version").output().ok()?;
+        let (nvrtc, host) = (Nvrtc::new(90).ok()?, open_driver(Some(Backend::Host)).ok()?);
+        let properties = Properties { gpu: true, name: "sm_90".to_owned(), ..host.properties().clone() };
+        let identity = format!("{} {}", nvrtc.identity(), host.compiler().ok()?.identity());
+        Some(Arc::new(Self { host, nvrtc, properties, identity, latest: Arc::default() }))
+    }
+
+    /// The machine instructions of the latest launch, without operands.
+    pub fn instructions(&self) -> Vec<String> {
+        let listing = dump(&self.latest.lock().unwrap(), &["-sass"]);
+        let instruction = |line: &str| {
+            let text = line.trim().strip_prefix("/*")?.split_once("*/")?.1.split_once(';')?.0;
+            text.split_whitespace().find(|word| !word.starts_with('@')).map(str::to_owned)
+        };
+        listing.lines().filter_map(instruction).filter(|name| name != "NOP").collect()
+    }
+}
+
+impl Compiler for Sm90 {
+    fn description(&self) -> &str {
+        self.nvrtc.description()
+    }
+
+    fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
+        let cubin = self.nvrtc.compile(unit)?;
+        Ok([&cubin.len().to_le_bytes()[..], &cubin, &self.host.compiler()?.compile(unit)?].concat())
+    }
+
+    fn assembly(&self, unit: &Unit) -> Result<String> {
+        self.nvrtc.assembly(unit)
+    }
+}
+
+struct Checked {
+    host: Box<dyn Module>,
+    cubin: Vec<u8>,
+    sizes: Vec<usize>,
+    latest: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Module for Checked {
+    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
+        assert_eq!(parameters.sizes(), self.sizes, "the launch does not match the compiled entry");
+        self.latest.lock().unwrap().clone_from(&self.cubin);
+        // SAFETY: the caller's.
+        unsafe { self.host.launch(grid, parameters) }
+    }
+
+    fn symbol(&self, name: &str) -> Result<Address> {
+        assert!(dump(&self.cubin, &["-symbols"]).split_whitespace().any(|word| word == name), "no {name}");
+        self.host.symbol(name)
+    }
+}
+
+impl Driver for Sm90 {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn compiler(&self) -> Result<&dyn Compiler> {
+        Ok(self)
+    }
+
+    unsafe fn load(&self, unit: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        let (len, rest) = image.split_first_chunk().unwrap();
+        let (cubin, library) = rest.split_at(usize::from_le_bytes(*len));
+        // SAFETY: `compile` put the host's own image there.
+        let host = unsafe { self.host.load(unit, library) }?;
+        Ok(Box::new(Checked {
+            host,
+            cubin: cubin.to_vec(),
+            sizes: parameter_sizes(cubin),
+            latest: self.latest.clone(),
+        }))
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
+        self.host.allocate(bytes)
+    }
+
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.host.zero(to, bytes) }
+    }
+
+    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.host.copy(to, from, bytes) }
+    }
+
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.host.upload(to, from) }
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.host.download(to, from, bytes) }
+    }
+
+    fn mark(&self) -> Result<Mark> {
+        self.host.mark()
+    }
+
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        self.host.seconds(start, end)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.host.synchronize()
+    }
+}
