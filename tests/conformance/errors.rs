@@ -84,6 +84,8 @@ fn a_wrong_description_fails_to_build(target: Target) {
         (device.kernel(&source, "waits"), "must state its block size"),
         (k().parameter("A", []), "`A` has no values"),
         (k().parameter("A;", [1]), "no name for a parameter"),
+        (k().parameter("A", 0..), "more than 1024 values"),
+        (k().parameter("A", [1]).base("A", 2), "`A = 2` is no value"),
         (k().restrict("m > 1"), "`m` is unknown"),
         (k().block([1, 1, 1, 1]), "1 to 3 dimensions"),
         (k().blocks([0_usize; 0]), "1 to 3 dimensions"),

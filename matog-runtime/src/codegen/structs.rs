@@ -6,6 +6,7 @@ use super::emit;
 use crate::Result;
 use crate::error::ensure;
 use crate::schema::{Scalar, Struct, Type, TypeArgument};
+use crate::source::tokens::in_ascii;
 
 /// Rust names that mean something else in C++ or CUDA.
 const RESERVED: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char \
@@ -20,6 +21,7 @@ const RESERVED: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bo
 ///
 /// A name that is reserved but for its trailing underscores gains one too, so no two names meet.
 fn identifier(name: &str) -> String {
+    let name = &in_ascii(name);
     let stem = name.trim_end_matches('_');
     if name.starts_with(|c: char| c.is_ascii_digit()) {
         format!("_{name}")

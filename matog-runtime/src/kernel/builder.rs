@@ -1,5 +1,6 @@
 //! Describes a kernel and what may be tuned in it.
 
+use super::program::MAX_VALUES;
 use super::{Kernel, KernelSpec};
 use crate::schema::Type;
 use crate::{Device, GpuArray, Result, Source};
@@ -81,6 +82,8 @@ impl KernelBuilder {
             shared_bytes: None,
             shared: Vec::new(),
             tolerances: Vec::new(),
+            base: Vec::new(),
+            reference: None,
         };
         Self { device: device.clone(), spec }
     }
@@ -100,10 +103,25 @@ impl KernelBuilder {
         self
     }
 
-    /// Defines the macro `name` as one of `values`, which the tuner chooses.
+    /// Defines the macro `name` as one of up to 1024 `values`, which the tuner chooses.
     pub fn parameter(mut self, name: &str, values: impl IntoIterator<Item = i64>) -> Self {
+        let mut seen = std::collections::HashSet::new();
+        let values = values.into_iter().take(MAX_VALUES + 1).filter(|&value| seen.insert(value)).collect();
         self.spec.parameters.retain(|(known, _)| known != name);
-        self.spec.parameters.push((name.to_owned(), values.into_iter().collect()));
+        self.spec.parameters.push((name.to_owned(), values));
+        self
+    }
+
+    /// Makes this value of a parameter the default in place of its first, and so the one that the tuner
+    /// checks the others against.
+    pub fn base(mut self, parameter: &str, value: i64) -> Self {
+        self.spec.base.push((parameter.to_owned(), value));
+        self
+    }
+
+    /// Has the tuner check every variant against another kernel, which takes the same arguments.
+    pub fn reference(mut self, kernel: &Kernel) -> Self {
+        self.spec.reference = Some(Box::new(KernelSpec { reference: None, ..kernel.program.spec.clone() }));
         self
     }
 

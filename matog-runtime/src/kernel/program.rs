@@ -26,6 +26,9 @@ const BLOCKS: [&[[u32; 3]]; 3] = [
 const MAX_THREADS: [i128; 3] = [1024, 1024, 64];
 const MAX_BLOCKS: [i128; 3] = [i32::MAX as i128, 65535, 65535];
 
+/// The most values of one parameter.
+pub(super) const MAX_VALUES: usize = 1024;
+
 /// How many combinations are tried in search of one that meets the restrictions.
 const SEARCH_LIMIT: usize = 1 << 20;
 
@@ -44,6 +47,10 @@ pub struct KernelSpec {
     pub(crate) shared: Vec<(Type, Vec<String>)>,
     /// By argument name. An infinite one means that the argument is not compared.
     pub(crate) tolerances: Vec<(String, f64)>,
+    /// Parameter values that come before all others.
+    pub(crate) base: Vec<(String, i64)>,
+    /// The kernel whose output is right by definition. It has no reference of its own.
+    pub reference: Option<Box<KernelSpec>>,
 }
 
 /// A shared array whose layout can be tuned.
@@ -82,11 +89,19 @@ pub struct Program {
 
 impl Program {
     /// Checks all that can be checked without a compiler or arguments.
-    pub fn new(spec: KernelSpec) -> Result<Self> {
+    pub fn new(mut spec: KernelSpec) -> Result<Self> {
+        for (name, value) in &spec.base {
+            let values = spec.parameters.iter_mut().find(|(other, values)| other == name && values.contains(value));
+            let (_, values) = values.ok_or_else(|| {
+                Error::invalid(format_args!("the base `{name} = {value}` is no value of a parameter"))
+            })?;
+            values.sort_by_key(|other| other != value);
+        }
         let analysis = Analysis::new(&spec.source, &spec.name)?;
         for (name, values) in &spec.parameters {
             ensure!(is_identifier(name), "{name:?} is no name for a parameter");
             ensure!(!values.is_empty(), "the parameter `{name}` has no values");
+            ensure!(values.len() <= MAX_VALUES, "the parameter `{name}` has more than {MAX_VALUES} values");
         }
         let names = Names {
             parameters: spec.parameters.iter().map(|(name, _)| &**name).collect(),
@@ -130,6 +145,13 @@ impl Program {
     /// The number of block sizes that the call may use.
     pub fn block_count(&self, call: &Call) -> usize {
         if self.blocks.is_empty() { BLOCKS[call.size.len() - 1].len() } else { self.blocks.len() }
+    }
+
+    /// Each of those block sizes, as an expression for each axis.
+    pub fn block_texts(&self, call: &Call) -> Vec<Vec<String>> {
+        let rank = call.size.len();
+        let usual = BLOCKS[rank - 1].iter().map(|block| block[..rank].iter().map(u32::to_string).collect());
+        if self.blocks.is_empty() { usual.collect() } else { self.spec.blocks.clone() }
     }
 
     /// The name of the first argument that is this distinct array.

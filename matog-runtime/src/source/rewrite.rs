@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tokens::{Kind, Token, skip_group, split_list, tokenize};
+use super::tokens::{Kind, Token, in_ascii, skip_group, split_list, tokenize};
 
 /// A `matog::Shared<T, ..>` in the source. Each has a layout of its own.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +41,7 @@ pub(crate) fn rewrite(file: &str, text: &str, sites: &mut Vec<SharedSite>) -> St
                     position: (file.to_owned(), token.start),
                 });
             }
+            word if token.kind == Kind::Word && !word.is_ascii() => edits.push((token.span(), in_ascii(word))),
             _ => {}
         }
     }

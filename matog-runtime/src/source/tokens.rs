@@ -36,6 +36,11 @@ pub(crate) fn is_identifier(text: &str) -> bool {
     text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(in_word)
 }
 
+/// An identifier in ASCII, which is all that NVRTC reads.
+pub(crate) fn in_ascii(word: &str) -> String {
+    word.chars().map(|c| if c.is_ascii() { c.to_string() } else { format!("\\U{:08x}", u32::from(c)) }).collect()
+}
+
 pub(crate) fn tokenize(text: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     let (mut start, mut line, mut directive, mut line_is_blank) = (0, 1, None, true);

@@ -36,6 +36,18 @@ MATOG_INLINE bool is_own_index(long long) { return false; }
 MATOG_INLINE long long own_run() { return 0; }
 MATOG_INLINE int own_lane() { return 0; }
 
+// Not `volatile`, so that equal loads merge and unused ones go.
+MATOG_INLINE uint4 load_cached(const uint4* from) {
+    uint4 v;
+    asm("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(from));
+    return v;
+}
+MATOG_INLINE uint2 load_cached(const uint2* from) {
+    uint2 v;
+    asm("ld.global.nc.v2.u32 {%0, %1}, [%2];" : "=r"(v.x), "=r"(v.y) : "l"(from));
+    return v;
+}
+
 MATOG_INLINE unsigned short exchange_if(unsigned short* target, unsigned short old, unsigned short next) {
     return atomicCAS(target, old, next);
 }

@@ -106,8 +106,8 @@ template <class T, int N, class C> struct Access {
 
     static MATOG_INLINE void load(const C& at, T& value) {
         if constexpr (C::Map::cached) {
-            // NVRTC gives a pointer either vector loads or the read-only cache. A copy of an
-            // aligned vector gets both, and the copies for neighbouring leaves merge.
+            // NVRTC gives a pointer either vector loads or the read-only cache. An explicit load
+            // gets both, and those for the leaves of one vector merge.
             Place place = at.holder->place(Column<N>(), at.slot, at.k);
             if (place.alignment >= 16) return load_within<uint4>(place, value);
             if (place.alignment == 8) return load_within<uint2>(place, value);
@@ -116,7 +116,7 @@ template <class T, int N, class C> struct Access {
     }
 
     template <class Vector> static MATOG_INLINE void load_within(Place place, T& value) {
-        Vector vector = reinterpret_cast<const Vector*>(place.record)[place.offset / sizeof(Vector)];
+        Vector vector = load_cached(reinterpret_cast<const Vector*>(place.record) + place.offset / sizeof(Vector));
         memcpy(&value, reinterpret_cast<char*>(&vector) + place.offset % sizeof(Vector), sizeof(T));
     }
 

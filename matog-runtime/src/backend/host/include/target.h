@@ -143,6 +143,8 @@ MATOG_INLINE bool is_own_index(long long i) {
 MATOG_INLINE long long own_run() { return matog_run_start; }
 MATOG_INLINE int own_lane() { return matog_lane; }
 
+template <class Vector> MATOG_INLINE Vector load_cached(const Vector* from) { return *from; }
+
 }  // namespace matog
 
 extern "C" int printf(const char*, ...);
