@@ -1,1 +1,5 @@
-fn main() {}
+//! The `matog` command.
+
+fn main() -> std::process::ExitCode {
+    matog_profile::main()
+}

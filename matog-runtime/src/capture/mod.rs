@@ -89,7 +89,8 @@ pub fn load_records(directory: &Path, contents: Digest) -> Result<Vec<u8>> {
 }
 
 impl Capture {
-    const FILE: &str = "capture";
+    /// The name of the file in a capture's directory.
+    pub const FILE: &str = "capture";
 
     /// Reads the capture in a directory.
     pub fn load(directory: &Path) -> Result<Self> {

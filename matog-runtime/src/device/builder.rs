@@ -190,6 +190,7 @@ impl DeviceBuilder {
             recorder: None,
             meter: None,
             launches: 0.into(),
+            planned: 0.into(),
             conversions: 0.into(),
         })
     }

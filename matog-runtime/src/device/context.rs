@@ -25,6 +25,7 @@ pub(crate) struct Context {
     pub recorder: Option<Recorder>,
     pub(super) meter: Option<Meter>,
     pub(super) launches: AtomicU64,
+    pub(super) planned: AtomicU64,
     pub(super) conversions: AtomicU64,
 }
 
@@ -48,7 +49,8 @@ impl Context {
         }
     }
 
-    pub fn count_launch(&self) {
+    pub fn count_launch(&self, planned: bool) {
+        self.planned.fetch_add(planned.into(), Ordering::Relaxed);
         self.launches.fetch_add(1, Ordering::Relaxed);
     }
 
@@ -57,9 +59,9 @@ impl Context {
     }
 
     pub(super) fn stats(&self) -> Stats {
-        let [launches, conversions] =
-            [&self.launches, &self.conversions].map(|count| count.load(Ordering::Relaxed));
-        Stats { launches, conversions }
+        let [launches, planned, conversions] =
+            [&self.launches, &self.planned, &self.conversions].map(|count| count.load(Ordering::Relaxed));
+        Stats { launches, planned, conversions }
     }
 
     /// A device in a static, or one that `process::exit` passes by, is never dropped.

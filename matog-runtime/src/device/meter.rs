@@ -26,6 +26,8 @@ pub struct Reading {
     pub seconds: f64,
     /// The number of launches.
     pub launches: u64,
+    /// How many of those a plan covered.
+    pub planned: u64,
     /// The number of conversions.
     pub conversions: u64,
 }
@@ -64,8 +66,12 @@ impl Meter {
         for [start, end] in pending.drain(..) {
             *seconds += driver.seconds(&start, &end)?;
         }
-        let reading =
-            Reading { seconds: *seconds, launches: stats.launches(), conversions: stats.conversions() };
+        let reading = Reading {
+            seconds: *seconds,
+            launches: stats.launches(),
+            planned: stats.planned,
+            conversions: stats.conversions(),
+        };
         READING.save(&self.path, &reading)
     }
 }

@@ -34,6 +34,7 @@ pub struct Device {
 #[derive(Clone, Debug)]
 pub struct Stats {
     launches: u64,
+    planned: u64,
     conversions: u64,
 }
 

@@ -76,7 +76,7 @@ impl Launcher {
             // SAFETY: as above.
             outcome = unsafe { self.variants.run(call, &default()?, &stored) };
         }
-        outcome.inspect(|()| context.count_launch())
+        outcome.inspect(|()| context.count_launch(is_planned))
     }
 
     fn log(&self, what: &str, error: &crate::Error) {

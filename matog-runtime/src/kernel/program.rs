@@ -91,7 +91,8 @@ impl Program {
     /// Checks all that can be checked without a compiler or arguments.
     pub fn new(mut spec: KernelSpec) -> Result<Self> {
         for (name, value) in &spec.base {
-            let values = spec.parameters.iter_mut().find(|(other, values)| other == name && values.contains(value));
+            let values =
+                spec.parameters.iter_mut().find(|(other, values)| other == name && values.contains(value));
             let (_, values) = values.ok_or_else(|| {
                 Error::invalid(format_args!("the base `{name} = {value}` is no value of a parameter"))
             })?;

@@ -61,7 +61,7 @@ impl Scalar {
     }
 
     /// The value of these bytes, if this is an integer or a `bool`.
-    pub(crate) fn integer(self, bytes: &[u8]) -> Option<i128> {
+    pub fn integer(self, bytes: &[u8]) -> Option<i128> {
         let mut word = [0; 8];
         word[..self.size()].copy_from_slice(&bytes[..self.size()]);
         let unused = 64 - 8 * self.size();

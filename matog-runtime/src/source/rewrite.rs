@@ -41,7 +41,9 @@ pub(crate) fn rewrite(file: &str, text: &str, sites: &mut Vec<SharedSite>) -> St
                     position: (file.to_owned(), token.start),
                 });
             }
-            word if token.kind == Kind::Word && !word.is_ascii() => edits.push((token.span(), in_ascii(word))),
+            word if token.kind == Kind::Word && !word.is_ascii() => {
+                edits.push((token.span(), in_ascii(word)))
+            }
             _ => {}
         }
     }

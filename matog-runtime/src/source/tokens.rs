@@ -38,7 +38,9 @@ pub(crate) fn is_identifier(text: &str) -> bool {
 
 /// An identifier in ASCII, which is all that NVRTC reads.
 pub(crate) fn in_ascii(word: &str) -> String {
-    word.chars().map(|c| if c.is_ascii() { c.to_string() } else { format!("\\U{:08x}", u32::from(c)) }).collect()
+    word.chars()
+        .map(|c| if c.is_ascii() { c.to_string() } else { format!("\\U{:08x}", u32::from(c)) })
+        .collect()
 }
 
 pub(crate) fn tokenize(text: &str) -> Vec<Token<'_>> {

@@ -102,7 +102,18 @@ impl SystemCompiler {
         let output = output.map_err(|error| self.unusable(format_args!("cannot be run: {error}")))?;
         match output.status.code() {
             Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-            Some(_) => Err(Error::new(ErrorKind::Compile, String::from_utf8_lossy(&output.stderr))),
+            Some(_) => {
+                let log = String::from_utf8_lossy(&output.stderr);
+                // The machine's fault must not be remembered as the kernel's.
+                let blameless =
+                    ["No space left on device", "Disk quota exceeded", "File size limit", "Killed signal"];
+                let kind = if blameless.iter().any(|cause| log.contains(cause)) {
+                    ErrorKind::File
+                } else {
+                    ErrorKind::Compile
+                };
+                Err(Error::new(kind, log))
+            }
             None => Err(self.unusable(format_args!("was stopped ({})", output.status))),
         }
     }

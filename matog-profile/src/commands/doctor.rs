@@ -1,0 +1,41 @@
+//! `matog doctor`: tries each backend, and says what is missing.
+
+use anyhow::{Context, Result, ensure};
+use matog_runtime::__private::{Compiler, Nvrtc, open_driver};
+use matog_runtime::{Backend, Device, Source};
+
+use super::print;
+
+/// Compiles and runs a kernel, and describes the device.
+fn exercise(device: &Device) -> Result<String> {
+    let source =
+        Source::new("doctor.cu", "__global__ void doctor(int* out) { out[threadIdx.x] = 3 * threadIdx.x; }");
+    let (kernel, mut out) =
+        (device.kernel(&source, "doctor").block(2).build()?, device.zeroed::<i32>("out", 2)?);
+    // SAFETY: two threads write one element each.
+    unsafe { kernel.launch(2, &mut out) }?;
+    ensure!(out.to_vec()? == [0, 3], "a test kernel gave the wrong result");
+    let gib = device.driver().properties().memory as f64 / f64::from(1 << 30);
+    Ok(format!("{}, {gib:.1} GiB, with {}", device.name(), device.driver().compiler()?.description()))
+}
+
+/// Fails if a program here could not run.
+pub(super) fn doctor() -> Result<()> {
+    print(format_args!("matog {}", env!("CARGO_PKG_VERSION")))?;
+    for backend in [Backend::Cuda, Backend::Host] {
+        let device = open_driver(Some(backend)).and_then(|driver| Device::builder().open_driver(driver));
+        match device.map_err(Into::into).and_then(|device| exercise(&device)) {
+            Ok(description) => print(format_args!("{backend:6} works: {description}"))?,
+            Err(error) => print(format_args!("{backend:6} unusable: {error:#}"))?,
+        }
+    }
+    match Nvrtc::new(90) {
+        Ok(nvrtc) => print(format_args!("nvrtc  found: {}", nvrtc.description()))?,
+        Err(error) => print(format_args!("nvrtc  needed only for cuda: {error}"))?,
+    }
+    let chosen = || {
+        let device = Device::open()?;
+        exercise(&device).map(|_| device.backend())
+    };
+    print(format_args!("Programs here run on `{}`.", chosen().context("programs cannot run here")?))
+}

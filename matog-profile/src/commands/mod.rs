@@ -1,0 +1,160 @@
+//! The command line.
+
+mod capture;
+mod compare;
+mod doctor;
+mod replay;
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use matog_runtime::__private::{CAPTURE_VARIABLE, METER_VARIABLE};
+
+use self::capture::{CaptureOptions, capture};
+use self::compare::{RUNS, compare};
+use self::replay::{ReplayOptions, replay};
+use crate::directory::Directory;
+use crate::interrupt::{self, Interrupted};
+use crate::store::Store;
+use crate::tune::{TuneOptions, existing_plan, tune};
+
+/// The variables that a process started from here must not inherit.
+pub(crate) const STEERING: [&str; 5] =
+    ["MATOG_PLAN", "MATOG_LAYOUT", "MATOG_ADAPT", CAPTURE_VARIABLE, METER_VARIABLE];
+
+#[derive(clap::Args)]
+struct Place {
+    /// The directory of captures and measurements
+    #[arg(long, value_name = "D", default_value = ".matog")]
+    dir: PathBuf,
+}
+
+/// Tunes the data layout of a program's GPU arrays
+#[derive(Parser)]
+#[command(name = "matog", version)]
+enum Action {
+    /// Capture a run, and then tune
+    Profile {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        tune: TuneOptions,
+        /// Then compare the plan with fixed layouts
+        #[arg(long)]
+        compare: bool,
+        #[command(flatten)]
+        capture: CaptureOptions,
+    },
+    /// Record one run; runs with other inputs add to the directory
+    Capture {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        options: CaptureOptions,
+    },
+    /// Measure the captured launches, and write a plan
+    Tune {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        options: TuneOptions,
+    },
+    /// Time a program under each fixed layout, under the plan, and with no plan
+    Compare {
+        /// The plan, which also gives the fixed layouts their best block sizes
+        #[arg(long, value_name = "F", default_value = "matog.plan")]
+        plan: PathBuf,
+        /// How often to run each mode
+        #[arg(long, value_name = "N", default_value_t = RUNS, value_parser = clap::value_parser!(u16).range(1..))]
+        runs: u16,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// The application and its arguments
+        #[arg(last = true, required = true, value_name = "CMD")]
+        command: Vec<OsString>,
+    },
+    /// Run the search on a recorded space
+    Replay(ReplayOptions),
+    /// Print the measurements as T4
+    Export {
+        #[command(flatten)]
+        place: Place,
+        /// Only those of this kernel
+        #[arg(long, value_name = "NAME")]
+        kernel: Option<String>,
+    },
+    /// Say which backends work here, and what is missing
+    Doctor,
+    #[command(hide = true)]
+    Worker,
+}
+
+impl Action {
+    fn perform(self) -> Result<()> {
+        if matches!(self, Self::Profile { .. } | Self::Capture { .. } | Self::Tune { .. }) {
+            interrupt::listen()?;
+        }
+        match self {
+            Self::Profile { place, tune: tuning, compare: compares, capture: capturing } => {
+                let directory = Directory::create(&place.dir)?;
+                existing_plan(&tuning.plan)?;
+                capture(&directory, &capturing)?;
+                tune(&directory, &tuning)?;
+                if compares { compare(&capturing.command, &tuning.plan, RUNS, false) } else { Ok(()) }
+            }
+            Self::Capture { place, options } => capture(&Directory::create(&place.dir)?, &options),
+            Self::Tune { place, options } => tune(&Directory::open(&place.dir)?, &options),
+            Self::Compare { plan, runs, json, command } => compare(&command, &plan, runs, json),
+            Self::Replay(options) => replay(&options),
+            Self::Export { place, kernel } => {
+                let directory = Directory::open(&place.dir)?;
+                print(crate::recorded::export(&Store::open(&directory.path)?, kernel.as_deref())?)
+            }
+            Self::Doctor => doctor::doctor(),
+            Self::Worker => crate::worker::serve(),
+        }
+    }
+}
+
+/// Runs the `matog` command with this process's arguments. Workers are this same executable.
+pub fn main() -> ExitCode {
+    let Err(error) = Action::parse().perform() else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::from(if error.is::<Interrupted>() { 130 } else { 1 })
+}
+
+/// Writes a line of results. Unlike `println!`, it does not panic when the reader has gone.
+pub(crate) fn print(line: impl Display) -> Result<()> {
+    writeln!(std::io::stdout(), "{line}").context("cannot write the results")
+}
+
+/// A table whose `numeric` columns are aligned to the right.
+pub(crate) fn table(header: &[&str], rows: &[Vec<String>], numeric: std::ops::Range<usize>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
+    let columns = table.column_iter_mut().take(numeric.end).skip(numeric.start);
+    columns.for_each(|column| column.set_cell_alignment(comfy_table::CellAlignment::Right));
+    table.trim_fmt()
+}
+
+/// The user's command. No shell reads its words.
+fn application(words: &[OsString]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    STEERING.iter().for_each(|name| _ = command.env_remove(name));
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().with_context(|| format!("cannot run `{program}`"))?;
+    interrupt::check()?;
+    ensure!(status.success(), "`{program}` failed ({status})");
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! The directory of a profile: numbered runs under `runs/`, and the store.
+
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use matog_runtime::__private::Capture;
+
+/// Where a run is captured. It gets its number only once it is whole.
+const INCOMING: &str = "incoming";
+
+/// The file in a run that holds its command's words, separated by NUL.
+const COMMAND: &str = "command";
+
+/// A directory that no other `matog` is using.
+pub(crate) struct Directory {
+    pub path: PathBuf,
+    _lock: File,
+}
+
+/// The entries of a directory, by name.
+pub(crate) fn entries(directory: &Path) -> Result<Vec<PathBuf>> {
+    let list =
+        || fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
+    let mut paths = list().with_context(|| directory.display().to_string())?;
+    paths.sort();
+    Ok(paths)
+}
+
+impl Directory {
+    /// Opens a directory that has been captured into.
+    pub fn open(path: &Path) -> Result<Self> {
+        ensure!(
+            path.join("runs").is_dir(),
+            "{} holds no capture; run `matog capture -- COMMAND` first",
+            path.display()
+        );
+        Self::create(path)
+    }
+
+    /// Waits for any other user of the directory, whose work would also disturb the timings.
+    pub fn create(path: &Path) -> Result<Self> {
+        let create = || {
+            fs::create_dir_all(path.join("runs"))?;
+            let lock = File::options().create(true).append(true).open(path.join("lock"))?;
+            let mut told = false;
+            while let Err(error) = lock.try_lock() {
+                let TryLockError::WouldBlock = error else { return Err(error.into()) };
+                if !std::mem::replace(&mut told, true) {
+                    eprintln!("waiting for another matog that is using {}", path.display());
+                }
+                crate::interrupt::check()?;
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+            // The application may change its working directory.
+            anyhow::Ok(Self { path: std::path::absolute(path)?, _lock: lock })
+        };
+        create().with_context(|| path.display().to_string())
+    }
+
+    /// The runs, oldest first.
+    fn runs(&self) -> Result<Vec<(u64, PathBuf)>> {
+        let numbered = |path: PathBuf| Some((path.file_name()?.to_str()?.parse().ok()?, path));
+        let mut runs: Vec<_> = entries(&self.path.join("runs"))?.into_iter().filter_map(numbered).collect();
+        runs.sort();
+        Ok(runs)
+    }
+
+    /// The command and the directory of each capture in each run, oldest first.
+    pub fn captures(&self) -> Result<Vec<(Vec<u8>, PathBuf)>> {
+        let mut captures = Vec::new();
+        for (_, run) in self.runs()? {
+            let command =
+                fs::read(run.join(COMMAND)).with_context(|| run.join(COMMAND).display().to_string())?;
+            captures.extend(
+                entries(&run)?.into_iter().filter(|path| path.is_dir()).map(|path| (command.clone(), path)),
+            );
+        }
+        Ok(captures)
+    }
+
+    /// An empty directory to capture into, which is deleted unless it is [kept](Self::keep).
+    pub fn incoming(&self) -> Result<tempfile::TempDir> {
+        let runs = self.path.join("runs");
+        for stale in entries(&runs)?
+            .iter()
+            .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(INCOMING)))
+        {
+            fs::remove_dir_all(stale).with_context(|| stale.display().to_string())?;
+        }
+        tempfile::Builder::new()
+            .prefix(INCOMING)
+            .tempdir_in(&runs)
+            .with_context(|| runs.display().to_string())
+    }
+
+    /// Makes the incoming run the latest, in place of any that is the same.
+    pub fn keep(&self, incoming: tempfile::TempDir, command: &[OsString]) -> Result<()> {
+        fs::write(incoming.path().join(COMMAND), command.join("\0".as_ref()).as_encoded_bytes())
+            .context("cannot save the capture")?;
+        let file = |path: &PathBuf| {
+            fs::read(if path.is_dir() { path.join(Capture::FILE) } else { path.clone() }).ok()
+        };
+        let contents = |run: &Path| entries(run).ok()?.iter().map(file).collect();
+        let (runs, new): (_, Option<Vec<_>>) = (self.runs()?, contents(incoming.path()));
+        let path = self.path.join("runs").join(runs.last().map_or(1, |(number, _)| number + 1).to_string());
+        fs::rename(incoming.path(), &path).with_context(|| path.display().to_string())?;
+        for (_, same) in runs.iter().filter(|(_, run)| contents(run) == new) {
+            // By way of the incoming name, so that a kill leaves no half of a run.
+            fs::rename(same, incoming.path()).and_then(|()| fs::remove_dir_all(incoming.path()))?;
+        }
+        Ok(())
+    }
+}

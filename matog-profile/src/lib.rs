@@ -1,0 +1,24 @@
+//! The offline tuner behind the `matog` command.
+//!
+//! The command is the stable interface. The hidden modules are public only for matog's own benchmarks.
+
+mod commands;
+mod directory;
+mod grouping;
+mod interrupt;
+mod knobs;
+mod measurement;
+#[doc(hidden)]
+pub mod recorded;
+#[doc(hidden)]
+pub mod search;
+#[doc(hidden)]
+pub mod solve;
+mod store;
+mod tune;
+mod worker;
+
+#[doc(hidden)]
+pub use crate::commands::main;
+#[doc(hidden)]
+pub use crate::worker::DELAY;

@@ -1,0 +1,122 @@
+//! What is known of one variant, and how sure that is.
+
+use matog_runtime::__private::Variant;
+use serde::{Deserialize, Serialize};
+
+use crate::search::Configuration;
+
+/// No difference below this fraction counts, however steady the timings are.
+const RESOLUTION: f64 = 0.01;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Measurement {
+    pub variant: Variant,
+    pub configuration: Configuration,
+    pub outcome: Result<Timing, Failure>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum FailureKind {
+    Compile,
+    Fault,
+    Hang,
+    Wrong,
+    /// A file or a tool failed, which is no fault of the variant's and is never stored.
+    Environment,
+}
+
+impl Failure {
+    /// Whether it is the variant's own fault.
+    pub fn is_final(&self) -> bool {
+        self.kind != FailureKind::Environment
+    }
+
+    pub fn new(kind: FailureKind, message: impl std::fmt::Display) -> Self {
+        Self { kind, message: format!("{message:#}") }
+    }
+}
+
+impl FailureKind {
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Compile => "did not compile",
+            Self::Fault | Self::Environment => "failed to run",
+            Self::Hang => "did not finish in time",
+            Self::Wrong => "gave wrong output",
+        }
+    }
+}
+
+/// Times are kept beside the base's from the same moment, so that a machine whose speed drifts still
+/// ranks variants rightly.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Timing {
+    /// The seconds of the variant and of the base, in each round.
+    pub rounds: Vec<[f64; 2]>,
+}
+
+/// The middle value, or NaN if there is none.
+pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).map_or(f64::NAN, |upper| (upper + values[(values.len() - 1) / 2]) / 2.0)
+}
+
+impl Timing {
+    pub fn ratios(&self) -> impl Iterator<Item = f64> {
+        self.rounds.iter().map(|[own, base]| own / base)
+    }
+
+    /// The variant's time over the base's.
+    pub fn ratio(&self) -> f64 {
+        median(self.ratios())
+    }
+
+    /// The standard error of [`Self::ratio`], as a fraction of it.
+    pub fn noise(&self) -> f64 {
+        let ratio = self.ratio();
+        // For normal errors, 1.48 turns the median deviation into the standard one, and a median is 1.25
+        // times as uncertain as a mean.
+        1.48 * 1.25 * median(self.ratios().map(|each| (each / ratio).ln().abs()))
+            / (self.rounds.len() as f64).sqrt()
+    }
+
+    /// Whether this is faster by more than the noise of both.
+    pub fn beats(&self, other: &Self) -> bool {
+        (other.ratio() / self.ratio()).ln() > RESOLUTION.max(2.0 * self.noise().hypot(other.noise()))
+    }
+}
+
+/// The base's time, over all rounds of a site's measurements.
+pub(crate) fn base_seconds<'a>(measurements: impl IntoIterator<Item = &'a Measurement>) -> f64 {
+    let timings = measurements.into_iter().filter_map(|measurement| measurement.outcome.as_ref().ok());
+    median(timings.flat_map(|timing| &timing.rounds).map(|[_, base]| *base))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn timing(rounds: &[[f64; 2]]) -> Timing {
+        Timing { rounds: rounds.to_vec() }
+    }
+
+    #[test]
+    fn drift_and_an_outlier_do_not_move_the_ratio() {
+        assert_eq!(timing(&[[1.0, 2.0], [2.0, 4.0], [9.0, 2.0], [1.5, 3.0], [1.0, 2.0]]).ratio(), 0.5);
+    }
+
+    #[test]
+    fn a_gain_within_the_noise_is_no_gain() {
+        let base = timing(&[[1.0, 1.0]; 3]);
+        assert!(timing(&[[0.9, 1.0], [0.91, 1.0], [0.89, 1.0]]).beats(&base));
+        assert!(!timing(&[[0.9, 1.0], [1.1, 1.0], [0.7, 1.0]]).beats(&base));
+        assert!(!timing(&[[0.995, 1.0]; 3]).beats(&base));
+    }
+}

@@ -1,0 +1,144 @@
+//! Runs the search on one site.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use matog_runtime::__private::Variant;
+use matog_runtime::Layout;
+
+use super::job::Job;
+use super::lab::{BATCH, Lab};
+use crate::knobs::Knobs;
+use crate::measurement::Measurement;
+use crate::search::{Observation, Search, Space, Strategy};
+
+/// The most other sites that a search learns from.
+const PRIORS: usize = 6;
+
+/// The measurements for the settings of one combination of layouts.
+const POLISH_BUDGET: usize = 8;
+
+/// A gain that keeps a search with [`Effort::patience`] going.
+const PROGRESS: f64 = 0.97;
+
+/// How a search goes, and when it ends.
+#[derive(Clone, Copy)]
+pub(super) struct Effort {
+    pub strategy: Strategy,
+    /// The most measurements, counting earlier ones.
+    pub budget: usize,
+    /// It ends after this many measurements without a gain.
+    pub patience: usize,
+    pub deadline: Option<Instant>,
+}
+
+fn time(measurement: &Measurement) -> Option<f64> {
+    Some(measurement.outcome.as_ref().ok()?.ratio())
+}
+
+/// The measurements since the last that was a gain.
+fn stagnation(told: &[Observation]) -> usize {
+    let (mut best, mut since) = (f64::INFINITY, 0);
+    for (_, time) in told {
+        since += 1;
+        if let Some(time) = time.filter(|&time| time < PROGRESS * best) {
+            (best, since) = (time, 0);
+        }
+    }
+    since
+}
+
+/// What the store knows of kernels of this name on other inputs and devices, and before edits.
+fn priors(lab: &Lab, job: &Job, space: &Space) -> Result<Vec<Vec<Observation>>> {
+    let mut priors = Vec::new();
+    for site in
+        lab.store.sites()?.iter().rev().filter(|site| site.kernel == job.name() && site.id != job.stored)
+    {
+        let measurements = lab.store.measurements(site.id)?;
+        let observations: Vec<_> =
+            measurements.iter().filter_map(|m| Some((space.point(&m.configuration)?, time(m)))).collect();
+        if observations.len() > 1 && priors.len() < PRIORS {
+            priors.push(observations);
+        }
+    }
+    Ok(priors)
+}
+
+/// Searches the knobs, after measuring the `seeds`.
+pub(super) fn explore(
+    lab: &mut Lab,
+    job: &mut Job,
+    knobs: &Knobs,
+    seeds: Vec<Variant>,
+    effort: Effort,
+) -> Result<()> {
+    let (site, sample, device) = (job.site, job.sample, lab.device.clone());
+    let space = knobs.space(|variant| site.permits(&sample.call, variant, &device));
+    let labels = Vec::from_iter(space.knobs.iter().map(|knob| &knob.name));
+    let done = (
+        "searched",
+        site.key,
+        labels,
+        knobs.variant(&space.base),
+        effort.strategy as u8,
+        effort.budget,
+        effort.patience,
+    );
+    if lab.stopped || lab.fact::<()>(&done)?.is_some() {
+        return Ok(());
+    }
+    let mut search = Search::new(&space, effort.strategy, 0, &priors(lab, job, &space)?);
+    let mut batch: Vec<_> =
+        seeds.iter().filter_map(|seed| knobs.point(seed)).filter(|point| space.permits(point)).collect();
+    let mut told = 0;
+    loop {
+        let known = job.measured[std::mem::replace(&mut told, job.measured.len())..].iter();
+        known
+            .filter_map(|m| Some((knobs.point(&m.variant)?, time(m))))
+            .for_each(|(point, time)| search.tell(point, time));
+        let left = effort.budget.saturating_sub(search.told().len());
+        batch.retain(|point| job.find(&knobs.variant(point)).is_none());
+        batch.truncate(left);
+        if batch.is_empty() && stagnation(search.told()) < effort.patience {
+            batch.extend(std::iter::from_fn(|| search.ask()).take(left.min(BATCH)));
+        }
+        if batch.is_empty() {
+            return lab.set_fact(&done, &());
+        }
+        if effort.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            return Ok(());
+        }
+        let now = batch.drain(..batch.len().min(BATCH));
+        lab.measure(job, now.map(|point| knobs.variant(&point)))?;
+    }
+}
+
+/// Finds and confirms the best settings for these layouts. Returns whether that told anything new.
+pub(super) fn polish(lab: &mut Lab, job: &mut Job, layouts: &[Layout], strategy: Strategy) -> Result<bool> {
+    let count = job.measured.len();
+    let plain = Variant { layouts: layouts.to_vec(), ..job.base.clone() };
+    let borrowed =
+        job.ranking().first().map(|(best, _)| Variant { settings: best.settings.clone(), ..plain.clone() });
+    let knobs = job.knobs.settings_around(plain.clone());
+    let effort = Effort { strategy, budget: POLISH_BUDGET, patience: usize::MAX, deadline: None };
+    explore(lab, job, &knobs, [plain.clone()].into_iter().chain(borrowed).collect(), effort)?;
+    let mut news = job.measured.len() > count;
+    loop {
+        let fastest = job
+            .ranking()
+            .into_iter()
+            .map(|(variant, _)| variant)
+            .filter(|variant| variant.layouts == layouts)
+            .take(1);
+        let mut contenders: Vec<_> =
+            fastest.chain(job.choice(layouts).map(|(variant, _)| variant)).cloned().collect();
+        contenders.dedup();
+        if !contenders.contains(&plain) {
+            contenders.push(plain.clone());
+        }
+        if !lab.confirm(job, &contenders)? {
+            return Ok(news);
+        }
+        news = true;
+    }
+}

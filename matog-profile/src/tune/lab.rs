@@ -1,0 +1,209 @@
+//! Makes measurements through the worker, unless the store has them.
+
+use anyhow::{Context, Result, anyhow};
+use indicatif::{ProgressBar, ProgressStyle};
+use matog_runtime::__private::{Digest, Properties, Variant};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::job::Job;
+use crate::measurement::{Failure, Measurement, Timing};
+use crate::store::Store;
+use crate::worker::{Machine, Request, Worker};
+
+const SURVEY_ROUNDS: usize = 5;
+pub(super) const CONFIRMED_ROUNDS: usize = 15;
+
+/// The most variants in one race. Each holds its arrays meanwhile.
+pub(super) const BATCH: usize = 4;
+
+pub(super) struct Lab {
+    pub store: Store,
+    worker: Worker,
+    pub device: Properties,
+    /// The device and its compiler, under which measurements are kept.
+    pub key: String,
+    /// After Ctrl-C: only what the store has is used.
+    pub stopped: bool,
+    /// The number of variants measured in this run.
+    pub count: usize,
+    pub progress: ProgressBar,
+}
+
+impl Lab {
+    pub fn new(store: Store, mut worker: Worker) -> Result<Self> {
+        let machine: Machine = worker.ask(&Request::Describe)?.map_err(|failure| anyhow!(failure.message))?;
+        let Machine { backend, name, compiler, gpu, memory, shared_memory } = machine;
+        let style = ProgressStyle::with_template("{elapsed:>4} {prefix:10} {bar:24} {pos}/{len} {wide_msg}")?;
+        Ok(Self {
+            key: format!("{name} with {compiler}"),
+            device: Properties { backend: backend.parse()?, name, gpu, memory, shared_memory },
+            store,
+            worker,
+            stopped: false,
+            count: 0,
+            progress: ProgressBar::new(0).with_style(style).with_finish(indicatif::ProgressFinish::AndClear),
+        })
+    }
+
+    pub fn begin(&self, stage: &'static str, steps: usize) {
+        self.progress.set_prefix(stage);
+        self.progress.set_position(0);
+        self.progress.set_length(steps as u64);
+    }
+
+    pub fn say(&self, line: impl std::fmt::Display) {
+        self.progress.suspend(|| eprintln!("{line}"));
+    }
+
+    /// `None` once stopped.
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Option<Result<T, Failure>>> {
+        (!self.stopped).then(|| self.worker.ask(request)).transpose()
+    }
+
+    pub fn fact<T: DeserializeOwned>(&self, key: &impl Serialize) -> Result<Option<T>> {
+        self.store.fact(&self.key, &Digest::of(key).to_string()).context("the profile store is damaged")
+    }
+
+    pub fn set_fact(&self, key: &impl Serialize, value: &impl Serialize) -> Result<()> {
+        self.store.set_fact(&self.key, &Digest::of(key).to_string(), value)
+    }
+
+    /// The answer to a request, which is kept if it is no failure.
+    pub fn remembered<T: Serialize + DeserializeOwned>(
+        &mut self,
+        key: &impl Serialize,
+        request: &Request,
+    ) -> Result<Option<Result<T, Failure>>> {
+        if let Some(known) = self.fact(key)? {
+            return Ok(Some(Ok(known)));
+        }
+        let answer = self.ask(request)?;
+        answer.iter().flatten().try_for_each(|value| self.set_fact(key, value))?;
+        Ok(answer)
+    }
+
+    fn record(&mut self, job: &mut Job, variant: &Variant, outcome: Result<Timing, Failure>) -> Result<()> {
+        let measurement = Measurement {
+            variant: variant.clone(),
+            configuration: job.knobs.configuration(variant),
+            outcome,
+        };
+        self.store.record(job.stored, &measurement)?;
+        match job.measured.iter_mut().find(|known| known.variant == *variant) {
+            Some(known) => *known = measurement,
+            None => {
+                job.measured.push(measurement);
+                self.count += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the base under all of the job's knobs, which were not known when it was first timed.
+    pub fn describe(&mut self, job: &mut Job) -> Result<()> {
+        let base = job.find(&job.base).cloned().filter(|_| !self.stopped);
+        base.map_or(Ok(()), |base| self.record(job, &base.variant, base.outcome))
+    }
+
+    /// Compiles, checks and times those of the variants that are permitted and new.
+    pub fn measure(&mut self, job: &mut Job, variants: impl IntoIterator<Item = Variant>) -> Result<()> {
+        let mut new = Vec::new();
+        for variant in variants.into_iter().filter(|_| !self.stopped) {
+            if job.site.permits(&job.sample.call, &variant, &self.device)
+                && job.find(&variant).is_none()
+                && !new.contains(&variant)
+            {
+                new.push(variant);
+            }
+        }
+        if new.is_empty() {
+            return Ok(());
+        }
+        let sample = &job.sample.id;
+        // If a compiler takes the worker down, the checks find out which variant did it.
+        let compiled = self.worker.ask(&Request::Compile(sample.clone(), new.clone()))?;
+        let mut failures = compiled.unwrap_or_else(|_| Vec::<Option<Failure>>::new()).into_iter();
+        for batch in new.chunks(BATCH) {
+            let mut right = Vec::new();
+            for variant in batch {
+                self.progress.set_message(format!(
+                    "{}: {}",
+                    job.name(),
+                    job.knobs.changes(variant).join(" ")
+                ));
+                let checked = match failures.next().flatten().filter(Failure::is_final) {
+                    Some(failure) => Err(failure),
+                    None => self.worker.ask::<()>(&Request::Check(sample.clone(), variant.clone()))?,
+                };
+                match checked {
+                    Ok(()) => right.push(variant.clone()),
+                    Err(failure) => self.record(job, variant, Err(failure))?,
+                }
+            }
+            let leader = job.ranking().first().map_or(1.0, |(_, timing)| timing.ratio());
+            self.race(job, &right, SURVEY_ROUNDS, Some(leader))?;
+        }
+        Ok(())
+    }
+
+    /// Adds rounds to the variants' timings.
+    fn race(
+        &mut self,
+        job: &mut Job,
+        variants: &[Variant],
+        rounds: usize,
+        leader: Option<f64>,
+    ) -> Result<()> {
+        if variants.is_empty() {
+            return Ok(());
+        }
+        let request =
+            Request::Race { sample: job.sample.id.clone(), variants: variants.to_vec(), rounds, leader };
+        match (self.worker.ask::<Vec<Vec<[f64; 2]>>>(&request)?, variants) {
+            (Ok(timings), _) => variants.iter().zip(timings).try_for_each(|(variant, mut rounds)| {
+                if *variant == job.base {
+                    rounds.iter_mut().for_each(|round| round[0] = round[1]);
+                }
+                let mut timing =
+                    job.find(variant).and_then(|known| known.outcome.clone().ok()).unwrap_or_default();
+                timing.rounds.extend(rounds);
+                self.record(job, variant, Ok(timing))
+            }),
+            (Err(failure), [variant]) => self.record(job, variant, Err(failure)),
+            // One of them fails only now and then, or they do not fit in memory together.
+            (Err(_), _) => variants.chunks(1).try_for_each(|variant| self.race(job, variant, rounds, leader)),
+        }
+    }
+
+    /// Times measured variants for longer, since the fastest of many brief timings is partly luck, and
+    /// checks their output on the other samples. Returns whether that told anything new.
+    pub fn confirm(&mut self, job: &mut Job, variants: &[Variant]) -> Result<bool> {
+        let rounds =
+            |job: &Job, variant: &Variant| Some(job.find(variant)?.outcome.as_ref().ok()?.rounds.len());
+        let mut news = false;
+        for sample in &job.site.samples {
+            for variant in variants {
+                let permitted = job.site.program.shape(&sample.call, &variant.settings, &self.device).is_ok();
+                if permitted && rounds(job, variant).is_some() {
+                    let request = Request::Check(sample.id.clone(), variant.clone());
+                    if let Some(Err(failure)) =
+                        self.remembered::<()>(&("checked", job.site.key, sample.digest, variant), &request)?
+                    {
+                        self.record(job, variant, Err(failure))?;
+                        news = true;
+                    }
+                }
+            }
+        }
+        let brief = |variant: &&Variant| {
+            !self.stopped && rounds(job, variant).is_some_and(|rounds| rounds < CONFIRMED_ROUNDS)
+        };
+        let brief: Vec<_> = variants.iter().filter(brief).cloned().collect();
+        for batch in brief.chunks(BATCH) {
+            self.progress.set_message(format!("{}: confirming", job.name()));
+            self.race(job, batch, CONFIRMED_ROUNDS, None)?;
+        }
+        Ok(news || !brief.is_empty())
+    }
+}

@@ -1,0 +1,98 @@
+//! `matog tune`: measures the captured launches, and writes a plan.
+
+mod costs;
+mod explore;
+mod job;
+mod lab;
+mod stages;
+mod summary;
+mod timeline;
+mod workload;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use matog_runtime::__private::Plan;
+
+pub(crate) use self::costs::FIXED;
+use self::lab::Lab;
+use self::workload::Workload;
+use crate::commands::print;
+use crate::directory::Directory;
+use crate::interrupt::Interrupted;
+use crate::search::Strategy;
+use crate::store::Store;
+use crate::worker::Worker;
+
+#[derive(clap::Args)]
+pub(crate) struct TuneOptions {
+    /// The plan to write; its parts for other devices are kept
+    #[arg(long, value_name = "F", default_value = "matog.plan")]
+    pub plan: PathBuf,
+    /// How to search
+    #[arg(long, value_name = "X", value_enum, default_value_t)]
+    strategy: Strategy,
+    /// Search this many variants of each kind of launch [default: until gains dry up]
+    #[arg(long, value_name = "N")]
+    budget: Option<NonZeroUsize>,
+    /// Search for this many seconds in all; confirming the winners takes longer
+    #[arg(long, value_name = "S")]
+    seconds: Option<u32>,
+    /// Give up on any launch after this many seconds
+    #[arg(long, value_name = "S", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+}
+
+/// The plan that is there now. Fails early if the path cannot take a plan, or holds something else.
+pub(crate) fn existing_plan(path: &Path) -> Result<Plan> {
+    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    tempfile::tempfile_in(parent).with_context(|| format!("cannot write {}", path.display()))?;
+    if path.metadata().map_or(true, |file| file.is_file() && file.len() == 0) {
+        return Ok(Plan::default());
+    }
+    Plan::load(path).map_err(|error| anyhow::anyhow!("{error}; remove it, or name another file with --plan"))
+}
+
+pub(crate) fn tune(directory: &Directory, options: &TuneOptions) -> Result<()> {
+    existing_plan(&options.plan)?;
+    let workload = Workload::load(directory)?;
+    ensure!(
+        !workload.sites.is_empty(),
+        "{} holds no capture; run `matog capture -- COMMAND` first",
+        directory.path.display()
+    );
+    let mut lab =
+        Lab::new(Store::open(&directory.path)?, Worker::new(Duration::from_secs(options.timeout.into())))?;
+    lab.say(format_args!("tuning for {}", lab.key));
+    let (section, summary) = match stages::run(&mut lab, &workload, options) {
+        Err(error) if error.is::<Interrupted>() => {
+            lab.stopped = true;
+            stages::run(&mut lab, &workload, options)?
+        }
+        outcome => outcome?,
+    };
+    lab.progress.finish_and_clear();
+    summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    if section.sites.is_empty() {
+        return Err(if lab.stopped {
+            Interrupted.into()
+        } else {
+            anyhow::anyhow!("no kernel could be tuned")
+        });
+    }
+    let mut plan = existing_plan(&options.plan)?;
+    plan.sections.retain(|other| other.device != section.device);
+    plan.sections.push(section);
+    plan.save(&options.plan)?;
+    print(format_args!(
+        "{summary}\nMeasured {} new variants, and wrote {}",
+        lab.count,
+        options.plan.display()
+    ))?;
+    if lab.stopped {
+        return Err(Interrupted).context("this is the best plan so far; run `matog tune` to go on");
+    }
+    Ok(())
+}

@@ -1,0 +1,216 @@
+//! The stages of tuning, from captures to a plan's section.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use matog_runtime::__private::{Section, Variant};
+use matog_runtime::Layout;
+
+use super::TuneOptions;
+use super::costs::{FIXED, Market};
+use super::explore::{Effort, explore, polish};
+use super::job::Job;
+use super::lab::Lab;
+use super::summary::Summary;
+use super::timeline::Timeline;
+use super::workload::{FamilyId, Site, Workload};
+use crate::grouping::{Proposals, propose};
+use crate::knobs::{Knobs, base_variant};
+use crate::search::Strategy;
+use crate::worker::{Baseline, Request};
+
+/// Without a budget: the most measurements for a site, and how many without a gain end its search.
+const BUDGET: usize = 100;
+const PATIENCE: usize = 20;
+
+/// A site with less than this share of the time gets this many.
+const MINOR_SHARE: f64 = 0.02;
+const MINOR_BUDGET: usize = 12;
+
+/// How often the schedule is solved again after its variants have been measured further.
+const REVISIONS: usize = 6;
+
+pub(super) fn run(lab: &mut Lab, workload: &Workload, options: &TuneOptions) -> Result<(Section, Summary)> {
+    let mut summary = Summary::default();
+    lab.begin("replaying", workload.sites.len());
+    let mut jobs = Vec::new();
+    for (index, site) in workload.sites.iter().enumerate() {
+        jobs.extend(start(lab, index, site, &mut summary)?);
+        lab.progress.inc(1);
+    }
+    jobs.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
+    search(lab, &mut jobs, options)?;
+
+    let mut market = Market::new(&jobs)?;
+    lab.begin("comparing", jobs.len());
+    for job in &mut jobs {
+        lab.measure(job, rivals(job, &market))?;
+        for layouts in fixed_layouts(job) {
+            polish(lab, job, &layouts, options.strategy)?;
+        }
+        lab.progress.inc(1);
+    }
+    market.price(lab, &jobs)?;
+
+    lab.begin("confirming", REVISIONS);
+    for revision in 1.. {
+        let timeline = Timeline::new(workload, &jobs, &market);
+        let schedule = timeline.problem.solve();
+        let (usage, mut news) = (timeline.usage(&schedule), false);
+        for job in &mut jobs {
+            for indices in &usage[job.index] {
+                news |= polish(lab, job, &market.layouts(job, indices), options.strategy)?;
+            }
+        }
+        lab.progress.inc(1);
+        if !news || revision == REVISIONS {
+            summary.conclude(&jobs, &market, &usage, timeline.problem.cost(&schedule).1);
+            return Ok((
+                timeline.section(&schedule, &jobs, market, &lab.device.name, fixed_layouts),
+                summary,
+            ));
+        }
+    }
+    unreachable!("the last revision returns")
+}
+
+/// Runs a site's base variant. `None`, with a warning, if the site cannot be tuned.
+fn start<'a>(lab: &mut Lab, index: usize, site: &'a Site, summary: &mut Summary) -> Result<Option<Job<'a>>> {
+    let name = &site.program.spec.name;
+    lab.progress.set_message(name.clone());
+    let mut chosen = None;
+    // Where a launch changes nothing, a variant that writes nothing would pass.
+    for sample in &site.samples {
+        match lab.remembered::<Baseline>(
+            &("baseline", site.key, sample.digest),
+            &Request::Baseline(sample.id.clone()),
+        )? {
+            Some(Ok(baseline)) if baseline.writes_nothing => chosen = chosen.or(Some((sample, baseline))),
+            Some(Ok(baseline)) => {
+                chosen = Some((sample, baseline));
+                break;
+            }
+            Some(Err(failure)) => {
+                summary.warn(
+                    name,
+                    format_args!(
+                        "is not tuned, since as the program runs it, it {}: {}",
+                        failure.kind.phrase(),
+                        failure.message
+                    ),
+                );
+                return Ok(None);
+            }
+            None => {}
+        }
+    }
+    let Some((sample, baseline)) = chosen else {
+        summary.warn(
+            name,
+            if site.samples.is_empty() {
+                "is not tuned, since its arrays did not fit in the capture"
+            } else {
+                "is not tuned yet"
+            },
+        );
+        return Ok(None);
+    };
+    if let Some(difference) = &baseline.unsteady {
+        summary.warn(name, format_args!(
+            "is not tuned, since two runs of it differ ({difference}); say what to compare with `.tolerance(..)` or `.unchecked(..)`"
+        ));
+        return Ok(None);
+    }
+    if baseline.writes_nothing {
+        summary.warn(name, "changes no compared array in any sample, so a wrong variant would go unnoticed");
+    } else if baseline.writes_only_nan {
+        summary.warn(name, "writes only NaN, so a wrong variant may go unnoticed");
+    }
+    let stored = lab.store.site(&lab.key, &site.key.to_string(), name)?;
+    let base = base_variant(&site.program, &sample.call, &site.limits, &lab.device)?;
+    let storages = vec![Vec::new(); site.limits.len()];
+    let knobs = Knobs::new(&site.program, &sample.call, &site.limits, &storages, &lab.device)?;
+    let measured = lab.store.measurements(stored)?;
+    let mut job =
+        Job { site, index, stored, sample, touched: baseline.touched, base: base.clone(), knobs, measured };
+    lab.measure(&mut job, [base])?;
+    Ok(Some(job))
+}
+
+/// Searches each job's whole space.
+fn search(lab: &mut Lab, jobs: &mut [Job], options: &TuneOptions) -> Result<()> {
+    let mut proposals = HashMap::<FamilyId, Proposals>::new();
+    for (array, family) in jobs.iter().flat_map(|job| job.sample.call.arrays.iter().zip(job.families())) {
+        let uses = jobs.iter().flat_map(|job| job.families().zip(&job.touched));
+        let uses: Vec<_> =
+            uses.filter(|(other, _)| other.0 == family.0).map(|(_, leaves)| &leaves[..]).collect();
+        proposals.entry(family).or_insert_with(|| propose(&array.schema, &uses));
+    }
+    let total: f64 = jobs.iter().map(Job::weight).sum();
+    let (end, mut remaining) =
+        (options.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds.into())), total);
+    lab.begin("searching", jobs.len());
+    for job in jobs {
+        let proposed = || job.families().map(|family| &proposals[&family]);
+        let storages: Vec<_> =
+            proposed().map(|proposed| [&proposed.general[..], &proposed.groupings].concat()).collect();
+        let knobs =
+            Knobs::new(&job.site.program, &job.sample.call, &job.site.limits, &storages, &lab.device)?;
+
+        // The guided search starts from the layouts that tell most, given to all of a family's arrays.
+        let mut seeds = vec![job.base.clone()];
+        for (family, proposed) in
+            job.families().zip(proposed()).filter(|_| options.strategy == Strategy::Guided)
+        {
+            let of_family = |array: usize| job.families().nth(array) == Some(family);
+            let telling =
+                FIXED.iter().flat_map(|text| text.parse()).chain(proposed.groupings.iter().cloned());
+            let reversed =
+                Vec::from_iter((0..family.1).rev().map(|dimension| dimension.to_string())).join(",");
+            let telling = telling.chain(format!("soa order({reversed})").parse());
+            seeds.extend(telling.map(|layout| job.with_layout(&job.base, &layout, of_family)));
+        }
+        let (budget, patience) = match (options.budget, options.seconds, options.strategy) {
+            (Some(budget), ..) => (budget.get(), usize::MAX),
+            (_, Some(_), _) | (.., Strategy::Exhaustive) => (usize::MAX, usize::MAX),
+            _ if job.weight() < MINOR_SHARE * total => (MINOR_BUDGET, usize::MAX),
+            (.., Strategy::Guided) => (BUDGET, PATIENCE),
+            _ => (BUDGET, usize::MAX),
+        };
+        // Each site gets its share of the time that is left.
+        let share = (job.weight() / remaining).clamp(0.0, 1.0).max(0.0);
+        let deadline =
+            end.map(|end| Instant::now() + end.saturating_duration_since(Instant::now()).mul_f64(share));
+        remaining -= job.weight();
+        job.knobs = knobs.clone();
+        lab.describe(job)?;
+        explore(lab, job, &knobs, seeds, Effort { strategy: options.strategy, budget, patience, deadline })?;
+        if !lab.stopped {
+            lab.say(format_args!("searched `{}`: {} variants", job.name(), job.measured.len()));
+        }
+        lab.progress.inc(1);
+    }
+    Ok(())
+}
+
+/// The fastest variant with each listed layout in each place, and in all places of its family.
+fn rivals(job: &Job, market: &Market) -> Vec<Variant> {
+    let mut ranking = job.ranking().into_iter().map(|(variant, _)| variant);
+    let anchor = ranking.find(|variant| market.indices(job, &variant.layouts).is_some()).unwrap_or(&job.base);
+    let (families, mut rivals) = (market.of(job), Vec::new());
+    for (array, &family) in families.iter().enumerate() {
+        for layout in &market.families[family].layouts {
+            rivals.push(job.with_layout(anchor, layout, |other| other == array));
+            rivals.push(job.with_layout(anchor, layout, |other| families[other] == family));
+        }
+    }
+    rivals.retain(|rival| job.measured.iter().all(|known| known.variant.layouts != rival.layouts));
+    rivals
+}
+
+/// The job's layouts under each fixed one, which a plan has settings for as well.
+fn fixed_layouts(job: &Job) -> Vec<Vec<Layout>> {
+    let layouts = FIXED.iter().flat_map(|text| text.parse());
+    layouts.map(|layout| job.with_layout(&job.base, &layout, |_| true).layouts).collect()
+}

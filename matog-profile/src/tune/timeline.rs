@@ -1,0 +1,264 @@
+//! The traces as one problem for the solver, and its solution as a plan.
+
+use std::collections::{BTreeMap, HashMap};
+
+use matog_runtime::__private::{ArrayCosts, Birth, Choice, Event, Mapping, Section, SitePlan, Use};
+use matog_runtime::Layout;
+
+use super::costs::Market;
+use super::job::Job;
+use super::workload::{Workload, family_id};
+use crate::measurement::{base_seconds, median};
+use crate::solve::{Problem, Schedule, Table};
+
+/// The most events of one run that are solved for. Longer loops are shortened.
+const MAX_EVENTS: usize = 1 << 21;
+
+/// An array of a run, from its birth to its death.
+struct Life<'a> {
+    run: usize,
+    name: &'a str,
+    family: usize,
+    elements: usize,
+}
+
+/// Table `i` is that of the workload's site `i`. Those of transfers follow.
+pub(super) struct Timeline<'a> {
+    workload: &'a Workload,
+    pub problem: Problem,
+    lives: Vec<Life<'a>>,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(workload: &'a Workload, jobs: &[Job], market: &Market) -> Self {
+        let mut timeline = Self { workload, problem: Problem::default(), lives: Vec::new() };
+        let Self { problem, lives, .. } = &mut timeline;
+        let count = |family: Option<usize>| family.map_or(1, |family| market.families[family].layouts.len());
+        for site in &workload.sites {
+            // The runtime converts nothing at a launch that the plan does not cover.
+            let families = site
+                .call
+                .arrays
+                .iter()
+                .map(|array| market.position(family_id(&array.schema, &array.extents)));
+            problem.tables.push(Table {
+                effects: families.map(|family| vec![0.0; count(family)]).collect(),
+                ..Table::default()
+            });
+        }
+        for (job, table) in jobs.iter().filter_map(|job| Some((job, market.table(job)?))) {
+            problem.tables[job.index] = table;
+        }
+        let mut transfers = HashMap::new();
+        for (run, recorded) in workload.runs.iter().enumerate() {
+            let (first_kind, declarations) = (problem.prices.len(), &recorded.capture.declarations);
+            let families: Vec<_> =
+                declarations.iter().map(|d| market.position(family_id(&d.schema, &d.extents))).collect();
+            for (declaration, family) in declarations.iter().zip(&families) {
+                let elements =
+                    declaration.extents.iter().map(|&extent| extent as f64).product::<f64>().max(1.0);
+                let row =
+                    |row: &Vec<f64>| row.iter().map(|price| market.overhead + price * elements).collect();
+                problem.prices.push(family.map_or(vec![vec![0.0]], |family| {
+                    market.families[family].prices.iter().map(row).collect()
+                }));
+            }
+            let (mut alive, mut arrays) = (HashMap::new(), Vec::new());
+            for event in recorded.capture.trace.events(MAX_EVENTS) {
+                match *event {
+                    Event::Birth { array, declaration } => {
+                        let (kind, declared) = (declaration as usize, &declarations[declaration as usize]);
+                        alive.insert(array, (problem.add_array(first_kind + kind), kind));
+                        let elements =
+                            declared.extents.iter().fold(1, |n: usize, &extent| n.saturating_mul(extent));
+                        lives.push(Life {
+                            run,
+                            name: &declared.name,
+                            family: families[kind].unwrap_or(usize::MAX),
+                            elements,
+                        });
+                    }
+                    Event::Transfer { array, upload, elements } => {
+                        let Some((&(array, kind), family)) =
+                            alive.get(&array).and_then(|life| Some((life, families[life.1]?)))
+                        else {
+                            continue;
+                        };
+                        let table = *transfers.entry((family, upload, elements)).or_insert_with(|| {
+                            let records = Mapping::records(&declarations[kind].schema).layout;
+                            problem.tables.push(transfer(market, family, &records, upload, elements as f64));
+                            problem.tables.len() - 1
+                        });
+                        problem.add_step(table, &[array]);
+                    }
+                    Event::Launch { site, arrays: ref numbers } => {
+                        let table = recorded.sites[site as usize];
+                        let lives = numbers.iter().zip(&problem.tables[table].effects).filter_map(
+                            |(number, effects)| {
+                                alive.get(number).filter(|(_, kind)| count(families[*kind]) == effects.len())
+                            },
+                        );
+                        arrays.clear();
+                        arrays.extend(lives.map(|(array, _)| *array));
+                        if arrays.len() == numbers.len() {
+                            problem.add_step(table, &arrays);
+                        }
+                    }
+                }
+            }
+        }
+        timeline
+    }
+
+    /// For each of the workload's sites, the combinations of layouts that it runs in, the most used first.
+    pub fn usage(&self, schedule: &Schedule) -> Vec<Vec<Vec<u8>>> {
+        let mut counts = vec![BTreeMap::<&[u8], usize>::new(); self.workload.sites.len()];
+        for (table, _, layouts) in
+            self.problem.steps(schedule).filter(|(table, ..)| *table < self.workload.sites.len())
+        {
+            *counts[table].entry(layouts).or_default() += 1;
+        }
+        let sorted = |counts: BTreeMap<&[u8], usize>| {
+            let mut counts = Vec::from_iter(counts);
+            counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+            counts.into_iter().map(|(layouts, _)| layouts.to_vec()).collect()
+        };
+        counts.into_iter().map(sorted).collect()
+    }
+
+    /// For each name and family, the first layout of most elements, in the latest run that has them.
+    fn births(&self, schedule: &Schedule, market: &Market) -> Vec<Birth> {
+        let (mut born, mut votes) =
+            (vec![false; self.lives.len()], BTreeMap::<_, (usize, BTreeMap<u8, usize>)>::new());
+        for (&array, &layout) in
+            self.problem.steps(schedule).flat_map(|(_, arrays, layouts)| arrays.iter().zip(layouts))
+        {
+            let life = &self.lives[array as usize];
+            if !std::mem::replace(&mut born[array as usize], true) && life.family < market.families.len() {
+                let (run, votes) =
+                    votes.entry((life.name, life.family)).or_insert((life.run, BTreeMap::new()));
+                let votes = votes.entry(layout).or_default();
+                *votes = votes.saturating_add(if *run == life.run { life.elements.max(1) } else { 0 });
+            }
+        }
+        let birth = |((name, family), (_, votes)): ((&str, usize), (usize, BTreeMap<u8, usize>))| {
+            let (layout, _) = votes.into_iter().max_by_key(|(_, votes)| *votes)?;
+            Some(Birth {
+                name: name.to_owned(),
+                family,
+                layout: market.families[family].layouts[usize::from(layout)].clone(),
+            })
+        };
+        votes.into_iter().filter_map(birth).collect()
+    }
+
+    /// For each site and array, and each use that came before: the median outlook, in seconds.
+    fn outlooks(&self, schedule: &Schedule) -> BTreeMap<(usize, usize, Option<Use>), Vec<f64>> {
+        let steps: Vec<_> = self.problem.steps(schedule).map(|(table, arrays, _)| (table, arrays)).collect();
+        let mut seen = BTreeMap::<_, Vec<Vec<f32>>>::new();
+        let mut add = |(site, position, costs): (usize, usize, Vec<f32>), previous| {
+            let columns =
+                seen.entry((site, position, previous)).or_insert_with(|| vec![Vec::new(); costs.len()]);
+            columns.iter_mut().zip(costs).for_each(|(column, cost)| column.push(cost));
+        };
+        // An array's uses are visited last first, so each waits to learn which came before it.
+        let mut waiting = HashMap::new();
+        self.problem.outlooks(schedule, |step, array, costs| {
+            let (table, arrays) = steps[step];
+            if let Some((site, position)) =
+                self.workload.sites.get(table).zip(arrays.iter().position(|&other| other == array))
+            {
+                let later =
+                    waiting.insert(array, (table, position, costs.iter().map(|&cost| cost as f32).collect()));
+                later
+                    .into_iter()
+                    .for_each(|later| add(later, Some(Use { signature: site.signature, array: position })));
+            }
+        });
+        waiting.into_values().for_each(|first| add(first, None));
+        let medians = |columns: Vec<Vec<f32>>| {
+            columns.into_iter().map(|column| median(column.into_iter().map(f64::from))).collect()
+        };
+        seen.into_iter().map(|(context, columns)| (context, medians(columns))).collect()
+    }
+
+    /// The plan for a schedule. It has settings for the scheduled layouts, and for those of `others`.
+    pub fn section(
+        &self,
+        schedule: &Schedule,
+        jobs: &[Job],
+        market: Market,
+        device: &str,
+        others: impl Fn(&Job) -> Vec<Vec<Layout>>,
+    ) -> Section {
+        let (usage, outlooks) = (self.usage(schedule), self.outlooks(schedule));
+        let site = |job: &Job| {
+            let (table, usage) = (&self.problem.tables[job.index], &usage[job.index]);
+            let scheduled: Vec<_> = usage.iter().map(|indices| market.layouts(job, indices)).collect();
+            let mut combinations = [scheduled.clone(), others(job)].concat();
+            combinations.sort();
+            combinations.dedup();
+            let choice = |layouts: Vec<Layout>| {
+                let (variant, timing) = job.choice(&layouts)?;
+                let seconds = timing.ratio() * base_seconds(&job.measured);
+                Some(Choice { variant: variant.clone(), seconds, scheduled: scheduled.contains(&layouts) })
+            };
+            let mut choices: Vec<_> = combinations.into_iter().filter_map(choice).collect();
+            choices.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+            let usual =
+                usage.first().cloned().or_else(|| market.indices(job, &choices.first()?.variant.layouts))?;
+            let costs = |(array, family): (usize, usize)| {
+                let elements = job.sample.call.arrays[array].elements().max(1) as f64;
+                let cost = |layout: usize| {
+                    let mut layouts = usual.clone();
+                    layouts[array] = layout as u8;
+                    table.cost(&layouts) / elements
+                };
+                let contexts = outlooks.range((job.index, array, None)..(job.index, array + 1, None));
+                let outlooks = contexts.map(|((.., previous), costs)| {
+                    (*previous, costs.iter().map(|cost| cost / elements).collect())
+                });
+                ArrayCosts {
+                    family,
+                    launch: (0..table.effects[array].len()).map(cost).collect(),
+                    outlooks: outlooks.collect(),
+                }
+            };
+            let arrays = market.of(job).into_iter().enumerate().map(costs).collect();
+            let (kernel, scale) = (job.name().to_owned(), job.sample.call.scale().collect());
+            (!choices.is_empty()).then_some(SitePlan {
+                kernel,
+                signature: job.site.signature,
+                scale,
+                choices,
+                arrays,
+            })
+        };
+        // Of two sites that are equally near a launch the runtime takes the first, which is the latest.
+        let mut jobs = Vec::from_iter(jobs);
+        jobs.sort_by_key(|job| job.index);
+        let (sites, births) = (jobs.into_iter().filter_map(site).collect(), self.births(schedule, &market));
+        Section {
+            device: device.to_owned(),
+            overhead: market.overhead,
+            families: market.families,
+            births,
+            sites,
+        }
+    }
+}
+
+/// What a transfer costs in each layout, above what it costs in that of records.
+fn transfer(market: &Market, family: usize, records: &Layout, upload: bool, elements: f64) -> Table {
+    let family = &market.families[family];
+    let records = family.layouts.iter().position(|layout| layout == records).unwrap_or_default();
+    let cost = |layout: usize| match if upload {
+        family.prices[records][layout]
+    } else {
+        family.prices[layout][records]
+    } {
+        price if layout == records || price.is_infinite() => 0.0,
+        price => market.overhead + price * elements,
+    };
+    Table { effects: vec![(0..family.layouts.len()).map(cost).collect()], ..Table::default() }
+}

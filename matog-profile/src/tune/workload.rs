@@ -1,0 +1,119 @@
+//! The captures of a directory, with launches of one kind merged across runs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use matog_runtime::__private::{Call, Capture, Digest, Mapping, Program, Properties, Schema, Variant};
+use matog_runtime::Layout;
+
+use crate::directory::Directory;
+use crate::worker::SampleId;
+
+/// Winners are verified on this many samples at most.
+const MAX_SAMPLES: usize = 6;
+
+/// A layout's padding may not take an array past this many times its size.
+const MAX_GROWTH: usize = 2;
+
+/// An element type and a rank.
+pub(super) type FamilyId = (Digest, usize);
+
+pub(super) fn family_id(schema: &Arc<Schema>, extents: &[usize]) -> FamilyId {
+    (schema.id, extents.len())
+}
+
+#[derive(Clone)]
+pub(super) struct Sample {
+    pub id: SampleId,
+    pub call: Call,
+    /// Of the call and the arrays' contents.
+    pub digest: Digest,
+}
+
+/// Launches of one kernel, signature and size, by one command.
+pub(super) struct Site {
+    /// Leaves out the arrays' contents, so that an edit to one kernel keeps the others' timings.
+    pub key: Digest,
+    pub program: Program,
+    pub signature: Digest,
+    pub call: Call,
+    pub limits: Vec<Vec<Layout>>,
+    /// In the latest run that has them.
+    pub launches: u64,
+    /// The latest first.
+    pub samples: Vec<Sample>,
+}
+
+impl Site {
+    /// Whether the kernel's restrictions and the arrays' limits allow a variant of one of its calls.
+    pub fn permits(&self, call: &Call, variant: &Variant, device: &Properties) -> bool {
+        let suits = |array: usize| {
+            let (shape, limit, layout) = (&call.arrays[array], &self.limits[array], &variant.layouts[array]);
+            let bytes = |layout: &Layout| {
+                Mapping::new(&shape.schema, shape.extents.len(), layout)
+                    .and_then(|m| m.geometry(&shape.extents))
+            };
+            let modest = || {
+                bytes(layout)
+                    .ok()
+                    .zip(bytes(&Layout::soa()).ok())
+                    .is_some_and(|(a, b)| a.bytes <= MAX_GROWTH * b.bytes)
+            };
+            if limit.is_empty() { *layout == Layout::soa() || modest() } else { limit.contains(layout) }
+        };
+        self.program.shape(call, &variant.settings, device).is_ok() && (0..call.arrays.len()).all(suits)
+    }
+}
+
+pub(super) struct Run {
+    pub capture: Capture,
+    /// The index in [`Workload::sites`] of each of the capture's sites.
+    pub sites: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Workload {
+    /// The latest first.
+    pub runs: Vec<Run>,
+    pub sites: Vec<Site>,
+}
+
+impl Workload {
+    pub fn load(directory: &Directory) -> Result<Self> {
+        let (mut workload, mut known) = (Self::default(), HashMap::new());
+        for (command, path) in directory.captures()?.into_iter().rev() {
+            let (capture, mut sites) = (Capture::load(&path)?, Vec::new());
+            for (index, site) in capture.sites.iter().enumerate() {
+                let program = Program::new(capture.kernels[site.kernel].clone())
+                    .with_context(|| path.display().to_string())?;
+                let (call, signature) = (site.call.clone(), site.call.signature(program.id));
+                let key = Digest::of(&(&command, signature, &site.limits, &call.size, &call.arrays));
+                let merged = *known.entry(key).or_insert_with(|| {
+                    let (limits, launches) = (site.limits.clone(), site.launches);
+                    workload.sites.push(Site {
+                        key,
+                        program,
+                        signature,
+                        call,
+                        limits,
+                        launches,
+                        samples: Vec::new(),
+                    });
+                    workload.sites.len() - 1
+                });
+                let samples = &mut workload.sites[merged].samples;
+                for (number, sample) in site.samples.iter().enumerate().rev() {
+                    let (id, digest) =
+                        (SampleId { capture: path.clone(), site: index, sample: number }, Digest::of(sample));
+                    if samples.len() < MAX_SAMPLES && samples.iter().all(|known| known.digest != digest) {
+                        samples.push(Sample { id, call: sample.call.clone(), digest });
+                    }
+                }
+                sites.push(merged);
+            }
+            workload.runs.push(Run { capture, sites });
+        }
+        Ok(workload)
+    }
+}

@@ -1,0 +1,76 @@
+//! What the tuner and a worker say to each other: one line of JSON for each message.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use matog_runtime::__private::Variant;
+use matog_runtime::Layout;
+use serde::{Deserialize, Serialize};
+
+use crate::measurement::Failure;
+
+/// How the name starts of the directory that is a worker's `TMPDIR`. Whichever end lives longer deletes it.
+pub(super) const SCRATCH: &str = "matog-worker-";
+
+/// A sampled launch in a capture.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SampleId {
+    pub capture: PathBuf,
+    pub site: usize,
+    pub sample: usize,
+}
+
+/// Each is answered with the type that it names.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// [`Machine`].
+    Describe,
+    /// [`Baseline`]. The worker finds this out before any other work on a sample.
+    Baseline(SampleId),
+    /// `Vec<Option<Failure>>`. Compiles on all cores.
+    Compile(SampleId, Vec<Variant>),
+    /// `()`. Runs the variant once, and compares its output.
+    Check(SampleId, Variant),
+    /// `Vec<Vec<[f64; 2]>>`: the rounds of each variant.
+    Race { sample: SampleId, variants: Vec<Variant>, rounds: usize, leader: Option<f64> },
+    /// `Vec<Option<f64>>`: the seconds to convert one of the sample's arrays, for each pair from and to.
+    /// With `tiny`, the array has one element instead.
+    Price { sample: SampleId, array: usize, pairs: Vec<[Layout; 2]>, tiny: bool },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Reply {
+    /// A kernel is about to run. If it is a variant, the base took this many seconds.
+    Running(Option<f64>),
+    /// No kernel of the user's is running.
+    Working,
+    Done(Result<serde_json::Value, Failure>),
+}
+
+/// The worker's device.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Machine {
+    pub backend: String,
+    pub name: String,
+    pub compiler: String,
+    pub gpu: bool,
+    pub memory: usize,
+    pub shared_memory: usize,
+}
+
+/// How the base variant behaves on a sample.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Baseline {
+    /// The leaves that the kernel uses, for each distinct array.
+    pub touched: Vec<Vec<usize>>,
+    /// It changes no array that is compared.
+    pub writes_nothing: bool,
+    /// Every float that it changes becomes NaN.
+    pub writes_only_nan: bool,
+    /// How its output differed between two runs.
+    pub unsteady: Option<String>,
+}
+
+pub(super) fn send(mut stream: impl Write, message: &impl Serialize) -> std::io::Result<()> {
+    stream.write_all(&[serde_json::to_vec(message)?, vec![b'\n']].concat())
+}

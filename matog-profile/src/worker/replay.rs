@@ -1,0 +1,213 @@
+//! Replays one sampled launch with any variant.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use matog_runtime::__private::{Call, Capture, RawArray, Variant, load_records};
+use matog_runtime::{Device, Kernel, Layout};
+
+use super::compare::{changed_floats_are_nan, difference};
+use super::protocol::{Baseline, Reply, SampleId};
+use super::server::Timer;
+use crate::knobs::base_variant;
+
+/// Each timing is the least of as many trials as fill this many seconds, within the two counts.
+const TRIAL_SECONDS: f64 = 1e-3;
+const TRIALS: std::ops::RangeInclusive<usize> = 2..=12;
+
+/// An array in one layout. One that is written has a second copy to restore it from.
+struct Laid {
+    working: RawArray,
+    pristine: Option<RawArray>,
+}
+
+pub(super) struct Replay<'a> {
+    pub id: SampleId,
+    device: &'a Device,
+    report: &'a dyn Fn(Reply),
+    pub kernel: Kernel,
+    reference: Option<Kernel>,
+    pub call: Call,
+    pub base: Variant,
+    /// The records of each array before the launch.
+    inputs: Vec<Vec<u8>>,
+    /// The right records after it, for the arrays that are compared.
+    expected: Vec<Option<Vec<u8>>>,
+    /// The base's time by the clock, from which deadlines follow.
+    base_seconds: Option<f64>,
+    laid: HashMap<(usize, Layout), Laid>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn load(id: SampleId, device: &'a Device, report: &'a dyn Fn(Reply)) -> Result<Self> {
+        let capture = Capture::load(&id.capture)?;
+        let site = capture.sites.get(id.site).context("the capture has changed")?;
+        let sample = site.samples.get(id.sample).context("the capture has changed")?;
+        let spec = &capture.kernels[site.kernel];
+        let kernel = Kernel::from_spec(device, spec.clone())?;
+        Ok(Self {
+            device,
+            report,
+            reference: spec.reference.clone().map(|spec| Kernel::from_spec(device, *spec)).transpose()?,
+            base: base_variant(kernel.program(), &sample.call, &site.limits, device.driver().properties())?,
+            kernel,
+            call: sample.call.clone(),
+            inputs: sample
+                .contents
+                .iter()
+                .map(|&contents| load_records(&id.capture, contents))
+                .collect::<Result<_, _>>()?,
+            expected: Vec::new(),
+            base_seconds: None,
+            laid: HashMap::new(),
+            id,
+        })
+    }
+
+    /// Frees the arrays that none of these variants uses.
+    pub fn keep_only(&mut self, variants: &[Variant]) {
+        let used = |array: usize, layout: &Layout| {
+            variants.iter().chain([&self.base]).any(|v| v.layouts[array] == *layout)
+        };
+        self.laid.retain(|(array, layout), _| used(*array, layout));
+    }
+
+    pub fn input(&self, array: usize, layout: &Layout) -> Result<RawArray> {
+        let shape = &self.call.arrays[array];
+        let mut input = RawArray::new(self.device, "sample", &shape.schema, &shape.extents, Some(layout))?;
+        input.write_records(&self.inputs[array])?;
+        Ok(input)
+    }
+
+    fn lay_out(&mut self, variant: &Variant) -> Result<()> {
+        for (array, layout) in variant.layouts.iter().enumerate() {
+            let key = (array, layout.clone());
+            if !self.laid.contains_key(&key) {
+                let pristine =
+                    self.call.arrays[array].writable.then(|| self.input(array, layout)).transpose()?;
+                self.laid.insert(key, Laid { working: self.input(array, layout)?, pristine });
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the variant's arrays in the state that the launch found them in.
+    fn restore(&mut self, variant: &Variant) -> Result<()> {
+        self.lay_out(variant)?;
+        for key in variant.layouts.iter().cloned().enumerate() {
+            if let Some(Laid { working, pristine: Some(pristine) }) = self.laid.get_mut(&key) {
+                working.copy_from(pristine)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn arrays(&self, variant: &Variant) -> Vec<&RawArray> {
+        variant
+            .layouts
+            .iter()
+            .enumerate()
+            .map(|(array, layout)| &self.laid[&(array, layout.clone())].working)
+            .collect()
+    }
+
+    fn launch(&self, kernel: &Kernel, variant: &Variant) -> matog_runtime::Result<()> {
+        // SAFETY: the arrays have the call's shapes. The application vouched for the kernel on these
+        // contents, and if it was wrong, all that is lost is this process.
+        unsafe { kernel.launch_with(&self.call, &self.arrays(variant), &variant.settings) }
+    }
+
+    /// Runs a variant of the kernel or of its reference. Returns the records that are compared.
+    fn output(&mut self, variant: &Variant, of_reference: bool) -> Result<Vec<Option<Vec<u8>>>> {
+        self.restore(variant)?;
+        let kernel = self.reference.as_ref().filter(|_| of_reference).unwrap_or(&self.kernel);
+        kernel.compile_variant(&self.call, variant)?;
+        (self.report)(Reply::Running(self.base_seconds.filter(|_| !of_reference)));
+        let start = Instant::now();
+        self.launch(kernel, variant).and_then(|()| self.device.synchronize())?;
+        self.base_seconds.get_or_insert(start.elapsed().as_secs_f64());
+        (self.report)(Reply::Working);
+        let compared =
+            |array: usize| self.call.arrays[array].writable && self.tolerance(array) != Some(f64::INFINITY);
+        let records =
+            |(array, raw): (usize, &RawArray)| Ok(compared(array).then(|| raw.records()).transpose()?);
+        self.arrays(variant).into_iter().enumerate().map(records).collect()
+    }
+
+    fn tolerance(&self, array: usize) -> Option<f64> {
+        self.kernel.program().tolerance(&self.call, array)
+    }
+
+    fn difference(&self, actual: &[Option<Vec<u8>>]) -> Option<String> {
+        self.expected.iter().zip(actual).enumerate().find_map(|(array, (expected, actual))| {
+            let found = difference(
+                &self.call.arrays[array].schema,
+                expected.as_ref()?,
+                actual.as_ref()?,
+                self.tolerance(array),
+            )?;
+            Some(self.kernel.program().array_name(&self.call, array) + &found)
+        })
+    }
+
+    /// Finds the right output, unless that has been done.
+    pub fn establish(&mut self) -> Result<()> {
+        if self.base_seconds.is_none() {
+            self.expected = self.output(&self.base.clone(), false)?;
+            if let Some(reference) = &self.reference {
+                let settings = reference.program().base(&self.call, self.device.driver().properties())?;
+                let variant = Variant { settings, ..self.base.clone() };
+                self.expected = self.output(&variant, true).context("the reference kernel")?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn baseline(&mut self) -> Result<Baseline> {
+        self.establish()?;
+        let again = match &self.reference {
+            Some(_) => None,
+            None => Some(self.output(&self.base.clone(), false)?),
+        };
+        let shapes = self.call.arrays.iter().zip(&self.inputs).zip(&self.expected);
+        let written: Vec<_> = shapes
+            .filter_map(|((shape, before), after)| Some((&shape.schema, before, after.as_ref()?)))
+            .collect();
+        let mut nans = written
+            .iter()
+            .flat_map(|(schema, before, after)| changed_floats_are_nan(schema, before, after))
+            .peekable();
+        Ok(Baseline {
+            // Only groupings are proposed from this, so they can do without.
+            touched: self.kernel.touched(&self.call, &self.base.settings).unwrap_or_default(),
+            writes_nothing: written.iter().all(|(_, before, after)| before == after),
+            writes_only_nan: nans.peek().is_some() && nans.all(|is_nan| is_nan),
+            unsteady: again.and_then(|again| self.difference(&again)),
+        })
+    }
+
+    /// How the variant's output is wrong, if it is.
+    pub fn check(&mut self, variant: &Variant) -> Result<Option<String>> {
+        self.establish()?;
+        let output = self.output(variant, false)?;
+        Ok(self.difference(&output))
+    }
+
+    /// The variant's seconds. The first trial also warms the caches as a previous launch would have.
+    pub fn time(&mut self, variant: &Variant, timer: &Timer) -> Result<f64> {
+        self.kernel.compile_variant(&self.call, variant)?;
+        self.lay_out(variant)?;
+        // Said once, since waking the tuner between trials would disturb them.
+        (self.report)(Reply::Running(self.base_seconds.map(|seconds| 2.0 * seconds)));
+        let mut times = Vec::new();
+        while times.len() < *TRIALS.start()
+            || times.len() < *TRIALS.end() && times.iter().sum::<f64>() < TRIAL_SECONDS
+        {
+            self.restore(variant)?;
+            times.push(timer.time(|| self.launch(&self.kernel, variant))?);
+        }
+        (self.report)(Reply::Working);
+        Ok(times.into_iter().fold(f64::INFINITY, f64::min))
+    }
+}
