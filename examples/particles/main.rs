@@ -1,0 +1,116 @@
+//! A crystal of soft, charged grains in a strong magnetic field, with two time scales.
+//!
+//! Each step computes the bonds' slow forces once, which gathers whole records from all over memory. It
+//! then follows the fast gyration in many small steps, which stream over a few fields. No one layout
+//! suits both phases.
+
+mod reference;
+
+use clap::Parser;
+use matog::{Device, GpuArray};
+
+const STEP: f32 = 0.05;
+const FIELD: f32 = 400.0;
+
+/// Keeps the force finite where a grain at the surface is bonded to itself, in place of a neighbour.
+const SOFTENING: f32 = 1e-6;
+
+#[derive(GpuArray, Clone, Copy)]
+struct Grain {
+    pos: [f32; 3],
+    vel: [f32; 3],
+    mass: f32,
+    charge: f32,
+    radius: f32,
+    stiffness: f32,
+    damping: f32,
+    heat: f32,
+}
+
+#[derive(GpuArray, Clone, Copy, Default)]
+struct Load {
+    force: [f32; 3],
+    heating: f32,
+}
+
+/// Simulates a crystal of charged grains, and checks the result against plain Rust
+#[derive(Parser)]
+pub struct Options {
+    /// The grains along each edge of the cube
+    #[arg(long, default_value_t = 112, value_parser = clap::value_parser!(u32).range(1..=1024))]
+    side: u32,
+    /// How often the bonds' forces are computed
+    #[arg(long, default_value_t = 4)]
+    steps: u32,
+    /// The small steps within each step
+    #[arg(long, default_value_t = 24)]
+    substeps: u32,
+}
+
+/// The grains in a random order, and for each of six directions the grain that each is bonded to.
+fn crystal(side: usize) -> (Vec<Grain>, Vec<u32>) {
+    let (count, mut rng) = (side.pow(3), fastrand::Rng::with_seed(1));
+    let mut sites = Vec::from_iter(0..count);
+    rng.shuffle(&mut sites);
+    let mut occupants = vec![0; count];
+    sites.iter().zip(0..).for_each(|(&site, grain)| occupants[site] = grain);
+    let strides = [1, side, side * side];
+    let mut around = |middle: f32, spread: f32| middle + spread * (2.0 * rng.f32() - 1.0);
+    let grain = |site: &usize| Grain {
+        pos: strides.map(|stride| around((site / stride % side) as f32, 0.1)),
+        vel: [(); 3].map(|()| around(0.0, 1.0)),
+        mass: around(1.0, 0.3),
+        charge: around(0.2, 0.1),
+        radius: around(0.5, 0.05),
+        stiffness: around(5.0, 1.0),
+        damping: around(0.1, 0.05),
+        heat: around(1.0, 0.5),
+    };
+    let mut bonds = Vec::new();
+    for stride in strides {
+        bonds.extend(sites.iter().map(|&s| occupants[if s / stride % side > 0 { s - stride } else { s }]));
+        bonds.extend(
+            sites.iter().map(|&s| occupants[if s / stride % side + 1 < side { s + stride } else { s }]),
+        );
+    }
+    (sites.iter().map(grain).collect(), bonds)
+}
+
+/// Panics if the device disagrees with the reference.
+pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
+    let (start, links) = crystal(options.side as usize);
+    let (count, substeps) = (start.len(), options.substeps as f32);
+    let weight = 1.0 / (options.steps as f32 * substeps);
+
+    let source = matog::source!("kernels.cu").define("SOFTENING", format!("{SOFTENING:e}f")).uses::<Load>();
+    let kernel = |name| device.kernel(&source, name).build();
+    let (interact, kick, gyrate, sample) =
+        (kernel("interact")?, kernel("kick")?, kernel("gyrate")?, kernel("sample")?);
+    let mut grains = device.array("grains", &start)?;
+    let bonds = device.array_nd("bonds", &[6, count], &links)?;
+    let mut loads = device.zeroed::<Load>("loads", count)?;
+    let mut energy = device.zeroed::<f32>("energy", count)?;
+    for _ in 0..options.steps {
+        // SAFETY: all arrays have an element for each grain, every bond names a grain, and each thread
+        // writes only its own elements, of arrays that no other thread reads.
+        unsafe {
+            interact.launch(count, (&grains, &bonds, &mut loads))?;
+            kick.launch(count, (&mut grains, &loads, STEP))?;
+            for _ in 0..options.substeps {
+                gyrate.launch(count, (&mut grains, FIELD, STEP / substeps))?;
+                sample.launch(count, (&grains, &mut energy, weight))?;
+            }
+        }
+    }
+    let (grains, energy) = (grains.to_vec()?, energy.to_vec()?);
+
+    reference::check(start, &links, options, &grains, &energy);
+    let mean = energy.iter().map(|&energy| f64::from(energy)).sum::<f64>() / count as f64;
+    println!("{count} grains agree with the reference; their mean energy along x is {mean:.4}");
+    Ok(())
+}
+
+fn main() -> matog::Result<()> {
+    let options = Options::parse();
+    run(&Device::open()?, &options)
+}
