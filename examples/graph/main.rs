@@ -24,7 +24,7 @@ struct Node {
 #[derive(Parser)]
 pub struct Options {
     /// The number of nodes, each with four edges
-    #[arg(long, default_value_t = 1 << 20, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 500_000, value_parser = clap::value_parser!(u32).range(1..))]
     nodes: u32,
     /// How often each node moves
     #[arg(long, default_value_t = 20)]

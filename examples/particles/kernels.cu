@@ -3,10 +3,11 @@ __global__ void interact(matog::Array<Grain> auto grains, matog::Array<unsigned,
                          matog::Array<Load> auto loads) {
     auto i = matog::index();
     if (i >= grains.size()) return;
-    Grain own = grains[i];
+    // All loads come first, so that their cache misses overlap.
+    Grain own = grains[i], others[6];
+    for (int k = 0; k < 6; ++k) others[k] = grains[bonds(k, i)];
     Load load = {};
-    for (int k = 0; k < 6; ++k) {
-        Grain other = grains[bonds(k, i)];
+    for (const Grain& other : others) {
         float apart[3], squared = SOFTENING, closing = 0;
         for (int d = 0; d < 3; ++d) {
             apart[d] = other.pos[d] - own.pos[d];

@@ -37,13 +37,13 @@ struct Load {
 #[derive(Parser)]
 pub struct Options {
     /// The grains along each edge of the cube
-    #[arg(long, default_value_t = 112, value_parser = clap::value_parser!(u32).range(1..=1024))]
+    #[arg(long, default_value_t = 68, value_parser = clap::value_parser!(u32).range(1..=1024))]
     side: u32,
     /// How often the bonds' forces are computed
     #[arg(long, default_value_t = 4)]
     steps: u32,
     /// The small steps within each step
-    #[arg(long, default_value_t = 24)]
+    #[arg(long, default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..))]
     substeps: u32,
 }
 

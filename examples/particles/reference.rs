@@ -2,9 +2,11 @@
 
 use std::array::from_fn;
 
+use num_complex::Complex64;
+
 use super::{FIELD, Grain, Load, Options, SOFTENING, STEP};
 
-fn load<'a>(own: &Grain, others: impl Iterator<Item = &'a Grain>) -> Load {
+fn load(own: &Grain, others: [Grain; 6]) -> Load {
     let mut load = Load::default();
     for other in others {
         let apart: [f32; 3] = from_fn(|d| other.pos[d] - own.pos[d]);
@@ -25,16 +27,16 @@ fn advance(grain: &mut Grain, load: &Load, substeps: u32) -> f32 {
     grain.vel = from_fn(|d| grain.vel[d] + load.force[d] / grain.mass * STEP);
     grain.heat += load.heating * STEP;
     let dt = STEP / substeps as f32;
-    // Boris's scheme turns the velocity by exactly this angle.
-    let (sin, cos) = (2.0 * (0.5 * FIELD * dt * grain.charge / grain.mass).atan()).sin_cos();
-    let mut energy = 0.0;
-    for _ in 0..substeps {
-        let [x, y, z] = grain.vel;
-        grain.vel = [cos * x + sin * y, cos * y - sin * x, z];
-        grain.pos = from_fn(|d| grain.pos[d] + grain.vel[d] * dt);
-        energy += 0.5 * grain.mass * grain.vel[0].powi(2) / substeps as f32;
-    }
-    energy
+    // As a complex number, the velocity across the field is multiplied by `turn` in each small step of
+    // Boris's scheme. The sums over those steps are then geometric series.
+    let half = Complex64::new(1.0, (-0.5 * FIELD * dt * grain.charge / grain.mass).into());
+    let (turn, start) = (half / half.conj(), Complex64::new(grain.vel[0].into(), grain.vel[1].into()));
+    let whole = turn.powu(substeps);
+    let (end, moved) = (start * whole, start * turn * (whole - 1.0) / (turn - 1.0) * f64::from(dt));
+    let squares = (start * turn).powu(2) * (whole * whole - 1.0) / (turn * turn - 1.0);
+    grain.vel = [end.re as f32, end.im as f32, grain.vel[2]];
+    grain.pos = from_fn(|d| grain.pos[d] + [moved.re as f32, moved.im as f32, grain.vel[2] * STEP][d]);
+    0.25 * grain.mass * (start.norm_sqr() + squares.re / f64::from(substeps)) as f32
 }
 
 /// Panics unless these grains and energies are what becomes of the start.
@@ -48,19 +50,21 @@ pub(super) fn check(
     let count = expected.len();
     let mut energies = vec![0.0; count];
     for _ in 0..options.steps {
-        let bonded = |i: usize| bonds[i..].iter().step_by(count).map(|&other| &expected[other as usize]);
+        let bonded = |i: usize| from_fn(|k| expected[bonds[k * count + i] as usize]);
         let loads: Vec<_> = (0..count).map(|i| load(&expected[i], bonded(i))).collect();
         for ((grain, load), energy) in expected.iter_mut().zip(&loads).zip(&mut energies) {
             *energy += advance(grain, load, options.substeps) / options.steps as f32;
         }
     }
-    // Rounding moves a grain by a fraction of its coordinates' last digit in each small step.
-    let tolerance = 1e-4 + 1e-7 * options.side as f32 * options.steps as f32 * options.substeps as f32;
+    // Rounding moves a grain by a fraction of its coordinates' last digit in each small step, and over the
+    // next few steps the bonds turn that into speed.
+    let drift = 1e-7 * options.side as f32 * options.steps as f32 * options.substeps as f32;
+    let tolerance = 1e-4 + drift * options.steps.min(8) as f32;
     let state =
         |g: &Grain, energy| [g.pos[0], g.pos[1], g.pos[2], g.vel[0], g.vel[1], g.vel[2], g.heat, energy];
     for i in 0..count {
         let (actual, expected) = (state(&grains[i], energy[i]), state(&expected[i], energies[i]));
-        let close = actual.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance * (1.0 + b.abs()));
+        let close = actual.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
         assert!(close, "grain {i} is {actual:?}, but should be {expected:?}");
     }
 }

@@ -7,7 +7,7 @@ use matog_runtime::__private::{Mapping, Schema, TILE_WIDTHS};
 use matog_runtime::Layout;
 
 /// Field groups are proposed for this many of the most costly sets of fields.
-const SETS: usize = 3;
+const SETS: usize = 4;
 
 /// Layouts without a dimension order or row padding, under their simplest names.
 pub(crate) struct Proposals {
@@ -16,7 +16,7 @@ pub(crate) struct Proposals {
     pub groupings: Vec<Layout>,
 }
 
-/// `uses` has the leaves that each use of such an array touches, the most costly first.
+/// `uses` has sets of leaves that a kernel reads or touches together, the most costly first.
 pub(crate) fn propose(schema: &Arc<Schema>, uses: &[&[usize]]) -> Proposals {
     let mut seen = Vec::new();
     let mut distinct = |texts: Vec<String>| {

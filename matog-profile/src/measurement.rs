@@ -8,6 +8,9 @@ use crate::search::Configuration;
 /// No difference below this fraction counts, however steady the timings are.
 const RESOLUTION: f64 = 0.01;
 
+/// A launch this long hardly depends on what the caches held before it, and needs fewer repeats.
+pub(crate) const LONG_SECONDS: f64 = 1e-2;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Measurement {
     pub variant: Variant,

@@ -10,6 +10,7 @@ cases![
     transfers_of_many_chunks_arrive_whole,
     a_zeroed_array_is_zero_in_reused_memory,
     copies_keep_each_layout,
+    a_record_among_columns_is_downloaded,
     pins_and_limits_hold,
     a_fixed_layout_overrides_all,
     a_conversion_needs_one_extra_copy_and_loses_nothing_without_it,
@@ -80,6 +81,14 @@ fn copies_keep_each_layout(target: Target) {
     source.write(0, &[Particle::default()]).unwrap();
     assert_eq!([source.layout(), copy.layout(), clone.layout()], ["soa", "aos", "aos"].map(layout));
     assert_eq!(clone.to_vec().unwrap(), particles(300));
+}
+
+/// GCC 12 deletes this download's kernel, unless it is told not to reason from null pointers.
+fn a_record_among_columns_is_downloaded(target: Target) {
+    let values = Vec::from_iter((0..1000).map(|i| std::array::from_fn::<u32, 12, _>(|k| 100 * i + k as u32)));
+    let array = target.device().array("a", &values).unwrap();
+    array.convert(&layout("aos@16([3],[6])+soa")).unwrap();
+    assert!(array.to_vec().unwrap() == values);
 }
 
 fn pins_and_limits_hold(target: Target) {

@@ -6,24 +6,27 @@ use fastrand::Rng;
 use matog::__private::{Mapping, Scalar, Schema, Struct, TILE_WIDTHS, Type};
 use matog::Layout;
 
-fn field(rng: &mut Rng, depth: usize, names: &mut usize) -> Type {
+fn field(rng: &mut Rng, scalars: &[Scalar], depth: usize, names: &mut usize) -> Type {
     match rng.usize(..if depth < 2 { 8 } else { 1 }) {
-        5 | 6 => Type::Array(Box::new(field(rng, depth + 1, names)), [1, 2, 3, 6][rng.usize(..4)]),
-        7 => record(rng, depth + 1, names),
-        _ => Type::Scalar(rng.choice(Scalar::ALL).unwrap()),
+        5 | 6 => Type::Array(Box::new(field(rng, scalars, depth + 1, names)), [1, 2, 3, 6][rng.usize(..4)]),
+        7 => record(rng, scalars, depth + 1, names),
+        _ => Type::Scalar(*rng.choice(scalars).unwrap()),
     }
 }
 
-fn record(rng: &mut Rng, depth: usize, names: &mut usize) -> Type {
+fn record(rng: &mut Rng, scalars: &[Scalar], depth: usize, names: &mut usize) -> Type {
     let name = format!("S{names}");
     *names += 1;
-    let fields = (0..rng.usize(1..6 - depth)).map(|i| (format!("f{i}"), field(rng, depth, names))).collect();
+    let fields =
+        (0..rng.usize(1..6 - depth)).map(|i| (format!("f{i}"), field(rng, scalars, depth, names))).collect();
     Type::Struct(Arc::new(Struct { name, arguments: vec![], fields }))
 }
 
-/// A struct named `S0`.
+/// A struct named `S0`. Some have leaves of one type, which compilers optimise much further.
 pub fn schema(rng: &mut Rng) -> Arc<Schema> {
-    Arc::new(record(rng, 0, &mut 0).try_into().unwrap())
+    let only = rng.usize(..Scalar::ALL.len());
+    let scalars = if rng.usize(..3) == 0 { &Scalar::ALL[only..=only] } else { &Scalar::ALL[..] };
+    Arc::new(record(rng, scalars, 0, &mut 0).try_into().unwrap())
 }
 
 /// Extents of up to a few thousand elements.
@@ -41,14 +44,15 @@ fn storage(rng: &mut Rng) -> String {
 
 /// Any layout. With no schema, one that names no field.
 pub fn layout(rng: &mut Rng, schema: Option<&Schema>, rank: usize) -> Layout {
-    let mut groups = vec![Vec::new(); rng.usize(1..4)];
+    // The tuner's own proposals are a few fields together, and the rest in columns.
+    let (mut groups, sparse) = (vec![Vec::new(); rng.usize(1..4)], rng.usize(..3) == 0);
     for leaf in schema.iter().flat_map(|schema| &schema.leaves) {
-        let group = rng.usize(..groups.len());
+        let group = if sparse && rng.bool() { 0 } else { rng.usize(..groups.len()) };
         groups[group].push(leaf.path.as_str());
     }
     let listed = groups[1..].iter().filter(|group| !group.is_empty());
     let mut text: String = listed.map(|group| format!("{}({})+", storage(rng), group.join(","))).collect();
-    text += &storage(rng);
+    text += &if sparse { "soa".to_owned() } else { storage(rng) };
     if rng.bool() {
         let mut order: Vec<_> = (0..rank).map(|dimension| dimension.to_string()).collect();
         rng.shuffle(&mut order);

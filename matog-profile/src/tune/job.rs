@@ -5,7 +5,8 @@ use matog_runtime::Layout;
 
 use super::workload::{FamilyId, Sample, Site, family_id};
 use crate::knobs::Knobs;
-use crate::measurement::{Measurement, Timing, base_seconds};
+use crate::measurement::{LONG_SECONDS, Measurement, Timing, base_seconds};
+use crate::worker::Baseline;
 
 pub(super) struct Job<'a> {
     pub site: &'a Site,
@@ -14,13 +15,28 @@ pub(super) struct Job<'a> {
     pub stored: i64,
     /// The sample that is timed.
     pub sample: &'a Sample,
-    pub touched: Vec<Vec<usize>>,
+    pub baseline: Baseline,
     pub base: Variant,
     pub knobs: Knobs,
     pub measured: Vec<Measurement>,
 }
 
+/// How often a variant is timed when it is first seen, and before it may be chosen.
+pub(super) struct Rounds {
+    pub survey: usize,
+    pub confirmed: usize,
+}
+
 impl Job<'_> {
+    /// A long launch averages much of its own noise away.
+    pub fn rounds(&self) -> Rounds {
+        // Only the first timing decides, so that a resumed run agrees.
+        match self.find(&self.base).and_then(|base| base.outcome.as_ref().ok()?.rounds.first()) {
+            Some(&[_, seconds]) if seconds > LONG_SECONDS => Rounds { survey: 3, confirmed: 8 },
+            _ => Rounds { survey: 5, confirmed: 15 },
+        }
+    }
+
     pub fn name(&self) -> &str {
         &self.site.program.spec.name
     }
@@ -68,9 +84,9 @@ impl Job<'_> {
         ranking.retain(|(variant, _)| variant.layouts == layouts);
         let (_, fastest) = *ranking.first()?;
         // A variant that was timed only briefly is too uncertain to be beaten, which is no merit.
+        let enough = self.rounds().confirmed;
         let tied = ranking.into_iter().filter(|(_, timing)| {
-            !fastest.beats(timing)
-                && timing.rounds.len() >= fastest.rounds.len().min(super::lab::CONFIRMED_ROUNDS)
+            !fastest.beats(timing) && timing.rounds.len() >= fastest.rounds.len().min(enough)
         });
         tied.min_by_key(|(variant, _)| self.knobs.changes(variant).len())
     }

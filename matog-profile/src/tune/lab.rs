@@ -11,9 +11,6 @@ use crate::measurement::{Failure, Measurement, Timing};
 use crate::store::Store;
 use crate::worker::{Machine, Request, Worker};
 
-const SURVEY_ROUNDS: usize = 5;
-pub(super) const CONFIRMED_ROUNDS: usize = 15;
-
 /// The most variants in one race. Each holds its arrays meanwhile.
 pub(super) const BATCH: usize = 4;
 
@@ -142,7 +139,7 @@ impl Lab {
                 }
             }
             let leader = job.ranking().first().map_or(1.0, |(_, timing)| timing.ratio());
-            self.race(job, &right, SURVEY_ROUNDS, Some(leader))?;
+            self.race(job, &right, job.rounds().survey, Some(leader))?;
         }
         Ok(())
     }
@@ -196,13 +193,13 @@ impl Lab {
                 }
             }
         }
-        let brief = |variant: &&Variant| {
-            !self.stopped && rounds(job, variant).is_some_and(|rounds| rounds < CONFIRMED_ROUNDS)
-        };
+        let enough = job.rounds().confirmed;
+        let brief =
+            |variant: &&Variant| !self.stopped && rounds(job, variant).is_some_and(|rounds| rounds < enough);
         let brief: Vec<_> = variants.iter().filter(brief).cloned().collect();
         for batch in brief.chunks(BATCH) {
             self.progress.set_message(format!("{}: confirming", job.name()));
-            self.race(job, batch, CONFIRMED_ROUNDS, None)?;
+            self.race(job, batch, enough, None)?;
         }
         Ok(news || !brief.is_empty())
     }

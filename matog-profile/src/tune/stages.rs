@@ -132,8 +132,7 @@ fn start<'a>(lab: &mut Lab, index: usize, site: &'a Site, summary: &mut Summary)
     let storages = vec![Vec::new(); site.limits.len()];
     let knobs = Knobs::new(&site.program, &sample.call, &site.limits, &storages, &lab.device)?;
     let measured = lab.store.measurements(stored)?;
-    let mut job =
-        Job { site, index, stored, sample, touched: baseline.touched, base: base.clone(), knobs, measured };
+    let mut job = Job { site, index, stored, sample, baseline, base: base.clone(), knobs, measured };
     lab.measure(&mut job, [base])?;
     Ok(Some(job))
 }
@@ -142,7 +141,10 @@ fn start<'a>(lab: &mut Lab, index: usize, site: &'a Site, summary: &mut Summary)
 fn search(lab: &mut Lab, jobs: &mut [Job], options: &TuneOptions) -> Result<()> {
     let mut proposals = HashMap::<FamilyId, Proposals>::new();
     for (array, family) in jobs.iter().flat_map(|job| job.sample.call.arrays.iter().zip(job.families())) {
-        let uses = jobs.iter().flat_map(|job| job.families().zip(&job.touched));
+        let uses = jobs.iter().flat_map(|job| {
+            let Baseline { only_read, touched, .. } = &job.baseline;
+            job.families().zip(only_read).chain(job.families().zip(touched))
+        });
         let uses: Vec<_> =
             uses.filter(|(other, _)| other.0 == family.0).map(|(_, leaves)| &leaves[..]).collect();
         proposals.entry(family).or_insert_with(|| propose(&array.schema, &uses));

@@ -69,6 +69,13 @@ pub(super) fn difference(
     })
 }
 
+/// Whether each leaf differs in any record.
+pub(super) fn changed_leaves(schema: &Arc<Schema>, before: &[u8], after: &[u8]) -> Vec<bool> {
+    columns(schema, before, after)
+        .map(|(.., mut pairs)| pairs.any(|(before, after)| before != after))
+        .collect()
+}
+
 /// Whether each float that changed is NaN afterwards.
 pub(super) fn changed_floats_are_nan<'a>(
     schema: &'a Arc<Schema>,

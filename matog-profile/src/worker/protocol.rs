@@ -63,6 +63,8 @@ pub(crate) struct Machine {
 pub(crate) struct Baseline {
     /// The leaves that the kernel uses, for each distinct array.
     pub touched: Vec<Vec<usize>>,
+    /// Those of them that it left unchanged, which are the ones that it may gather.
+    pub only_read: Vec<Vec<usize>>,
     /// It changes no array that is compared.
     pub writes_nothing: bool,
     /// Every float that it changes becomes NaN.

@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use matog_runtime::__private::{Call, Capture, RawArray, Variant, load_records};
 use matog_runtime::{Device, Kernel, Layout};
 
-use super::compare::{changed_floats_are_nan, difference};
+use super::compare::{changed_floats_are_nan, changed_leaves, difference};
 use super::protocol::{Baseline, Reply, SampleId};
 use super::server::Timer;
 use crate::knobs::base_variant;
+use crate::measurement::LONG_SECONDS;
 
 /// Each timing is the least of as many trials as fill this many seconds, within the two counts.
 const TRIAL_SECONDS: f64 = 1e-3;
@@ -178,9 +179,21 @@ impl<'a> Replay<'a> {
             .iter()
             .flat_map(|(schema, before, after)| changed_floats_are_nan(schema, before, after))
             .peekable();
+        // Only groupings are proposed from this, so they can do without.
+        let touched = self.kernel.touched(&self.call, &self.base.settings).unwrap_or_default();
+        let only_read = |(array, leaves): (usize, &Vec<usize>)| {
+            let schema = &self.call.arrays[array].schema;
+            let changed =
+                self.expected[array].as_ref().map(|after| changed_leaves(schema, &self.inputs[array], after));
+            leaves
+                .iter()
+                .copied()
+                .filter(|&leaf| changed.as_ref().is_none_or(|changed| !changed[leaf]))
+                .collect()
+        };
         Ok(Baseline {
-            // Only groupings are proposed from this, so they can do without.
-            touched: self.kernel.touched(&self.call, &self.base.settings).unwrap_or_default(),
+            only_read: touched.iter().enumerate().map(only_read).collect(),
+            touched,
             writes_nothing: written.iter().all(|(_, before, after)| before == after),
             writes_only_nan: nans.peek().is_some() && nans.all(|is_nan| is_nan),
             unsteady: again.and_then(|again| self.difference(&again)),
@@ -200,9 +213,9 @@ impl<'a> Replay<'a> {
         self.lay_out(variant)?;
         // Said once, since waking the tuner between trials would disturb them.
         (self.report)(Reply::Running(self.base_seconds.map(|seconds| 2.0 * seconds)));
+        let least = if self.base_seconds > Some(LONG_SECONDS) { 1 } else { *TRIALS.start() };
         let mut times = Vec::new();
-        while times.len() < *TRIALS.start()
-            || times.len() < *TRIALS.end() && times.iter().sum::<f64>() < TRIAL_SECONDS
+        while times.len() < least || times.len() < *TRIALS.end() && times.iter().sum::<f64>() < TRIAL_SECONDS
         {
             self.restore(variant)?;
             times.push(timer.time(|| self.launch(&self.kernel, variant))?);

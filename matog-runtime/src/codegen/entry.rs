@@ -49,7 +49,7 @@ pub(crate) struct Build {
     pub block: Option<[u32; 3]>,
     /// The host runs threads in runs of this many, each within one tile.
     pub walk: usize,
-    /// The index along x may not fit an `int`.
+    /// There are more than 2^30 threads along x.
     pub many_threads: bool,
     pub carveout: Option<u8>,
 }

@@ -70,7 +70,7 @@ impl Variants {
             shared: settings.shared.clone(),
             block: usage.block_constants.then_some(shape.block),
             walk,
-            many_threads: i32::try_from(threads).is_err(),
+            many_threads: threads > 1 << 30,
             carveout: settings.carveout.filter(|_| gpu),
         })
     }

@@ -19,6 +19,8 @@ pub struct Usage {
     pub(crate) pastes: bool,
     /// It names `MATOG_BLOCK_X`, `_Y` or `_Z`, so each block size is compiled separately.
     pub(crate) block_constants: bool,
+    /// It calls `matog::index`, and so probably indexes in 64 bits.
+    pub(crate) calls_index: bool,
     /// The first thing that the host backend would get wrong.
     pub(crate) gpu_only: Option<GpuOnly>,
 }
@@ -42,6 +44,8 @@ impl Usage {
                 usage.communicates |= is_atomic(text) || text.starts_with("__threadfence");
                 usage.pastes |= text == "##";
                 usage.block_constants |= text.starts_with("MATOG_BLOCK_");
+                usage.calls_index |=
+                    text == "index" && item.tokens.get(i + 1).is_some_and(|next| next.text == "(");
                 if let (None, Some(what)) = (&usage.gpu_only, gpu_only(&item.tokens, i)) {
                     let file = item.file.to_owned();
                     usage.gpu_only = Some(GpuOnly { what, file, line: token.line });

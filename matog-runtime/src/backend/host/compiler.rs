@@ -30,6 +30,9 @@ const FLAGS: &[&str] = &[
     // Kernels reinterpret memory freely, and expect a GPU's signed `char`.
     "-fno-strict-aliasing",
     "-fsigned-char",
+    // GCC may address one group from another's pointer with a base of zero. It would then take that for a
+    // null access, conclude that the entry has no effect, and delete the call.
+    "-fno-delete-null-pointer-checks",
     // A fault unwinds through the kernel.
     "-fno-exceptions",
     "-fasynchronous-unwind-tables",
@@ -149,7 +152,11 @@ impl SystemCompiler {
         }
         write("../unit.cpp", &unit.text())?;
         let waits = format!("-DMATOG_WAITS={}", u8::from(usage.waits()));
-        self.run(&include, &[&["-I.", &waits, "../unit.cpp", "-o", "../output"], arguments].concat())?;
+        let index = format!("-DMATOG_CALLS_INDEX={}", u8::from(usage.calls_index));
+        self.run(
+            &include,
+            &[&["-I.", &waits, &index, "../unit.cpp", "-o", "../output"], arguments].concat(),
+        )?;
         let output = root.path().join("output");
         std::fs::read(&output).map_err(|error| Error::file(&output, error))
     }

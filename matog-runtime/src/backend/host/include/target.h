@@ -26,7 +26,12 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #define __shared__ thread_local
 
 #define MATOG_EXPORT extern "C" __attribute__((visibility("default")))
+#ifdef __clang__
 #define MATOG_ENTRY static __attribute__((flatten, noinline)) void
+#else
+// Nothing that GCC infers about the entry may reach its caller.
+#define MATOG_ENTRY static __attribute__((flatten, noipa)) void
+#endif
 #define MATOG_BOUNDS(...)
 #define MATOG_EACH_THREAD(...) matog_each_thread([&]() __attribute__((always_inline)) { __VA_ARGS__; })
 #define MATOG_EXPORT_ENTRY                                                      \
@@ -83,8 +88,9 @@ MATOG_INLINE void matog_become(const matog_work* work, uint3 thread) {
     matog_index = (long long)blockIdx.x * blockDim.x + thread.x;
 }
 
-// Counting in `int` proves to the compiler that CUDA's usual 32-bit index does not wrap.
-#if MATOG_MANY_THREADS
+// Where the loop counts in the type of the kernel's index, GCC splits it at the kernel's bounds check. It
+// then vectorises without masks, which many CPUs lack or are slow at.
+#if MATOG_MANY_THREADS || MATOG_CALLS_INDEX
 using matog_counter = long long;
 #else
 using matog_counter = int;
@@ -103,20 +109,25 @@ template <class Body> MATOG_INLINE void matog_each_thread(Body body) {
         const unsigned low_bits = at.x * block.x;
         const matog_counter first = MATOG_MANY_THREADS ? matog_counter(at.x) * block.x : low_bits;
         const matog_counter end = first + block.x;
+        // This proves that CUDA's usual 32-bit index does not wrap.
+        if (!MATOG_MANY_THREADS) __builtin_assume(end <= 1 << 30);
         for (unsigned z = 0; z < block.z; ++z)
             for (unsigned y = 0; y < block.y; ++y)
                 // Under AoSoA the inner loop stays within one tile, and so can be vectorised.
-                for (matog_counter run = first; run < end; run += MATOG_WALK)
+                for (matog_counter run = first; run < end; run += MATOG_WALK) {
+                    matog_counter x = run;
+                    int lane = 0;
 #if MATOG_WALK > 1
 #pragma GCC unroll 1
+                    for (; x < run + MATOG_WALK; ++x, ++lane)
 #endif
-                    for (int lane = 0; lane < MATOG_WALK; ++lane) {
-                        const matog_counter x = run + lane;
+                    {
                         gridDim = grid, blockDim = block, blockIdx = at;
                         threadIdx.x = unsigned(x) - low_bits, threadIdx.y = y, threadIdx.z = z;
                         matog_index = x, matog_run_start = run, matog_lane = lane;
                         body();
                     }
+                }
         if (++at.x == grid.x && (at.x = 0, ++at.y == grid.y)) at.y = 0, ++at.z;
     }
 #endif

@@ -1,0 +1,81 @@
+//! Replays the search on the eight recorded spaces, and on one that it was not developed on.
+
+#[path = "../tests/support/spaces.rs"]
+mod spaces;
+#[path = "../../benches/support/mod.rs"]
+mod support;
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use matog_profile::recorded::Recording;
+use matog_profile::search::{Observation, Strategy};
+
+use self::support::{Report, median};
+
+const KERNELS: [&str; 2] = ["convolution", "dedispersion"];
+const DEVICES: [&str; 4] = ["A100", "A4000", "MI250X", "W6600"];
+const SEEDS: u64 = 20;
+const BUDGETS: [usize; 4] = [25, 50, 100, 200];
+
+/// The mean fraction of the optimum at each budget, and the median seconds of a whole search.
+fn score(
+    recording: &Recording,
+    strategy: Strategy,
+    priors: &[Vec<Observation>],
+    budgets: &[usize],
+) -> (Vec<f64>, f64) {
+    let (mut means, mut seconds) = (vec![0.0; budgets.len()], Vec::new());
+    for seed in 0..SEEDS {
+        let start = Instant::now();
+        let search = recording.search(strategy, budgets[budgets.len() - 1], seed, priors);
+        seconds.push(start.elapsed().as_secs_f64());
+        for (mean, &budget) in means.iter_mut().zip(budgets) {
+            let times = search.told().iter().take(budget).filter_map(|(_, time)| *time);
+            *mean += recording.optimum() / times.fold(f64::INFINITY, f64::min) / SEEDS as f64;
+        }
+    }
+    (means, median(seconds))
+}
+
+fn main() -> Result<()> {
+    let mut report = Report::from_args();
+    let directory = spaces::directory().context("the recorded spaces are absent; set MATOG_SPACES")?;
+    let load = |name: &str| Recording::load(&directory.join(format!("{name}.json.gz")));
+    let (mut rows, mut slowest) = (Vec::new(), 0.0_f64);
+    eprintln!("{:24} guided at {BUDGETS:?}, with priors at 25, additive and random at 50", "");
+    for kernel in KERNELS {
+        let recordings: Vec<_> =
+            DEVICES.iter().map(|device| load(&format!("{kernel}_{device}"))).collect::<Result<_>>()?;
+        for (i, recording) in recordings.iter().enumerate() {
+            let others = recordings.iter().enumerate().filter(|(other, _)| *other != i);
+            let priors: Vec<_> =
+                others.map(|(_, other)| other.prior_for(&recording.space)).collect::<Result<_>>()?;
+            let (mut row, seconds) = score(recording, Strategy::Guided, &[], &BUDGETS);
+            row.extend(score(recording, Strategy::Guided, &priors, &[25]).0);
+            row.extend(score(recording, Strategy::Additive, &[], &[50]).0);
+            row.extend(score(recording, Strategy::Random, &[], &[50]).0);
+            eprintln!("{:24} {row:.3?}, {seconds:.2} s for 200", format!("{kernel}_{}", DEVICES[i]));
+            slowest = slowest.max(seconds);
+            rows.push(row);
+        }
+    }
+    let columns = [
+        ("guided_at_25", None),
+        ("guided_at_50", Some(0.92)),
+        ("guided_at_100", Some(0.96)),
+        ("guided_at_200", Some(0.99)),
+        ("with_priors_at_25", Some(0.95)),
+        ("additive_at_50", None),
+        ("random_at_50", None),
+    ];
+    for (i, (name, target)) in columns.into_iter().enumerate() {
+        report.figure(name, rows.iter().map(|row| row[i]).sum::<f64>() / rows.len() as f64, target);
+    }
+    report.figure("searches_of_200_per_second", 1.0 / slowest, Some(1.0));
+    let coulomb = load("coulomb_RTX2080.t4")?;
+    report.figure("coulomb_guided_at_25", score(&coulomb, Strategy::Guided, &[], &[25]).0[0], None);
+    report.figure("coulomb_random_at_25", score(&coulomb, Strategy::Random, &[], &[25]).0[0], None);
+    report.finish();
+    Ok(())
+}
