@@ -9,6 +9,7 @@ mod fibers;
 mod pool;
 
 use std::ptr::with_exposed_provenance_mut as pointer;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
@@ -61,9 +62,13 @@ impl Host {
         }
         let mut pool = lock(&self.pool);
         let share = bytes.div_ceil(pool.threads()).next_multiple_of(4096);
+        let claimed: Vec<_> = (0..bytes.div_ceil(share)).map(|_| AtomicBool::new(false)).collect();
         pool.run(&|thread| {
-            let start = bytes.min(thread * share);
-            part(start, share.min(bytes - start));
+            for owner in (thread..thread + claimed.len()).map(|owner| owner % claimed.len()) {
+                if !claimed[owner].swap(true, Ordering::Relaxed) {
+                    part(owner * share, share.min(bytes - owner * share));
+                }
+            }
         });
     }
 }

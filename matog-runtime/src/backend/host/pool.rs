@@ -3,7 +3,7 @@
 //! A work-stealing pool will not do. Its caller, while waiting, may pick up another task that
 //! launches too, and deadlock on the arrays that it has locked.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
@@ -24,10 +24,12 @@ struct Job {
 
 #[derive(Default)]
 struct Shared {
-    /// `None` with a new round tells the workers to end.
+    /// The job, while workers may still join it.
     job: Mutex<Option<Job>>,
     round: AtomicU64,
+    /// The workers that have joined and not finished.
     running: AtomicUsize,
+    ended: AtomicBool,
 }
 
 pub(super) struct Pool {
@@ -49,9 +51,15 @@ impl Pool {
         for index in 1..threads {
             let shared = pool.shared.clone();
             let work = move || {
-                for round in 1.. {
-                    wait_until(|| shared.round.load(Ordering::Acquire) == round);
-                    let Some(job) = lock(&shared.job).clone() else { return };
+                let mut seen = 0;
+                loop {
+                    wait_until(|| shared.round.load(Ordering::Acquire) != seen);
+                    seen = shared.round.load(Ordering::Acquire);
+                    if shared.ended.load(Ordering::Relaxed) {
+                        return;
+                    }
+                    let join = |_: &&Job| _ = shared.running.fetch_add(1, Ordering::Relaxed);
+                    let Some(job) = lock(&shared.job).as_ref().inspect(join).cloned() else { continue };
                     (job.task)(index);
                     if shared.running.fetch_sub(1, Ordering::AcqRel) == 1 {
                         job.caller.unpark();
@@ -67,8 +75,11 @@ impl Pool {
         self.workers.len() + 1
     }
 
-    /// Calls `task` with each thread's number, on that thread, and waits for all. A panic in it
-    /// aborts the process, since the other threads still borrow it.
+    /// Calls `task` with 0 on this thread, and with its own number on any other that is free in time.
+    /// So each call must claim work until none is left. A worker that the system has not scheduled yet
+    /// then delays nothing.
+    ///
+    /// A panic in `task` aborts the process, since the other threads still borrow it.
     pub fn run(&mut self, task: &(dyn Fn(usize) + Sync)) {
         let task = |index| {
             if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| task(index))).is_err() {
@@ -76,13 +87,13 @@ impl Pool {
             }
         };
         // SAFETY: only the lifetime changes. Workers call the task only while `running` counts
-        // them, and this function cannot return or unwind before that is zero.
+        // them, none joins once the job is withdrawn, and this function cannot return or unwind before
+        // the count is then zero.
         let erased = unsafe { std::mem::transmute::<&(dyn Fn(usize) + Sync), &'static Task>(&task) };
-        self.shared.running.store(self.workers.len(), Ordering::Relaxed);
         self.start(Some(Job { task: erased, caller: thread::current() }));
         task(0);
-        wait_until(|| self.shared.running.load(Ordering::Acquire) == 0);
         *lock(&self.shared.job) = None;
+        wait_until(|| self.shared.running.load(Ordering::Acquire) == 0);
     }
 
     fn start(&self, job: Option<Job>) {
@@ -94,6 +105,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
+        self.shared.ended.store(true, Ordering::Relaxed);
         self.start(None);
         self.workers.drain(..).for_each(|worker| drop(worker.join()));
     }
