@@ -109,7 +109,8 @@ impl History {
             }
             // Where the current layout was not measured, nothing is known to be lost.
             let lost = Some(costs.launch[current] - costs.launch[layout]).filter(|lost| lost.is_finite());
-            self.regret[layout] = (self.regret[layout] + lost.unwrap_or(0.0)).max(0.0);
+            let lost = lost.unwrap_or(0.0);
+            self.regret[layout] = (self.regret[layout] + lost).max(0.0);
             let price_there = price(current, layout);
             // Where the profile says to stay, regret must outweigh a round trip to overrule it.
             let patience = price_there + if outlook.is_some() { price(layout, current) } else { 0.0 };
@@ -117,7 +118,8 @@ impl History {
                 outlook.map(|ahead| ahead[current] - ahead[layout]).filter(|saving| saving.is_finite());
             let (reason, saving) = match expected {
                 Some(saving) if saving > price_there => (Reason::Outlook, saving),
-                _ if self.regret[layout] >= patience => (Reason::Regret, self.regret[layout]),
+                // A conversion that had to wait may find the phase over.
+                _ if lost > 0.0 && self.regret[layout] >= patience => (Reason::Regret, self.regret[layout]),
                 _ => continue,
             };
             let rank =
