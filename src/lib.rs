@@ -23,7 +23,7 @@
 //! let drift = device.kernel(&source, "drift").build()?;
 //! unsafe { drift.launch(start.len(), (&mut particles, 0.5_f32)) }?;
 //! assert_eq!(particles.to_vec()?[0].pos, [0.5; 3]);
-//! # matog::Result::Ok(())
+//! # Ok::<(), matog::Error>(())
 //! ```
 
 pub use matog_macros::GpuArray;

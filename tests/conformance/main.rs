@@ -5,9 +5,11 @@
 mod arrays;
 mod cooperation;
 mod errors;
+mod examples;
 mod host_only;
 mod kernels;
 mod machine_code;
+mod plans;
 mod properties;
 mod random;
 #[path = "../support/sm_90.rs"]
@@ -102,7 +104,9 @@ fn main() {
         ("arrays", arrays::CASES),
         ("cooperation", cooperation::CASES),
         ("errors", errors::CASES),
+        ("examples", examples::CASES),
         ("kernels", kernels::CASES),
+        ("plans", plans::CASES),
         ("properties", properties::CASES),
         ("types", types::CASES),
     ];

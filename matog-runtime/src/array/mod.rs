@@ -29,7 +29,7 @@ use crate::{Device, Error, ErrorKind, GpuArray, Layout, Result};
 /// cells.write(7, &[Cell { heat: 2.5, wall: true }])?;
 /// cells.convert(&Layout::aosoa(8)?)?;
 /// assert_eq!(cells.read(7..8)?, [Cell { heat: 2.5, wall: true }]);
-/// # matog::Result::Ok(())
+/// # Ok::<(), matog::Error>(())
 /// ```
 pub struct Array<T> {
     raw: RawArray,

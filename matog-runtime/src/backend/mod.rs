@@ -17,7 +17,7 @@ use crate::{Error, Result};
 ///
 /// ```
 /// assert_eq!("host".parse::<matog::Backend>()?, matog::Backend::Host);
-/// # matog::Result::Ok(())
+/// # Ok::<(), matog::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -17,7 +17,7 @@ use crate::{Backend, Error, Layout, Result};
 ///
 /// ```
 /// assert_eq!("plan".parse::<matog::Adapt>()?, matog::Adapt::Plan);
-/// # matog::Result::Ok(())
+/// # Ok::<(), matog::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -56,7 +56,7 @@ enum PlanSource {
 /// use matog::{Adapt, Backend, Device};
 ///
 /// let device = Device::builder().backend(Backend::Host).adapt(Adapt::Plan).open()?;
-/// # matog::Result::Ok(())
+/// # Ok::<(), matog::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]

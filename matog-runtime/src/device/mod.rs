@@ -23,7 +23,7 @@ use crate::{Array, Backend, GpuArray, KernelBuilder, Result, Source};
 /// let device = matog::Device::open()?;
 /// let squares = device.array("squares", &[1_u32, 4, 9])?;
 /// assert_eq!(squares.to_vec()?, [1, 4, 9]);
-/// # matog::Result::Ok(())
+/// # Ok::<(), matog::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Device {
@@ -101,7 +101,7 @@ impl Device {
     /// # let device = matog::Device::open()?;
     /// let image = device.array_nd("image", &[2, 3], &[0_u8, 1, 2, 10, 11, 12])?;
     /// assert_eq!(image.read(3..)?, [10, 11, 12]);
-    /// # matog::Result::Ok(())
+    /// # Ok::<(), matog::Error>(())
     /// ```
     ///
     /// # Errors

@@ -61,7 +61,7 @@ dimensions!(usize, &str);
 /// let mut out = device.zeroed::<i32>("out", 1000)?;
 /// unsafe { fill.launch(1000, (&mut out, 1000_i32)) }?;
 /// assert_eq!(out.to_vec()?[999], 999);
-/// # matog::Result::Ok(())
+/// # Ok::<(), matog::Error>(())
 /// ```
 #[derive(Debug)]
 #[must_use]

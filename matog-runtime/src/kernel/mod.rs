@@ -39,7 +39,7 @@ use crate::{Device, Error, Result};
 /// let mut x = device.array("x", &[1.0_f32, 2.0])?;
 /// unsafe { scale.launch(x.len(), (&mut x, 3.0_f32)) }?;
 /// assert_eq!(x.to_vec()?, [3.0, 6.0]);
-/// # matog::Result::Ok(())
+/// # Ok::<(), matog::Error>(())
 /// ```
 pub struct Kernel {
     context: Arc<Context>,

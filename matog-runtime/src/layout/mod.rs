@@ -33,7 +33,7 @@ use crate::{Error, Result};
 /// assert_eq!("aosoa32".parse::<Layout>()?, Layout::aosoa(32)?);
 /// let split: Layout = "aos(pos, mass) + soa".parse()?;
 /// assert_eq!(split.to_string(), "aos(pos,mass)+soa");
-/// # matog::Result::Ok(())
+/// # Ok::<(), matog::Error>(())
 /// ```
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Layout(Arc<str>);

@@ -1,0 +1,87 @@
+//! What is missing or wrong on a machine is named, with its cure.
+
+use matog::__private::Nvrtc;
+use matog::{Backend, Device, Source};
+
+use crate::sandbox::{Outcome, PLAIN};
+use crate::{Sandbox, cases};
+
+#[path = "../../../tests/support/sm_90.rs"]
+mod sm_90;
+
+cases![CASES: doctor_finds_a_backend, a_missing_compiler_is_named, a_wrong_variable_is_named];
+cases![WITH_NVRTC: the_timers_delay_compiles_for_a_gpu];
+cases![WITHOUT_CUDA: an_unusable_gpu_is_an_error_and_no_reason_to_use_the_cpu];
+
+pub fn has_nvrtc() -> bool {
+    sm_90::Sm90::open().is_some()
+}
+
+/// Whether NVIDIA's libraries are absent, unless `LD_LIBRARY_PATH` leads to them.
+pub fn lacks_cuda() -> bool {
+    let sandbox = Sandbox::new();
+    let found = Outcome::of(sandbox.command("matog doctor").env_remove("LD_LIBRARY_PATH")).text;
+    found.contains("(libcuda.so) was not found") && found.contains("(libnvrtc.so) was not found")
+}
+
+fn doctor_finds_a_backend(sandbox: &Sandbox) {
+    let nvrtc = if Nvrtc::new(90).is_ok() { "nvrtc  found" } else { "pip install" };
+    sandbox.run("matog doctor").ends(0, &["host   works", nvrtc, "Programs here run on"]);
+}
+
+fn a_missing_compiler_is_named(sandbox: &Sandbox) {
+    sandbox.write("first.cu", PLAIN);
+    for (line, code) in [("./subject", 3), ("matog doctor", 1)] {
+        for (compiler, cause) in [("absent++", "`absent++` cannot be run"), ("true", "neither GCC nor Clang")]
+        {
+            Outcome::of(sandbox.command(line).env("MATOG_BACKEND", "host").env("CXX", compiler))
+                .ends(code, &[cause, "install g++ or clang++"]);
+        }
+    }
+}
+
+fn a_wrong_variable_is_named(sandbox: &Sandbox) {
+    for name in ["MATOG_BACKEND", "MATOG_LAYOUT", "MATOG_ADAPT"] {
+        sandbox.run(&format!("env {name}=quick ./subject")).ends(3, &[name, "`quick`"]);
+    }
+}
+
+fn the_timers_delay_compiles_for_a_gpu(_: &Sandbox) {
+    let driver = sm_90::Sm90::open().unwrap();
+    let device = Device::builder().backend(Backend::Host).open_driver(driver.clone()).unwrap();
+    let delay = device.kernel(&Source::new("delay.cu", matog_profile::DELAY), "delay").block(1);
+    // SAFETY: the kernel touches no memory.
+    unsafe { delay.build().unwrap().launch(1, ()) }.unwrap();
+    assert!(driver.instructions().iter().any(|name| name.starts_with("CS2R")), "it reads no clock");
+}
+
+/// As much of NVIDIA's driver as opening a GPU needs.
+const DRIVER: &str = r#"extern "C" {
+int cuInit(int) { return INIT; }
+int cuDriverGetVersion(int* version) { return *version = VERSION, 0; }
+int cuDeviceGetCount(int* count) { return *count = 1, 0; }
+int cuDeviceGet(int* device, int) { return *device = 0; }
+int cuDeviceGetAttribute(int* value, int, int) { return *value = 1, 0; }
+int cuDevicePrimaryCtxRetain(long* context, int) { return *context = 8, 0; }
+int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
+int cuCtxGetCurrent(long* context) { return *context = 8, 0; }
+int cuCtxSetCurrent(long) { return 0; }
+}"#;
+
+fn an_unusable_gpu_is_an_error_and_no_reason_to_use_the_cpu(sandbox: &Sandbox) {
+    let subject = "env -u MATOG_BACKEND LD_LIBRARY_PATH=. ./subject";
+    sandbox.run("env MATOG_BACKEND=cuda ./subject").ends(3, &["libcuda.so", "MATOG_BACKEND=host"]);
+    sandbox.write("driver.cpp", DRIVER);
+    for (init, version, code, message) in [
+        (0, 12040, 3, "supports CUDA 12.4, and matog needs 12.8"),
+        (0, 13000, 3, "NVRTC (libnvrtc.so) was not found"),
+        (803, 13000, 3, "SYSTEM_DRIVER_MISMATCH"),
+        // No GPU is visible, so the CPU is right.
+        (100, 13000, 0, "sum"),
+    ] {
+        sandbox
+            .run(&format!("c++ -shared -DINIT={init} -DVERSION={version} driver.cpp -o libcuda.so"))
+            .ends(0, &[]);
+        sandbox.run(subject).ends(code, &[message]);
+    }
+}

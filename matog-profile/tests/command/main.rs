@@ -1,0 +1,53 @@
+//! Runs the `matog` command as a user does. This executable is also the application that it profiles.
+
+mod capture;
+mod formats;
+mod machine;
+mod recorded;
+mod resume;
+mod sandbox;
+#[path = "../support/spaces.rs"]
+mod spaces;
+mod subject;
+mod tune;
+
+use libtest_mimic::{Arguments, Trial};
+
+use self::sandbox::Sandbox;
+
+type Case = (&'static str, fn(&Sandbox));
+
+/// Lists tests, each of which gets a sandbox of its own.
+macro_rules! cases {
+    ($list:ident: $($name:ident),* $(,)?) => {
+        pub(crate) const $list: &[crate::Case] = &[$((stringify!($name), $name)),*];
+    };
+}
+use cases;
+
+fn main() {
+    if std::env::args_os().next().is_some_and(|name| name == subject::COMMAND) {
+        return subject::main();
+    }
+    let groups = [
+        ("capture", capture::CASES, true),
+        ("formats", formats::CASES, formats::are_present()),
+        ("machine", machine::CASES, true),
+        ("machine", machine::WITH_NVRTC, machine::has_nvrtc()),
+        ("machine", machine::WITHOUT_CUDA, machine::lacks_cuda()),
+        ("recorded", recorded::CASES, true),
+        ("recorded", recorded::WITH_SPACES, spaces::directory().is_some()),
+        ("resume", resume::CASES, true),
+        ("tune", tune::CASES, true),
+    ];
+    let trials = groups.into_iter().flat_map(|(module, cases, can_run)| {
+        cases.iter().map(move |&(name, run)| {
+            let test = move || {
+                run(&Sandbox::new());
+                Ok(())
+            };
+            Trial::test(format!("{module}::{name}"), test).with_ignored_flag(!can_run)
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}

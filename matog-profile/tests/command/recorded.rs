@@ -1,0 +1,106 @@
+//! `matog replay` and `matog export`.
+
+use std::collections::HashSet;
+
+use matog_profile::recorded::Recording;
+use serde_json::{Value, json};
+
+use crate::{Sandbox, cases, spaces};
+
+cases![CASES: a_search_learns_a_time_only_by_measuring_it, a_file_that_is_no_space_is_refused];
+cases![WITH_SPACES:
+    real_files_are_read_as_their_authors_report,
+    a_cache_and_its_t4_twin_replay_alike,
+    an_export_passes_the_schema_and_replays,
+];
+
+/// A Kernel Tuner cache of 20 by 20 configurations.
+fn cache(time: impl Fn(i64, i64) -> f64) -> String {
+    let entry = |i: i64| (format!("{i}"), json!({ "x": i / 20, "y": i % 20, "time": time(i / 20, i % 20) }));
+    json!({ "tune_params_keys": ["x", "y"], "cache": Value::from_iter((0..400).map(entry)) }).to_string()
+}
+
+fn link_spaces(sandbox: &Sandbox) {
+    let directory = spaces::directory().unwrap().canonicalize().unwrap();
+    std::os::unix::fs::symlink(directory, sandbox.path("spaces")).unwrap();
+}
+
+fn a_search_learns_a_time_only_by_measuring_it(sandbox: &Sandbox) {
+    let bowl = |x: i64, y: i64| (2 + (x - 5).pow(2) + (y - 13).pow(2)) as f64;
+    for strategy in ["guided", "additive", "random", "exhaustive"] {
+        let line = format!("matog replay space.json --budget 45 --seed 3 --strategy {strategy} --json");
+        sandbox.write("space.json", cache(bowl));
+        let first = sandbox.run(&line).json();
+        let trace = first["trace"].as_array().unwrap();
+        let seen: HashSet<_> =
+            trace.iter().map(|c| (c["x"].as_i64().unwrap(), c["y"].as_i64().unwrap())).collect();
+        let best = seen.iter().map(|&(x, y)| bowl(x, y)).fold(f64::INFINITY, f64::min);
+        assert_eq!((seen.len(), &first["evaluations"]), (45, &json!(45)));
+        assert_eq!([&first["best_ms"], &first["optimum_ms"]], [best, 2.0]);
+
+        sandbox.write("space.json", cache(|x, y| if seen.contains(&(x, y)) { bowl(x, y) } else { 1.0 }));
+        let second = sandbox.run(&line).json();
+        assert_eq!((&second["trace"], &second["optimum_ms"]), (&first["trace"], &json!(1.0)));
+    }
+}
+
+fn a_file_that_is_no_space_is_refused(sandbox: &Sandbox) {
+    sandbox.write("space.json", cache(|_, _| 1.0));
+    sandbox.write("failed.json", cache(|_, _| 1e20));
+    sandbox.write("other.json", cache(|_, _| 1.0).replace("\"x\"", "\"u\"").replace("\"y\"", "\"v\""));
+    sandbox.write("table.csv", "x,time\n1,2\n");
+    sandbox.write("plain.json.gz", "{}");
+    for (arguments, cause) in [
+        ("absent.json", "absent.json: No such file"),
+        ("table.csv", "table.csv: it is no Kernel Tuner cache or T4 file"),
+        ("plain.json.gz", "gzip"),
+        ("failed.json", "no configuration in it has a time"),
+        ("space.json --prior other.json", "other.json: it shares no configuration"),
+    ] {
+        sandbox.run(&format!("matog replay --budget 5 {arguments}")).ends(1, &[cause]);
+    }
+    assert_eq!(sandbox.run("matog replay space.json --budget 999 --json").json()["evaluations"], 400);
+}
+
+fn real_files_are_read_as_their_authors_report(_: &Sandbox) {
+    for (name, size, failed, optimum) in [
+        ("convolution_A100", 4362, 161, 0.5536),
+        ("convolution_A100.t4", 4362, 161, 0.5536),
+        ("convolution_MI250X", 4362, 0, 0.6588),
+        ("dedispersion_W6600", 11_130, 0, 135.0808),
+        ("coulomb_RTX2080.t4", 210, 0, 0.7697),
+    ] {
+        let recording =
+            Recording::load(&spaces::directory().unwrap().join(format!("{name}.json.gz"))).unwrap();
+        let points = (0..recording.space.size()).filter_map(|position| recording.space.at(position));
+        let failures = points.filter(|point| recording.time(point).is_none()).count();
+        assert_eq!((recording.space.size(), failures), (size, failed), "{name}");
+        assert!((recording.optimum() - optimum).abs() < 1e-4, "{name}");
+    }
+}
+
+fn a_cache_and_its_t4_twin_replay_alike(sandbox: &Sandbox) {
+    link_spaces(sandbox);
+    let [cache, t4] = ["json", "t4.json"].map(|kind| {
+        let options = "--budget 30 --seed 1 --prior spaces/convolution_A4000.json.gz --json";
+        sandbox.run(&format!("matog replay spaces/convolution_A100.{kind}.gz {options}")).json()
+    });
+    assert_eq!((&cache["trace"], &cache["evaluations"]), (&t4["trace"], &json!(30)));
+}
+
+fn an_export_passes_the_schema_and_replays(sandbox: &Sandbox) {
+    link_spaces(sandbox);
+    let schema = std::fs::read(sandbox.path("spaces/t4-results.schema.json")).unwrap();
+    let validator = jsonschema::validator_for(&serde_json::from_slice(&schema).unwrap()).unwrap();
+    sandbox.write("second.cu", "p[i].b += 2;");
+    sandbox.profile("static_assert(V != 1); p[i].b += V < 2;", "--values 3").ends(0, &[]);
+    for line in ["matog export", "matog export --kernel first"] {
+        let export = sandbox.run(line).json();
+        validator.validate(&export).unwrap();
+        sandbox.write("export.json", export.to_string());
+        let replay = sandbox.run("matog replay export.json --budget 999 --json").json();
+        assert_eq!(replay["evaluations"], export["results"].as_array().unwrap().len());
+    }
+    assert!(!validator.is_valid(&json!({ "results": [{}] })));
+    sandbox.run("matog export --kernel third").ends(1, &["first, second"]);
+}

@@ -1,0 +1,88 @@
+//! The application under test. The files `first.cu` and `second.cu`, where they exist, hold the bodies of
+//! its kernels, which have a parameter `V`.
+
+use clap::Parser;
+use matog::{Device, GpuArray, Kernel, Layout, Source};
+use serde_json::json;
+
+/// The name under which this executable is the application.
+pub const COMMAND: &str = "./subject";
+
+/// `burn` costs some hundred times what a kernel otherwise does, so no choice hangs on noise.
+const TEMPLATE: &str = "
+__global__ void NAME(matog::Array<Pair> auto p, int* notes) {
+    auto i = matog::index();
+    if (i >= p.size()) return;
+    if (i == 0) notes[0] = V;
+    auto burn = [&] { for (int k = 0; k < 100; ++k) atomicAdd(notes + 1, 1); };
+    auto stride = (char*)&p[1].a - (char*)&p[0].a;
+    BODY
+}";
+
+#[derive(GpuArray, Clone, Copy)]
+struct Pair {
+    a: f32,
+    b: i32,
+}
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, default_value_t = 1000)]
+    len: i32,
+    /// How often each kernel runs in its phase
+    #[arg(long, default_value_t = 2)]
+    launches: u32,
+    /// `V` is below this
+    #[arg(long, default_value_t = 1)]
+    values: i64,
+    #[arg(long, default_value_t = 0)]
+    base: i64,
+    /// Leave the layout to the tuner
+    #[arg(long)]
+    free: bool,
+    #[arg(long)]
+    tolerance: Option<f64>,
+    /// The body of a reference kernel
+    #[arg(long)]
+    reference: Option<String>,
+}
+
+fn kernel(device: &Device, name: &str, body: &str, options: &Options) -> matog::KernelBuilder {
+    let source = Source::new("subject.cu", TEMPLATE.replace("NAME", name).replace("BODY", body));
+    let builder = device.kernel(&source, name).block(64).parameter("V", 0..options.values);
+    let builder = builder.base("V", options.base).unchecked("notes");
+    options.tolerance.into_iter().fold(builder, |builder, tolerance| builder.tolerance("p", tolerance))
+}
+
+fn run(options: &Options) -> matog::Result<()> {
+    let device = Device::open()?;
+    let start = Vec::from_iter((0..options.len).map(|b| Pair { a: b as f32, b }));
+    let (mut p, mut notes) = (device.array("p", &start)?, device.zeroed::<i32>("notes", 2)?);
+    if !options.free {
+        p.pin(&Layout::soa())?;
+    }
+    let reference =
+        options.reference.as_ref().map(|body| kernel(&device, "reference", body, options).build());
+    let reference: Option<Kernel> = reference.transpose()?;
+    let mut values = Vec::new();
+    for name in ["first", "second"] {
+        let Ok(body) = std::fs::read_to_string(format!("{name}.cu")) else { continue };
+        let builder = kernel(&device, name, &body, options);
+        let kernel = reference.iter().fold(builder, |builder, other| builder.reference(other)).build()?;
+        for _ in 0..options.launches {
+            // SAFETY: each test's default variant keeps to its own element. The tuner runs the others.
+            unsafe { kernel.launch(start.len(), (&mut p, &mut notes)) }?;
+        }
+        values.push(notes.to_vec()?[0]);
+    }
+    let sum: i64 = p.to_vec()?.iter().map(|pair| i64::from(pair.b)).sum();
+    println!("{}", json!({ "values": values, "sum": sum, "conversions": device.stats().conversions() }));
+    Ok(())
+}
+
+pub fn main() {
+    if let Err(error) = run(&Options::parse()) {
+        eprintln!("{error}");
+        std::process::exit(3);
+    }
+}

@@ -1,0 +1,120 @@
+//! Tuning finds what is fast, and is not fooled or stopped by what is broken.
+
+use serde_json::json;
+
+use crate::sandbox::PLAIN;
+use crate::{Sandbox, cases};
+
+cases![CASES:
+    a_plan_converts_between_phases_and_compare_shows_it,
+    broken_variants_are_recorded_and_never_chosen,
+    written_arrays_are_restored_before_every_trial,
+    floats_are_compared_within_the_tolerance,
+    the_user_names_the_base_or_a_reference,
+    a_base_that_proves_nothing_gets_a_warning,
+    an_edit_measures_only_the_changed_kernel,
+    every_strategy_keeps_to_its_budget,
+    a_file_that_is_no_plan_is_not_overwritten,
+];
+
+fn a_plan_converts_between_phases_and_compare_shows_it(sandbox: &Sandbox) {
+    sandbox.write("second.cu", "p[i].b *= 2; if (stride != 4) burn();");
+    sandbox.profile("p[i].b += 1; if (stride == 4) burn();", "--free").ends(0, &["wrote matog.plan"]);
+    let (planned, plain) = (sandbox.planned("--free"), sandbox.run("./subject --free").json());
+    assert_eq!((&planned["sum"], &plain["sum"]), (&json!(4 * (499_500 + 2000)), &planned["sum"]));
+    assert_eq!(planned["conversions"], 1);
+
+    let compared = sandbox.run("matog compare --json --runs 1 -- ./subject --free").json();
+    let runs = compared["runs"].as_array().unwrap();
+    let modes = Vec::from_iter(runs.iter().map(|run| format!("{} {}", run["mode"], run["conversions"])));
+    assert_eq!(modes.join(", "), r#""aos" 0, "soa" 0, "aosoa32" 0, "plan" 1, "live" 0"#);
+    for [device, wall] in runs.iter().map(|run| ["seconds", "wall_seconds"].map(|k| run[k].as_f64().unwrap()))
+    {
+        assert!(0.0 < device && device < wall);
+    }
+
+    std::fs::remove_file(sandbox.path("second.cu")).unwrap();
+    sandbox.write("first.cu", PLAIN);
+    sandbox.run("matog compare -- ./subject --free").ends(1, &["covers none of these launches"]);
+}
+
+fn broken_variants_are_recorded_and_never_chosen(sandbox: &Sandbox) {
+    let body = "
+        static_assert(V != 1);
+        p[i].b += V == 2 && i == 777 ? 2 : 1;
+        if (V == 3) notes[1LL << 60] = 1;
+        if (V == 4) for (;;) burn();
+        if (V == 0) for (int k = 0; k < 10; ++k) burn();
+        if (V == 5) burn();";
+    sandbox.write("first.cu", body);
+    sandbox.run("matog profile --timeout 3 --strategy exhaustive -- ./subject --values 6").ends(
+        0,
+        &["did not compile", "gave wrong output", "p[777].b", "failed to run", "did not finish in time"],
+    );
+    assert_eq!(sandbox.verdicts(), ["correct", "compile", "correctness", "runtime", "timeout", "correct"]);
+    assert_eq!(sandbox.planned("--values 6")["values"], json!([5]));
+    assert_eq!(sandbox.processes(), 0);
+}
+
+fn written_arrays_are_restored_before_every_trial(sandbox: &Sandbox) {
+    // A trial on another's output would trap, and one that skips its writes would pass.
+    let body = "if (p[i].b != i) __trap(); if (V != 2) atomicAdd(&p[i].b, 1);";
+    sandbox.profile(body, "--values 3 --launches 1").ends(0, &[]);
+    assert_eq!(sandbox.verdicts(), ["correct", "correct", "correctness"]);
+}
+
+fn floats_are_compared_within_the_tolerance(sandbox: &Sandbox) {
+    let body = "const float errors[] = {0, 1e-6f, 1e-2f, 0.f / 0.f}; p[i].a *= 2 + errors[V];";
+    sandbox.profile(body, "--values 4").ends(0, &[]);
+    assert_eq!(sandbox.verdicts(), ["correct", "correct", "correctness", "correctness"]);
+    let lenient = Sandbox::new();
+    lenient.profile(body, "--values 4 --tolerance 0.1").ends(0, &[]);
+    assert_eq!(lenient.verdicts(), ["correct", "correct", "correct", "correctness"]);
+}
+
+fn the_user_names_the_base_or_a_reference(sandbox: &Sandbox) {
+    let body = "p[i].b += V > 0;";
+    for (sandbox, flags) in [(sandbox, "--base 2"), (&Sandbox::new(), "--reference p[i].b++;")] {
+        let flags = format!("--values 3 {flags}");
+        sandbox.profile(body, &flags).ends(0, &["gave wrong output"]);
+        assert_eq!(sandbox.verdicts(), ["correctness", "correct", "correct"]);
+        assert_eq!(sandbox.planned(&flags)["sum"], 499_500 + 2000);
+    }
+}
+
+fn a_base_that_proves_nothing_gets_a_warning(sandbox: &Sandbox) {
+    sandbox.profile("", "").ends(0, &["`first` changes no compared array"]);
+    Sandbox::new().profile("p[i].a = sqrtf(-1 - i);", "").ends(0, &["`first` writes only NaN"]);
+    let unsteady = "static __device__ int runs; p[i].a = atomicAdd(&runs, 1);";
+    Sandbox::new().profile(unsteady, "").ends(1, &["two runs of it differ", ".unchecked(..)"]);
+}
+
+fn an_edit_measures_only_the_changed_kernel(sandbox: &Sandbox) {
+    let of = |kernel: &str| sandbox.run(&format!("matog export --kernel {kernel}")).json();
+    sandbox.write("second.cu", "p[i].b += 2; if (V != 1) burn();");
+    sandbox.profile("p[i].b += 1; if (V != 1) burn();", "--values 2").ends(0, &[]);
+    let before = of("second");
+    sandbox.run("matog tune").ends(0, &["Measured 0 new variants"]);
+    sandbox.profile("p[i].b += 3; if (V != 0) burn();", "--values 2").ends(0, &[]);
+    assert_eq!(of("second"), before);
+    assert_eq!(sandbox.planned("--values 2")["values"], json!([0, 1]));
+}
+
+fn every_strategy_keeps_to_its_budget(_: &Sandbox) {
+    for limit in
+        ["--seconds 0", "--budget 9", "--budget 9 --strategy additive", "--budget 9 --strategy random"]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("first.cu", PLAIN);
+        sandbox.run(&format!("matog profile {limit} -- ./subject --values 1000")).ends(0, &[]);
+        let count = sandbox.results().len();
+        assert!(count <= 9 && (count == 9 || limit == "--seconds 0"), "{limit}: {count}");
+    }
+}
+
+fn a_file_that_is_no_plan_is_not_overwritten(sandbox: &Sandbox) {
+    sandbox.write("matog.plan", "my notes");
+    sandbox.profile(PLAIN, "").ends(1, &["not a matog plan", "--plan"]);
+    assert_eq!(std::fs::read_to_string(sandbox.path("matog.plan")).unwrap(), "my notes");
+    sandbox.run("matog profile --plan absent/p -- ./subject").ends(1, &["cannot write absent/p"]);
+}

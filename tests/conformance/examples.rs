@@ -1,0 +1,42 @@
+//! Each example checks its own result, here at a small size and on every kind of layout.
+
+#![expect(dead_code, reason = "each example has a `main`")]
+
+#[path = "../../examples/graph/main.rs"]
+mod graph;
+#[path = "../../examples/heat/main.rs"]
+mod heat;
+#[path = "../../examples/pairs/main.rs"]
+mod pairs;
+#[path = "../../examples/particles/main.rs"]
+mod particles;
+
+use clap::Parser;
+
+use crate::{Device, Target, cases, layouts};
+
+cases![graph, heat, pairs, particles];
+
+fn check<O: Parser>(target: Target, run: fn(&Device, &O) -> matog::Result<()>, command: &str) {
+    for layout in layouts() {
+        let device = target.open(Device::builder().layout(layout));
+        run(&device, &O::parse_from(command.split(' '))).unwrap();
+        assert!(device.stats().launches() > 0);
+    }
+}
+
+fn graph(target: Target) {
+    check(target, graph::run, "graph --nodes 1001 --steps 3");
+}
+
+fn heat(target: Target) {
+    check(target, heat::run, "heat --side 21 --steps 5");
+}
+
+fn pairs(target: Target) {
+    check(target, pairs::run, "pairs --stars 2500");
+}
+
+fn particles(target: Target) {
+    check(target, particles::run, "particles --side 9 --steps 2 --substeps 8");
+}

@@ -1,0 +1,182 @@
+//! The runtime under plans that are written out here, so that no test depends on a timing.
+
+use matog::__private::*;
+use matog::{Adapt, Array, ErrorKind};
+
+use crate::*;
+
+cases![
+    arrays_are_born_and_converted_as_planned,
+    live_converts_once_the_code_has_compiled,
+    swapped_buffers_are_not_converted_again,
+    a_pin_or_off_overrules_the_plan,
+    a_plan_for_something_else_is_passed_over,
+    tuning_never_fails_a_launch,
+    the_nearest_size_is_taken_by_ratio,
+    a_file_that_is_no_whole_plan_is_refused,
+];
+
+const LEN: usize = 1000;
+
+/// Each kernel notes its `V` in `id`, and counts its launches in `mass`.
+const TEXT: &str = "
+    __device__ void note(auto p) {
+        static_assert(V != 3);
+        auto i = matog::index();
+        if (i < p.size()) p[i].id = V, p[i].mass += 1;
+    }
+    __global__ void gather(matog::Array<Particle> auto p) { note(p); }
+    __global__ void stream(matog::Array<Particle> auto p) { note(p); }";
+
+fn build(device: &Device, text: &str, name: &str) -> Kernel {
+    device.kernel(&Source::new("k.cu", text), name).parameter("V", 0..4).build().unwrap()
+}
+
+/// A site that gains in layout `best` of the family more than a conversion costs, and takes `V = value`.
+fn site(device: &Device, name: &str, len: usize, best: usize, value: i64) -> SitePlan {
+    let shape = ArrayShape { schema: schema_of::<Particle>().unwrap(), extents: vec![len], writable: true };
+    let call = Call { size: vec![len], arrays: vec![shape], operands: vec![Operand::Array(0)] };
+    let kernel = build(device, TEXT, name);
+    let base = kernel.program().base(&call, device.driver().properties()).unwrap();
+    let settings = Settings { parameters: vec![value], ..base };
+    let variant = Variant { layouts: vec![layouts()[best].clone()], settings };
+    let launch = (0..3).map(|layout| if layout == best { 1.0 } else { 3.0 }).collect();
+    SitePlan {
+        kernel: name.to_owned(),
+        signature: call.signature(kernel.program().id),
+        scale: call.scale().collect(),
+        choices: vec![Choice { variant, seconds: 1.0, scheduled: true }],
+        arrays: vec![ArrayCosts { family: 0, launch, outlooks: vec![] }],
+    }
+}
+
+/// The bytes of a plan in which `p` is born as `aosoa8`, `gather` wants `aos` and `V = 1`, and `stream`
+/// wants `soa` and `V = 2`.
+fn plan(target: Target, edit: impl FnOnce(&Device, &mut Section)) -> Vec<u8> {
+    let (device, schema) = (target.device(), schema_of::<Particle>().unwrap().id);
+    let mut section = Section {
+        device: device.name().to_owned(),
+        overhead: 0.0,
+        families: vec![Family { schema, rank: 1, layouts: layouts().into(), prices: vec![vec![1.0; 3]; 3] }],
+        births: vec![Birth { name: "p".to_owned(), family: 0, layout: layout("aosoa8") }],
+        sites: vec![site(&device, "gather", LEN, 0, 1), site(&device, "stream", LEN, 1, 2)],
+    };
+    edit(&device, &mut section);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    Plan { sections: vec![section] }.save(file.path()).unwrap();
+    std::fs::read(file.path()).unwrap()
+}
+
+fn following(plan: &[u8]) -> DeviceBuilder {
+    Device::builder().plan_bytes(plan).adapt(Adapt::Plan)
+}
+
+/// Launches a kernel, and returns the array's layout and the kernel's `V`.
+fn step(kernel: &Kernel, p: &mut Array<Particle>) -> String {
+    let mut expected = p.to_vec().unwrap();
+    unsafe { kernel.launch(p.len(), &mut *p) }.unwrap();
+    let actual = p.to_vec().unwrap();
+    expected.iter_mut().for_each(|old| (old.id, old.mass) = (actual[0].id, old.mass + 1.0));
+    assert_eq!(actual, expected);
+    format!("{} {}", p.layout(), actual[0].id)
+}
+
+/// What `gather` and then `stream` run with.
+fn both(device: &Device, p: &mut Array<Particle>) -> [String; 2] {
+    ["gather", "stream"].map(|name| step(&build(device, TEXT, name), p))
+}
+
+fn array(device: &Device) -> Array<Particle> {
+    device.array("p", &particles(LEN)).unwrap()
+}
+
+fn arrays_are_born_and_converted_as_planned(target: Target) {
+    let device = target.open(following(&plan(target, |_, _| ())));
+    let mut p = array(&device);
+    assert_eq!(p.layout(), layout("aosoa8"));
+    assert_eq!(device.zeroed::<Particle>("other", LEN).unwrap().layout(), Layout::soa());
+    assert_eq!(both(&device, &mut p), ["aos 1", "soa 2"]);
+    assert_eq!(device.stats().conversions(), 2);
+}
+
+fn live_converts_once_the_code_has_compiled(target: Target) {
+    let cache = tempfile::tempdir().unwrap();
+    let device = target.open(following(&plan(target, |_, _| ())).adapt(Adapt::Live).cache(cache.path()));
+    let (gather, mut p) = (build(&device, TEXT, "gather"), array(&device));
+    assert_eq!(step(&gather, &mut p), "aosoa8 1");
+    let later = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        step(&gather, &mut p)
+    };
+    assert!((0..2000).map(later).any(|state| state == "aos 1"));
+}
+
+fn swapped_buffers_are_not_converted_again(target: Target) {
+    let device = target.open(following(&plan(target, |_, _| ())));
+    let (gather, mut front, mut back) = (build(&device, TEXT, "gather"), array(&device), array(&device));
+    for _ in 0..6 {
+        assert_eq!(step(&gather, &mut front), "aos 1");
+        std::mem::swap(&mut front, &mut back);
+    }
+    assert_eq!(device.stats().conversions(), 2);
+}
+
+fn a_pin_or_off_overrules_the_plan(target: Target) {
+    let plan = plan(target, |_, _| ());
+    let device = target.open(following(&plan));
+    let mut p = array(&device);
+    p.limit(&[layout("aosoa8"), Layout::soa()]).unwrap();
+    assert_eq!(both(&device, &mut p), ["aosoa8 1", "soa 2"]);
+    let off = target.open(following(&plan).adapt(Adapt::Off));
+    assert_eq!(both(&off, &mut array(&off)), ["soa 0", "soa 0"]);
+    let fixed = target.open(following(&plan).layout(Layout::aos()));
+    assert_eq!(both(&fixed, &mut array(&fixed)), ["aos 1", "aos 2"]);
+}
+
+fn a_plan_for_something_else_is_passed_over(target: Target) {
+    let other = target.open(following(&plan(target, |_, section| section.device.push('!'))));
+    assert_eq!(both(&other, &mut array(&other)), ["soa 0", "soa 0"]);
+    let device = target.open(following(&plan(target, |_, _| ())));
+    let mut p = array(&device);
+    assert_eq!(step(&build(&device, &TEXT.replace("+= 1", "+= 1.f"), "gather"), &mut p), "aosoa8 0");
+    assert_eq!(step(&build(&device, TEXT, "stream"), &mut p), "soa 2");
+}
+
+fn tuning_never_fails_a_launch(target: Target) {
+    let broken = plan(target, |device, section| section.sites[0] = site(device, "gather", LEN, 0, 3));
+    let device = target.open(following(&broken));
+    assert_eq!(both(&device, &mut array(&device)), ["aosoa8 0", "soa 2"]);
+
+    // There is room for the array, and not for a second copy.
+    let device = target.open(following(&plan(target, |_, _| ())).memory_limit(48 * LEN));
+    let mut p = device.zeroed::<Particle>("p", LEN).unwrap();
+    unsafe { build(&device, TEXT, "gather").launch(LEN, &mut p) }.unwrap();
+    assert_eq!((p.layout(), p.read(..1).unwrap()[0].mass), (layout("aosoa8"), 1.0));
+}
+
+fn the_nearest_size_is_taken_by_ratio(target: Target) {
+    let sized = plan(target, |device, section| section.sites.push(site(device, "gather", 10, 1, 2)));
+    let device = target.open(following(&sized));
+    let gather = build(&device, TEXT, "gather");
+    let states = [1, 90, 110, 5000].map(|len| step(&gather, &mut device.zeroed("p", len).unwrap()));
+    assert_eq!(states, ["soa 2", "soa 2", "aos 1", "aos 1"]);
+}
+
+fn a_file_that_is_no_whole_plan_is_refused(target: Target) {
+    let (whole, file) = (plan(target, |_, _| ()), tempfile::NamedTempFile::new().unwrap());
+    let malformed = plan(target, |_, section| section.births[0].family = 1);
+    let open = |builder: DeviceBuilder| builder.open_driver(target.driver().unwrap());
+    for (bytes, cause) in [
+        (&[][..], "empty"),
+        (b"layout = aos", "not a matog plan"),
+        (&whole[..20], "truncated"),
+        (&whole[..whole.len() - 1], "truncated"),
+        (&malformed, "malformed"),
+    ] {
+        std::fs::write(&file, bytes).unwrap();
+        let name = file.path().to_str().unwrap();
+        assert_fails(open(Device::builder().plan(name)), ErrorKind::File, &[name, cause]);
+        assert_fails(open(Device::builder().plan_bytes(bytes)), ErrorKind::File, &["embedded plan", cause]);
+    }
+    assert_fails(open(Device::builder().plan("absent.plan")), ErrorKind::File, &["absent.plan"]);
+}

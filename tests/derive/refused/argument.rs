@@ -1,0 +1,7 @@
+fn launch(kernel: &matog::Kernel, values: Vec<f32>) {
+    let _ = unsafe { kernel.launch(1, (&values, 1_u32)) };
+}
+
+fn main() {
+    let _ = launch;
+}

@@ -1,0 +1,13 @@
+#[derive(matog::GpuArray)]
+struct Item {
+    mass: f32,
+    name: String,
+}
+
+fn upload(device: &matog::Device) {
+    let _ = device.zeroed::<Item>("items", 1);
+}
+
+fn main() {
+    let _ = upload;
+}

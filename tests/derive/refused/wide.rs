@@ -1,0 +1,4 @@
+#[derive(matog::GpuArray)]
+struct Item(u128);
+
+fn main() {}
