@@ -128,8 +128,8 @@ impl<'a> Timeline<'a> {
 
     /// For each name and family, the first layout of most elements, in the latest run that has them.
     fn births(&self, schedule: &Schedule, market: &Market) -> Vec<Birth> {
-        let (mut born, mut votes) =
-            (vec![false; self.lives.len()], BTreeMap::<_, (usize, BTreeMap<u8, usize>)>::new());
+        type Votes = BTreeMap<u8, usize>;
+        let (mut born, mut votes) = (vec![false; self.lives.len()], BTreeMap::<_, (usize, Votes)>::new());
         for (&array, &layout) in
             self.problem.steps(schedule).flat_map(|(_, arrays, layouts)| arrays.iter().zip(layouts))
         {
@@ -141,7 +141,7 @@ impl<'a> Timeline<'a> {
                 *votes = votes.saturating_add(if *run == life.run { life.elements.max(1) } else { 0 });
             }
         }
-        let birth = |((name, family), (_, votes)): ((&str, usize), (usize, BTreeMap<u8, usize>))| {
+        let birth = |((name, family), (_, votes)): ((&str, usize), (usize, Votes))| {
             let (layout, _) = votes.into_iter().max_by_key(|(_, votes)| *votes)?;
             Some(Birth {
                 name: name.to_owned(),

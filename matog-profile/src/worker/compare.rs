@@ -53,7 +53,7 @@ pub(super) fn difference(
                 (Some((expected, default)), Some((actual, _))) => {
                     let allowed = tolerance.unwrap_or(default) * expected.abs().max(*typical);
                     let close = expected.is_finite() && (actual - expected).abs() <= allowed;
-                    (!close && !(expected.is_nan() && actual.is_nan()))
+                    (!(close || expected.is_nan() && actual.is_nan()))
                         .then(|| format!("{actual:e}, not {expected:e}"))
                 }
                 _ => {

@@ -1,5 +1,6 @@
 //! Records a run. No failure here reaches the application: it becomes a note in the capture.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -25,12 +26,15 @@ pub(crate) struct Recorder {
     progress: Mutex<Progress>,
 }
 
+/// A launch's signature, the buckets of its sizes, and the layouts that its arrays are limited to.
+type SiteKey = (Digest, Vec<u32>, Vec<Vec<Layout>>);
+
 #[derive(Default)]
 struct Progress {
     capture: Capture,
     kernels: HashMap<Digest, usize>,
     declarations: HashMap<(String, Digest, usize, u32), u32>,
-    sites: HashMap<(Digest, Vec<u32>, Vec<Vec<Layout>>), usize>,
+    sites: HashMap<SiteKey, usize>,
     /// The size of each array's file.
     files: HashMap<Digest, u64>,
     arrays: u32,
@@ -155,9 +159,9 @@ impl Recorder {
         for (array, state) in arrays.iter().zip(states) {
             let records = array.records_in(&state.storage)?;
             let digest = Digest::of_bytes(&records);
-            if !progress.files.contains_key(&digest) {
+            if let Entry::Vacant(file) = progress.files.entry(digest) {
                 RECORDS.write(&records_path(&self.directory, digest), &records)?;
-                progress.files.insert(digest, records.len() as u64);
+                file.insert(records.len() as u64);
             }
             contents.push(digest);
         }

@@ -39,7 +39,7 @@ impl Scheme {
             let chunk = widest;
             (chunk * to.element_bytes() <= CPU_CHUNK_BYTES).then_some(match (same_slots, transposes) {
                 (true, _) => Self::CpuRegroup { chunk },
-                (_, true) => Self::CpuReorder { chunk, span: 128, rows: 128 },
+                (_, true) => Self::cpu_transpose(to),
                 _ => Self::CpuReorder { chunk, span: CPU_SPAN, rows: 4 },
             })
         } else if same_slots {
@@ -56,6 +56,13 @@ impl Scheme {
             square.map(|square| Self::GpuTranspose { square })
         };
         scheme.unwrap_or(Self::Direct)
+    }
+
+    /// Reads from as few places at once as lets it write whole cache lines of every group.
+    fn cpu_transpose(to: &Mapping) -> Self {
+        let filling = to.groups.iter().map(|group| 64 >> group.stride.trailing_zeros().min(6));
+        let chunk = filling.chain(widths(to)).fold(16, usize::max);
+        Self::CpuReorder { chunk, span: 48_usize.next_multiple_of(chunk), rows: 1024 }
     }
 
     /// The blocks, and the threads in each, that convert `count` elements.
@@ -95,7 +102,7 @@ impl Scheme {
     }
 
     pub fn unit(self, to: &Mapping, from: &Mapping) -> Unit {
-        let walk = widths(to).chain(widths(from)).filter(|&width| width > 1).fold(64, usize::min);
+        let walk = widths(to).chain(widths(from)).filter(|&width| width > 1).fold(32, usize::min);
         let (name, text, sizes) = match self {
             Self::Direct => ("direct.cu", include_str!("kernels/direct.cu"), vec![]),
             Self::GpuRegroup { chunk } => {

@@ -88,10 +88,12 @@ impl Compiling {
     }
 }
 
+type Queue = mpsc::Sender<Weak<Code>>;
+
 pub(crate) struct Loader {
     compiling: Compiling,
     /// The thread that compiles in the background, once one is needed.
-    background: OnceLock<Option<(mpsc::Sender<Weak<Code>>, JoinHandle<()>)>>,
+    background: OnceLock<Option<(Queue, JoinHandle<()>)>>,
     closing: Arc<AtomicBool>,
 }
 

@@ -139,7 +139,7 @@ impl SystemCompiler {
         let mut usage = unit.usage.clone();
         if usage.pastes || usage.gpu_only.is_some() {
             // Only the preprocessor knows what is pasted, and what `#ifdef __CUDA_ARCH__` hides.
-            write("../user.cpp", &unit.user_text())?;
+            write("../user.cpp", unit.user_text())?;
             usage = expanded_usage(&self.run(&include, &["-I.", "-E", "../user.cpp"])?, &unit.kernel);
         }
         if let Some(found) = &usage.gpu_only {

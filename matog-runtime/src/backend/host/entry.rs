@@ -159,9 +159,8 @@ impl Module for Entry {
                         break;
                     }
                     // SAFETY: the caller vouches for the launch, and each block is claimed once.
-                    if let Err(message) =
-                        unsafe { self.run_blocks(*call, grid, first..end.min(first + piece)) }
-                    {
+                    let outcome = unsafe { self.run_blocks(*call, grid, first..end.min(first + piece)) };
+                    if let Err(message) = outcome {
                         failure.get_or_init(|| message);
                     }
                 }

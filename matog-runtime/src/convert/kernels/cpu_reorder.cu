@@ -16,12 +16,27 @@ MATOG_INLINE void gather(Buffer chunk, Buffer from, const Job& job, const Index 
         Slot source = along * step;
         for (int depth = 1; depth < RANK; ++depth) source += index[to_dimension(depth)] * job.from.stride[to_dimension(depth)];
         const int count = min(CHUNK - filled, job.extent[ALONG] - along);
+        if (TRANSPOSES && count == CHUNK) {
+#pragma GCC unroll 1
+            for (int i = 0; i < CHUNK; ++i) move(chunk, i, from, source + i * step);
+            return;
+        }
         for (int i = 0; i < count; ++i) move(chunk, filled + i, from, source + i * step);
         for (int depth = 1; ++index[to_dimension(depth)] == job.extent[to_dimension(depth)];) {
             index[to_dimension(depth)] = 0;
             if (++depth == RANK) return;
         }
     }
+}
+
+// A transposition reads from more places at once than the processor's own prefetcher follows. This asks for
+// the lines that are two ahead in each, and spreads the requests over the rows that share a line.
+template <class G> MATOG_INLINE void prefetch(Buffer from, const Job& job, const Index (&row)[RANK], Index start) {
+    constexpr int sharing = G::stride < 64 ? 64 / G::stride : 1;
+    Slot corner = start * job.from.stride[ALONG] + 2 * sharing;
+    for (int d = 0; d < RANK; ++d) corner += row[d] * job.from.stride[d];
+    for (int i = Slot(row[ACROSS]) % sharing; i < SPAN + CHUNK; i += sharing)
+        __builtin_prefetch(G::tile(from, corner + i * job.from.stride[ALONG]), 0, 2);
 }
 
 MATOG_INLINE void reorder(Buffer to, Buffer from, const Job& job) {
@@ -37,6 +52,8 @@ MATOG_INLINE void reorder(Buffer to, Buffer from, const Job& job) {
         rest /= pieces;
     }
     for (const Index last = min(row[ACROSS] + ROWS, job.extent[ACROSS]); row[ACROSS] < last; ++row[ACROSS]) {
+#define PREFETCH(G) prefetch<G>(from, job, row, start);
+        if constexpr (TRANSPOSES) { EACH_FROM_GROUP(PREFETCH) }
         Index first = 0;
         for (int d = 0; d < RANK; ++d) first += row[d] * job.to.stride[d];
         for (Index along = start + (-first & (CHUNK - 1)); along < end; along += CHUNK) {
