@@ -16,7 +16,8 @@ MATOG_INLINE void gather(Buffer chunk, Buffer from, const Job& job, const Index 
         Slot source = along * step;
         for (int depth = 1; depth < RANK; ++depth) source += index[to_dimension(depth)] * job.from.stride[to_dimension(depth)];
         const int count = min(CHUNK - filled, job.extent[ALONG] - along);
-        if (TRANSPOSES && count == CHUNK) {
+        if (count == CHUNK) {
+#pragma GCC ivdep
 #pragma GCC unroll 1
             for (int i = 0; i < CHUNK; ++i) move(chunk, i, from, source + i * step);
             return;
@@ -30,13 +31,13 @@ MATOG_INLINE void gather(Buffer chunk, Buffer from, const Job& job, const Index 
 }
 
 // A transposition reads from more places at once than the processor's own prefetcher follows. This asks for
-// the lines that are two ahead in each, and spreads the requests over the rows that share a line.
+// the next line in each, and spreads the requests over the rows that share a line.
 template <class G> MATOG_INLINE void prefetch(Buffer from, const Job& job, const Index (&row)[RANK], Index start) {
     constexpr int sharing = G::stride < 64 ? 64 / G::stride : 1;
-    Slot corner = start * job.from.stride[ALONG] + 2 * sharing;
+    Slot corner = start * job.from.stride[ALONG] + sharing;
     for (int d = 0; d < RANK; ++d) corner += row[d] * job.from.stride[d];
     for (int i = Slot(row[ACROSS]) % sharing; i < SPAN + CHUNK; i += sharing)
-        __builtin_prefetch(G::tile(from, corner + i * job.from.stride[ALONG]), 0, 2);
+        __builtin_prefetch(G::tile(from, corner + i * job.from.stride[ALONG]));
 }
 
 MATOG_INLINE void reorder(Buffer to, Buffer from, const Job& job) {
