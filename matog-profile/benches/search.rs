@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use matog_profile::recorded::Recording;
-use matog_profile::search::{Observation, Strategy};
+use matog_profile::search::{Knob, Observation, Search, Space, Strategy};
 
 use self::support::{Report, median};
 
@@ -36,6 +36,18 @@ fn score(
         }
     }
     (means, median(seconds))
+}
+
+/// The seconds for 200 picks in a bowl of 10^9 points.
+fn thinking_in_a_vast_space() -> f64 {
+    let knob = |k| Knob::new(format!("k{k}"), (1..=10).map(Into::into).collect());
+    let (space, start) = (Space::new((0..9).map(knob).collect(), vec![0; 9], |_| true), Instant::now());
+    let mut search = Search::new(&space, Strategy::Guided, 0, &[]);
+    while let Some(point) = search.ask().filter(|_| search.told().len() < 200) {
+        let time = point.iter().zip(0..).map(|(&value, best)| 1 + value.abs_diff(best).pow(2)).sum::<usize>();
+        search.tell(point, Some(time as f64));
+    }
+    start.elapsed().as_secs_f64()
 }
 
 fn main() -> Result<()> {
@@ -73,6 +85,7 @@ fn main() -> Result<()> {
         report.figure(name, rows.iter().map(|row| row[i]).sum::<f64>() / rows.len() as f64, target);
     }
     report.figure("searches_of_200_per_second", 1.0 / slowest, Some(1.0));
+    report.figure("vast_searches_of_200_per_second", 1.0 / thinking_in_a_vast_space(), Some(1.0));
     let coulomb = load("coulomb_RTX2080.t4")?;
     report.figure("coulomb_guided_at_25", score(&coulomb, Strategy::Guided, &[], &[25]).0[0], None);
     report.figure("coulomb_random_at_25", score(&coulomb, Strategy::Random, &[], &[25]).0[0], None);

@@ -195,6 +195,10 @@ impl Knobs {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.knobs.len()
+    }
+
     /// The knobs that are left once the arrays' layouts are those of `base`.
     pub fn settings_around(&self, base: Variant) -> Self {
         let kept = self

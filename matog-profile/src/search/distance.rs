@@ -2,9 +2,12 @@
 
 use super::{Knob, Point, Space};
 
-pub(super) fn param(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+/// Two different values of a knob are at least this far apart, however alike their traits.
+const DISTINCT: f32 = 0.2;
+/// The weight of the traits.
+const TRAITS: f32 = 1.2;
+/// The weight of a doubling of the block's threads.
+const THREADS: f32 = 0.2;
 
 /// Scales each column to the range 0 to 1, and drops those that do not vary.
 fn normalised(columns: Vec<Vec<f64>>) -> Vec<Vec<f32>> {
@@ -38,17 +41,15 @@ fn table(knob: &Knob) -> Vec<Vec<f32>> {
             .collect()
     };
     let columns = normalised(numbers.as_deref().map_or_else(given, numeric_traits));
-    let onehot = if columns.is_empty() { 1.0 } else { param("ONEHOT", 0.2) };
-    let (wide, bin) = (param("WIDE", 1.5), param("BIN", 1.0));
     let distance = |a: usize, b: usize| {
         let apart = columns.iter().map(|column| (column[a] - column[b]).powi(2)).sum::<f32>()
             / columns.len().max(1) as f32;
         if a == b {
             0.0
-        } else if count == 2 {
-            bin
+        } else if count == 2 || columns.is_empty() {
+            1.0
         } else {
-            onehot + (1.0 - onehot) * wide * apart
+            DISTINCT + TRAITS * apart
         }
     };
     (0..count).map(|a| (0..count).map(|b| distance(a, b)).collect()).collect()
@@ -59,8 +60,7 @@ pub(super) struct Cloud {
     /// For each knob that varies: its index, its [`table`], and each point's value.
     knobs: Vec<(usize, Vec<Vec<f32>>, Vec<u32>)>,
     /// For each derived number, its value at each point.
-    derived: Vec<Vec<f32>>,
-    len: usize,
+    derived: [Vec<f32>; 2],
 }
 
 impl Cloud {
@@ -68,8 +68,7 @@ impl Cloud {
         let varying = space.knobs.iter().enumerate().filter(|(_, knob)| knob.values.len() > 1);
         Self {
             knobs: varying.map(|(k, knob)| (k, table(knob), Vec::new())).collect(),
-            derived: Vec::new(),
-            len: 0,
+            derived: Default::default(),
         }
     }
 
@@ -84,21 +83,26 @@ impl Cloud {
         let threads: f64 =
             sides.filter_map(|(knob, &value)| knob.values[value].as_f64()).product::<f64>().max(1.0);
         let fullness = threads / ((threads / 32.0).ceil() * 32.0);
-        let numbers = [threads.log2() as f32 * param("THREADS", 0.2), fullness as f32 * param("FULL", 1.0)];
-        self.derived.resize(numbers.len(), Vec::new());
+        let numbers = [threads.log2() as f32 * THREADS, fullness as f32];
         self.derived.iter_mut().zip(numbers).for_each(|(column, number)| column.push(number));
-        self.len += 1;
     }
 
-    /// The squared distances from point `from` to the points from `start` on.
-    pub fn distances(&self, from: usize, start: usize) -> Vec<f32> {
-        let mut sums = vec![0.0; self.len - start];
+    pub fn truncate(&mut self, len: usize) {
+        self.knobs.iter_mut().for_each(|(.., values)| values.truncate(len));
+        self.derived.iter_mut().for_each(|column| column.truncate(len));
+    }
+
+    /// The squared distances from point `from` to others.
+    pub fn distances(&self, from: usize, others: impl ExactSizeIterator<Item = usize> + Clone) -> Vec<f32> {
+        let mut sums = vec![0.0; others.len()];
         for (_, table, values) in &self.knobs {
             let row = &table[values[from] as usize];
-            sums.iter_mut().zip(&values[start..]).for_each(|(sum, &value)| *sum += row[value as usize]);
+            sums.iter_mut().zip(others.clone()).for_each(|(sum, other)| *sum += row[values[other] as usize]);
         }
         for column in &self.derived {
-            sums.iter_mut().zip(&column[start..]).for_each(|(sum, x)| *sum += (x - column[from]).powi(2));
+            sums.iter_mut()
+                .zip(others.clone())
+                .for_each(|(sum, other)| *sum += (column[other] - column[from]).powi(2));
         }
         sums
     }

@@ -4,7 +4,9 @@ mod additive;
 mod distance;
 mod guided;
 mod model;
+mod pool;
 mod space;
+mod standing;
 
 use std::collections::HashMap;
 

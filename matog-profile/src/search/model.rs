@@ -5,6 +5,9 @@ use nalgebra::{DMatrix, DVector};
 /// The most observations. Each costs time and memory in proportion to the pool.
 pub(super) const MAX_OBSERVATIONS: usize = 320;
 
+/// The variance that an observation has of its own.
+const NOISE: f32 = 0.003;
+
 pub(super) struct Model {
     /// The Cholesky factor of the observations' covariance, noise included.
     factor: DMatrix<f32>,
@@ -14,15 +17,14 @@ pub(super) struct Model {
     pub variances: Vec<f32>,
     /// The candidates that were observed, in order.
     pub observed: Vec<usize>,
-    noise: f32,
 }
 
 impl Model {
-    /// A model of at most `capacity` candidates, whose observations have this variance of their own.
-    pub fn new(capacity: usize, noise: f32) -> Self {
+    /// A model of at most `capacity` candidates.
+    pub fn new(capacity: usize) -> Self {
         let most = MAX_OBSERVATIONS.min(capacity);
         let (factor, whitened) = (DMatrix::zeros(most, most), DMatrix::zeros(capacity, most));
-        Self { factor, whitened, variances: Vec::new(), observed: Vec::new(), noise }
+        Self { factor, whitened, variances: Vec::new(), observed: Vec::new() }
     }
 
     pub fn has_room(&self) -> bool {
@@ -33,7 +35,9 @@ impl Model {
         self.observed.len() == self.factor.nrows()
     }
 
-    fn whiten(&self, mut values: DVector<f32>) -> DVector<f32> {
+    /// Makes values at the observations independent of each other.
+    pub fn whiten(&self, values: Vec<f32>) -> DVector<f32> {
+        let mut values = DVector::from(values);
         let n = self.observed.len();
         self.factor.view((0, 0), (n, n)).solve_lower_triangular_unchecked_mut(&mut values);
         values
@@ -41,7 +45,7 @@ impl Model {
 
     /// Adds a candidate, given its own variance and its covariances with the observations.
     pub fn add_candidate(&mut self, variance: f32, covariances: Vec<f32>) {
-        let row = self.whiten(covariances.into());
+        let row = self.whiten(covariances);
         self.whitened.view_mut((self.variances.len(), 0), (1, row.len())).tr_copy_from(&row);
         self.variances.push(variance - row.norm_squared());
     }
@@ -50,7 +54,7 @@ impl Model {
     pub fn observe(&mut self, candidate: usize, covariances: Vec<f32>) {
         let (n, count) = (self.observed.len(), self.variances.len());
         let row = self.whitened.view((candidate, 0), (1, n)).into_owned();
-        let pivot = (self.variances[candidate].max(0.0) + self.noise).sqrt();
+        let pivot = (self.variances[candidate].max(0.0) + NOISE).sqrt();
         self.factor.view_mut((n, 0), (1, n)).copy_from(&row);
         self.factor[(n, n)] = pivot;
         let mut column = DVector::from(covariances) / pivot;
@@ -60,11 +64,8 @@ impl Model {
         self.observed.push(candidate);
     }
 
-    /// Each candidate's expected value given the observations' values, and the scale of the variances
-    /// that makes those most likely.
-    pub fn predict(&self, values: Vec<f32>) -> (DVector<f32>, f32) {
-        let weights = self.whiten(values.into());
-        let means = self.whitened.view((0, 0), (self.variances.len(), weights.len())) * &weights;
-        (means, weights.norm_squared() / weights.len().max(1) as f32)
+    /// The expected value of each candidate from `start` on, given the observations' whitened values.
+    pub fn means(&self, values: &DVector<f32>, start: usize) -> DVector<f32> {
+        self.whitened.view((start, 0), (self.variances.len() - start, values.len())) * values
     }
 }

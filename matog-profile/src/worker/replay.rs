@@ -13,9 +13,10 @@ use super::server::Timer;
 use crate::knobs::base_variant;
 use crate::measurement::LONG_SECONDS;
 
-/// Each timing is the least of as many trials as fill this many seconds, within the two counts.
-const TRIAL_SECONDS: f64 = 1e-3;
-const TRIALS: std::ops::RangeInclusive<usize> = 2..=12;
+/// Each timing is the least of as many trials as fill this many seconds, within the two counts. A CPU's
+/// last cache takes several runs to give up another variant's arrays.
+const TRIAL_SECONDS: f64 = 4e-3;
+const TRIALS: std::ops::RangeInclusive<usize> = 2..=16;
 
 /// An array in one layout. One that is written has a second copy to restore it from.
 struct Laid {

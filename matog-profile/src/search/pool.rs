@@ -1,0 +1,96 @@
+//! The candidates that the guided strategy considers, and its model of them.
+
+use std::collections::HashMap;
+
+use super::distance::Cloud;
+use super::model::Model;
+use super::standing::Prior;
+use super::{Point, Space};
+
+/// The kernel's length scale, where 1 is the distance of two points that differ in every knob.
+const LENGTH: f32 = 2.0;
+/// The variance of the mean of all standings.
+const OFFSET: f32 = 0.3;
+
+/// How much of its standing in the priors a candidate is expected to keep, and the variance of that.
+const TRUST: f32 = 0.5;
+const TRUST_VARIANCE: f32 = 0.3;
+/// How far apart a difference of standing in the priors sets two candidates.
+const PRIOR_DISTANCE: f32 = 0.5;
+
+pub(super) struct Pool {
+    pub points: Vec<Point>,
+    index: HashMap<Point, usize>,
+    cloud: Cloud,
+    /// Each prior, and each candidate's standing there.
+    priors: Vec<(Prior, Vec<f32>)>,
+    pub model: Model,
+}
+
+impl Pool {
+    pub fn new(space: &Space, capacity: usize, priors: impl Iterator<Item = Prior>) -> Self {
+        Self {
+            points: Vec::new(),
+            index: HashMap::new(),
+            cloud: Cloud::new(space),
+            priors: priors.map(|prior| (prior, Vec::new())).collect(),
+            model: Model::new(capacity),
+        }
+    }
+
+    /// The covariances of candidate `from` with others: a Matérn 3/2 kernel, plus a term that learns how far
+    /// each prior can be trusted.
+    fn covariances(&self, from: usize, others: impl ExactSizeIterator<Item = usize> + Clone) -> Vec<f32> {
+        let mut values = self.cloud.distances(from, others.clone());
+        let share = 1.0 / self.priors.len() as f32;
+        for (_, standings) in &self.priors {
+            let apart = |other: usize| PRIOR_DISTANCE * share * (standings[other] - standings[from]).powi(2);
+            values.iter_mut().zip(others.clone()).for_each(|(value, other)| *value += apart(other));
+        }
+        let scale = 3.0 / (LENGTH * LENGTH * self.cloud.dimensions() as f32);
+        for value in &mut values {
+            let distance = (*value * scale).sqrt();
+            *value = (1.0 + distance) * (-distance).exp() + OFFSET;
+        }
+        for (_, standings) in &self.priors {
+            let alike = |other: usize| TRUST_VARIANCE * share * standings[other] * standings[from];
+            values.iter_mut().zip(others.clone()).for_each(|(value, other)| *value += alike(other));
+        }
+        values
+    }
+
+    /// The candidate's index, unless the pool is full.
+    pub fn add(&mut self, space: &Space, point: &Point) -> Option<usize> {
+        if self.index.contains_key(point) || !self.model.has_room() {
+            return self.index.get(point).copied();
+        }
+        let candidate = self.points.len();
+        self.index.insert(point.clone(), candidate);
+        self.points.push(point.clone());
+        self.cloud.push(space, point);
+        self.priors.iter_mut().for_each(|(prior, standings)| standings.push(prior.standing(point)));
+        let variance = self.covariances(candidate, std::iter::once(candidate))[0];
+        self.model.add_candidate(variance, self.covariances(candidate, self.model.observed.iter().copied()));
+        Some(candidate)
+    }
+
+    /// Forgets the candidates from `len` on, none of which has been observed.
+    pub fn truncate(&mut self, len: usize) {
+        self.points.drain(len..).for_each(|point| _ = self.index.remove(&point));
+        self.cloud.truncate(len);
+        self.priors.iter_mut().for_each(|(_, standings)| standings.truncate(len));
+        self.model.variances.truncate(len);
+    }
+
+    pub fn observe(&mut self, candidate: usize) {
+        if !self.model.is_full() && !self.model.observed.contains(&candidate) {
+            self.model.observe(candidate, self.covariances(candidate, 0..self.points.len()));
+        }
+    }
+
+    /// What the priors expect of a candidate.
+    pub fn expected(&self, candidate: usize) -> f32 {
+        let sum: f32 = self.priors.iter().map(|(_, standings)| standings[candidate]).sum();
+        TRUST * sum / self.priors.len().max(1) as f32
+    }
+}
