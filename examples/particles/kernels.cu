@@ -8,18 +8,15 @@ __global__ void interact(matog::Array<Grain> auto grains, matog::Array<unsigned,
     for (int k = 0; k < 6; ++k) others[k] = grains[bonds(k, i)];
     Load load = {};
     for (const Grain& other : others) {
-        float apart[3], squared = SOFTENING, closing = 0;
+        float apart[3], squared = SOFTENING;
         for (int d = 0; d < 3; ++d) {
             apart[d] = other.pos[d] - own.pos[d];
             squared += apart[d] * apart[d];
-            closing += apart[d] * (other.vel[d] - own.vel[d]);
         }
-        float distance = sqrtf(squared);
-        float spring = (own.stiffness + other.stiffness) * (distance - own.radius - other.radius);
-        float dashpot = (own.damping * own.mass + other.damping * other.mass) * closing / distance;
-        float pull = (spring + dashpot - own.charge * other.charge / squared) / distance;
-        for (int d = 0; d < 3; ++d) load.force[d] += pull * apart[d];
-        load.heating += other.heat - own.heat;
+        float pull = STIFFNESS - (STIFFNESS + own.charge * other.charge) / sqrtf(squared);
+        float drag = DAMPING * (own.mass + other.mass);
+        for (int d = 0; d < 3; ++d) load.force[d] += pull * apart[d] + drag * (other.vel[d] - own.vel[d]);
+        for (int s = 0; s < SOLUTES; ++s) load.uptake[s] += other.solutes[s] - own.solutes[s];
     }
     loads[i] = load;
 }
@@ -28,7 +25,7 @@ __global__ void kick(matog::Array<Grain> auto grains, matog::Array<Load> auto lo
     auto i = matog::index();
     if (i >= grains.size()) return;
     for (int d = 0; d < 3; ++d) grains[i].vel[d] += loads[i].force[d] / grains[i].mass * dt;
-    grains[i].heat += loads[i].heating * dt;
+    for (int s = 0; s < SOLUTES; ++s) grains[i].solutes[s] += loads[i].uptake[s] * dt;
 }
 
 // The fast motion: Boris's rotation in a magnetic field along z, which keeps the speed.

@@ -1,6 +1,6 @@
 //! A crystal of soft, charged grains in a strong magnetic field, with two time scales.
 //!
-//! Each step computes the bonds' slow forces once, which gathers whole records from all over memory. It
+//! Each step computes the bonds' slow forces and diffusion once, which gathers whole records from all over memory. It
 //! then follows the fast gyration in many small steps, which stream over a few fields. No one layout
 //! suits both phases.
 
@@ -11,6 +11,9 @@ use matog::{Device, GpuArray};
 
 const STEP: f32 = 0.05;
 const FIELD: f32 = 400.0;
+const STIFFNESS: f32 = 10.0;
+const DAMPING: f32 = 0.1;
+const SOLUTES: usize = 24;
 
 /// Keeps the force finite where a grain at the surface is bonded to itself, in place of a neighbour.
 const SOFTENING: f32 = 1e-6;
@@ -21,23 +24,21 @@ struct Grain {
     vel: [f32; 3],
     mass: f32,
     charge: f32,
-    radius: f32,
-    stiffness: f32,
-    damping: f32,
-    heat: f32,
+    /// The concentration of each substance, which diffuses along the bonds.
+    solutes: [f32; SOLUTES],
 }
 
 #[derive(GpuArray, Clone, Copy, Default)]
 struct Load {
     force: [f32; 3],
-    heating: f32,
+    uptake: [f32; SOLUTES],
 }
 
 /// Simulates a crystal of charged grains, and checks the result against plain Rust
 #[derive(Parser)]
 pub struct Options {
     /// The grains along each edge of the cube
-    #[arg(long, default_value_t = 68, value_parser = clap::value_parser!(u32).range(1..=1024))]
+    #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..=1024))]
     side: u32,
     /// How often the bonds' forces are computed
     #[arg(long, default_value_t = 4)]
@@ -61,10 +62,7 @@ fn crystal(side: usize) -> (Vec<Grain>, Vec<u32>) {
         vel: [(); 3].map(|()| around(0.0, 1.0)),
         mass: around(1.0, 0.3),
         charge: around(0.2, 0.1),
-        radius: around(0.5, 0.05),
-        stiffness: around(5.0, 1.0),
-        damping: around(0.1, 0.05),
-        heat: around(1.0, 0.5),
+        solutes: [(); SOLUTES].map(|()| around(1.0, 0.5)),
     };
     let mut bonds = Vec::new();
     for stride in strides {
@@ -82,7 +80,10 @@ pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
     let (count, substeps) = (start.len(), options.substeps as f32);
     let weight = 1.0 / (options.steps as f32 * substeps);
 
-    let source = matog::source!("kernels.cu").define("SOFTENING", format!("{SOFTENING:e}f")).uses::<Load>();
+    let mut source = matog::source!("kernels.cu").define("SOLUTES", SOLUTES).uses::<Load>();
+    for (name, value) in [("SOFTENING", SOFTENING), ("STIFFNESS", STIFFNESS), ("DAMPING", DAMPING)] {
+        source = source.define(name, format!("{value:e}f"));
+    }
     let kernel = |name| device.kernel(&source, name).build();
     let (interact, kick, gyrate, sample) =
         (kernel("interact")?, kernel("kick")?, kernel("gyrate")?, kernel("sample")?);

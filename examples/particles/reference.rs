@@ -4,20 +4,17 @@ use std::array::from_fn;
 
 use num_complex::Complex64;
 
-use super::{FIELD, Grain, Load, Options, SOFTENING, STEP};
+use super::{DAMPING, FIELD, Grain, Load, Options, SOFTENING, STEP, STIFFNESS};
 
 fn load(own: &Grain, others: [Grain; 6]) -> Load {
     let mut load = Load::default();
     for other in others {
         let apart: [f32; 3] = from_fn(|d| other.pos[d] - own.pos[d]);
         let squared = SOFTENING + apart.iter().map(|x| x * x).sum::<f32>();
-        let closing: f32 = (0..3).map(|d| apart[d] * (other.vel[d] - own.vel[d])).sum();
-        let distance = squared.sqrt();
-        let spring = (own.stiffness + other.stiffness) * (distance - own.radius - other.radius);
-        let dashpot = (own.damping * own.mass + other.damping * other.mass) * closing / distance;
-        let pull = (spring + dashpot - own.charge * other.charge / squared) / distance;
-        load.force = from_fn(|d| load.force[d] + pull * apart[d]);
-        load.heating += other.heat - own.heat;
+        let pull = STIFFNESS - (STIFFNESS + own.charge * other.charge) / squared.sqrt();
+        let drag = DAMPING * (own.mass + other.mass);
+        load.force = from_fn(|d| load.force[d] + (pull * apart[d] + drag * (other.vel[d] - own.vel[d])));
+        load.uptake = from_fn(|s| load.uptake[s] + (other.solutes[s] - own.solutes[s]));
     }
     load
 }
@@ -25,7 +22,7 @@ fn load(own: &Grain, others: [Grain; 6]) -> Load {
 /// Takes one grain through one step, and returns its mean energy along x.
 fn advance(grain: &mut Grain, load: &Load, substeps: u32) -> f32 {
     grain.vel = from_fn(|d| grain.vel[d] + load.force[d] / grain.mass * STEP);
-    grain.heat += load.heating * STEP;
+    grain.solutes = from_fn(|s| grain.solutes[s] + load.uptake[s] * STEP);
     let dt = STEP / substeps as f32;
     // As a complex number, the velocity across the field is multiplied by `turn` in each small step of
     // Boris's scheme. The sums over those steps are then geometric series.
@@ -60,11 +57,15 @@ pub(super) fn check(
     // next few steps the bonds turn that into speed.
     let drift = 1e-7 * options.side as f32 * options.steps as f32 * options.substeps as f32;
     let tolerance = 1e-4 + drift * options.steps.min(8) as f32;
-    let state =
-        |g: &Grain, energy| [g.pos[0], g.pos[1], g.pos[2], g.vel[0], g.vel[1], g.vel[2], g.heat, energy];
+    let state = |g: &Grain, energy| g.pos.into_iter().chain(g.vel).chain(g.solutes).chain([energy]);
     for i in 0..count {
         let (actual, expected) = (state(&grains[i], energy[i]), state(&expected[i], energies[i]));
-        let close = actual.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
-        assert!(close, "grain {i} is {actual:?}, but should be {expected:?}");
+        let close = actual.clone().zip(expected.clone()).all(|(a, b)| (a - b).abs() <= tolerance);
+        assert!(
+            close,
+            "grain {i} is {:?}, but should be {:?}",
+            Vec::from_iter(actual),
+            Vec::from_iter(expected)
+        );
     }
 }

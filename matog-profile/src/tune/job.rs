@@ -25,6 +25,8 @@ pub(super) struct Job<'a> {
 pub(super) struct Rounds {
     pub survey: usize,
     pub confirmed: usize,
+    /// For each knob, how many variants without a gain end a search that has no budget.
+    pub patience: usize,
 }
 
 impl Job<'_> {
@@ -32,8 +34,8 @@ impl Job<'_> {
     pub fn rounds(&self) -> Rounds {
         // Only the first timing decides, so that a resumed run agrees.
         match self.find(&self.base).and_then(|base| base.outcome.as_ref().ok()?.rounds.first()) {
-            Some(&[_, seconds]) if seconds > LONG_SECONDS => Rounds { survey: 3, confirmed: 8 },
-            _ => Rounds { survey: 5, confirmed: 15 },
+            Some(&[_, seconds]) if seconds > LONG_SECONDS => Rounds { survey: 3, confirmed: 8, patience: 4 },
+            _ => Rounds { survey: 5, confirmed: 15, patience: 6 },
         }
     }
 

@@ -20,10 +20,8 @@ use crate::knobs::{Knobs, base_variant};
 use crate::search::Strategy;
 use crate::worker::{Baseline, Request};
 
-/// Without a budget: the most measurements for a site, and how many without a gain, for each knob, end its
-/// search.
+/// Without a budget: the most measurements for a site.
 const BUDGET: usize = 150;
-const PATIENCE: usize = 6;
 
 /// A site with less than this share of the time gets this many.
 const MINOR_SHARE: f64 = 0.02;
@@ -178,7 +176,7 @@ fn search(lab: &mut Lab, jobs: &mut [Job], options: &TuneOptions) -> Result<()> 
             (Some(budget), ..) => (budget.get(), usize::MAX),
             (_, Some(_), _) | (.., Strategy::Exhaustive) => (usize::MAX, usize::MAX),
             _ if job.weight() < MINOR_SHARE * total => (MINOR_BUDGET, usize::MAX),
-            (.., Strategy::Guided) => (BUDGET, PATIENCE * knobs.count().max(3)),
+            (.., Strategy::Guided) => (BUDGET, job.rounds().patience * knobs.count().max(3)),
             _ => (BUDGET, usize::MAX),
         };
         // Each site gets its share of the time that is left.
