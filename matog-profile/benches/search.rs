@@ -1,4 +1,4 @@
-//! Replays the search on the eight recorded spaces, and on one that it was not developed on.
+//! Replays the search on the eight recorded spaces, and on a ninth of another kernel.
 
 #[path = "../tests/support/spaces.rs"]
 mod spaces;
@@ -24,15 +24,16 @@ fn score(
     strategy: Strategy,
     priors: &[Vec<Observation>],
     budgets: &[usize],
+    seeds: u64,
 ) -> (Vec<f64>, f64) {
     let (mut means, mut seconds) = (vec![0.0; budgets.len()], Vec::new());
-    for seed in 0..SEEDS {
+    for seed in 0..seeds {
         let start = Instant::now();
         let search = recording.search(strategy, budgets[budgets.len() - 1], seed, priors);
         seconds.push(start.elapsed().as_secs_f64());
         for (mean, &budget) in means.iter_mut().zip(budgets) {
             let times = search.told().iter().take(budget).filter_map(|(_, time)| *time);
-            *mean += recording.optimum() / times.fold(f64::INFINITY, f64::min) / SEEDS as f64;
+            *mean += recording.optimum() / times.fold(f64::INFINITY, f64::min) / seeds as f64;
         }
     }
     (means, median(seconds))
@@ -63,10 +64,10 @@ fn main() -> Result<()> {
             let others = recordings.iter().enumerate().filter(|(other, _)| *other != i);
             let priors: Vec<_> =
                 others.map(|(_, other)| other.prior_for(&recording.space)).collect::<Result<_>>()?;
-            let (mut row, seconds) = score(recording, Strategy::Guided, &[], &BUDGETS);
-            row.extend(score(recording, Strategy::Guided, &priors, &[25]).0);
-            row.extend(score(recording, Strategy::Additive, &[], &[50]).0);
-            row.extend(score(recording, Strategy::Random, &[], &[50]).0);
+            let (mut row, seconds) = score(recording, Strategy::Guided, &[], &BUDGETS, SEEDS);
+            row.extend(score(recording, Strategy::Guided, &priors, &[25], SEEDS).0);
+            row.extend(score(recording, Strategy::Additive, &[], &[50], SEEDS).0);
+            row.extend(score(recording, Strategy::Random, &[], &[50], SEEDS).0);
             eprintln!("{:24} {row:.3?}, {seconds:.2} s for 200", format!("{kernel}_{}", DEVICES[i]));
             slowest = slowest.max(seconds);
             rows.push(row);
@@ -87,8 +88,11 @@ fn main() -> Result<()> {
     report.figure("searches_of_200_per_second", 1.0 / slowest, Some(1.0));
     report.figure("vast_searches_of_200_per_second", 1.0 / thinking_in_a_vast_space(), Some(1.0));
     let coulomb = load("coulomb_RTX2080.t4")?;
-    report.figure("coulomb_guided_at_25", score(&coulomb, Strategy::Guided, &[], &[25]).0[0], None);
-    report.figure("coulomb_random_at_25", score(&coulomb, Strategy::Random, &[], &[25]).0[0], None);
+    for (name, strategy) in [("guided", Strategy::Guided), ("random", Strategy::Random)] {
+        // One space needs as many searches as the eight have together.
+        let (means, _) = score(&coulomb, strategy, &[], &[25], 8 * SEEDS);
+        report.figure(&format!("coulomb_{name}_at_25"), means[0], None);
+    }
     report.finish();
     Ok(())
 }

@@ -20,7 +20,7 @@ const GROWTH: usize = 1 << 13;
 const NEIGHBOURS: usize = 256;
 
 /// Without a prior, this many points are measured before the model is trusted.
-const OPENING: usize = 5;
+const OPENING: usize = 4;
 
 /// The model's view of the observations so far.
 struct Fit {
@@ -74,7 +74,7 @@ impl Guided {
         let told: HashMap<_, _> = record.told.iter().map(|(point, _)| point).zip(standings).collect();
         // A point that is still being measured counts as middling, so that a batch spreads out.
         let value = |&candidate: &usize| {
-            told.get(&pool.points[candidate]).map_or(0.0, |standing| standing - pool.expected(candidate))
+            told.get(&pool.points[candidate]).map_or(0.0, |standing| standing - pool.expected[candidate])
         };
         let whitened = pool.model.whiten(pool.model.observed.iter().map(value).collect());
         Fit { best, scale: whitened.norm_squared() / whitened.len().max(1) as f32, whitened }
@@ -83,7 +83,7 @@ impl Guided {
     /// Each candidate from `start` on, with its expected standing.
     fn means(&self, fit: &Fit, start: usize) -> impl Iterator<Item = (usize, f32)> {
         let means = self.pool.model.means(&fit.whitened, start);
-        (start..self.pool.points.len()).map(move |i| (i, means[i - start] + self.pool.expected(i)))
+        (start..self.pool.points.len()).map(move |i| (i, means[i - start] + self.pool.expected[i]))
     }
 
     /// The new candidate from `start` on with the highest expected improvement, and that improvement.

@@ -2,15 +2,20 @@
 
 use std::collections::HashMap;
 
+use serde_json::Value;
+
 use super::distance::Cloud;
 use super::model::Model;
 use super::standing::Prior;
-use super::{Point, Space};
+use super::{Knob, Point, Space};
 
 /// The kernel's length scale, where 1 is the distance of two points that differ in every knob.
-const LENGTH: f32 = 2.0;
+const LENGTH: f32 = 3.0;
 /// The variance of the mean of all standings.
 const OFFSET: f32 = 0.3;
+
+/// Hardware favours powers of two, so they start with this much credit.
+const ROUND: f32 = 0.5;
 
 /// How much of its standing in the priors a candidate is expected to keep, and the variance of that.
 const TRUST: f32 = 0.5;
@@ -20,6 +25,9 @@ const PRIOR_DISTANCE: f32 = 0.5;
 
 pub(super) struct Pool {
     pub points: Vec<Point>,
+    /// Each candidate's expected standing before anything is measured.
+    pub expected: Vec<f32>,
+    roundness: Vec<Vec<f32>>,
     index: HashMap<Point, usize>,
     cloud: Cloud,
     /// Each prior, and each candidate's standing there.
@@ -31,6 +39,8 @@ impl Pool {
     pub fn new(space: &Space, capacity: usize, priors: impl Iterator<Item = Prior>) -> Self {
         Self {
             points: Vec::new(),
+            expected: Vec::new(),
+            roundness: roundness(space),
             index: HashMap::new(),
             cloud: Cloud::new(space),
             priors: priors.map(|prior| (prior, Vec::new())).collect(),
@@ -69,6 +79,9 @@ impl Pool {
         self.points.push(point.clone());
         self.cloud.push(space, point);
         self.priors.iter_mut().for_each(|(prior, standings)| standings.push(prior.standing(point)));
+        let elsewhere: f32 = self.priors.iter().map(|(_, standings)| standings[candidate]).sum();
+        let round: f32 = self.roundness.iter().zip(point).map(|(values, &value)| values[value]).sum();
+        self.expected.push(TRUST * elsewhere / self.priors.len().max(1) as f32 - ROUND * round);
         let variance = self.covariances(candidate, std::iter::once(candidate))[0];
         self.model.add_candidate(variance, self.covariances(candidate, self.model.observed.iter().copied()));
         Some(candidate)
@@ -77,6 +90,7 @@ impl Pool {
     /// Forgets the candidates from `len` on, none of which has been observed.
     pub fn truncate(&mut self, len: usize) {
         self.points.drain(len..).for_each(|point| _ = self.index.remove(&point));
+        self.expected.truncate(len);
         self.cloud.truncate(len);
         self.priors.iter_mut().for_each(|(_, standings)| standings.truncate(len));
         self.model.variances.truncate(len);
@@ -87,10 +101,18 @@ impl Pool {
             self.model.observe(candidate, self.covariances(candidate, 0..self.points.len()));
         }
     }
+}
 
-    /// What the priors expect of a candidate.
-    pub fn expected(&self, candidate: usize) -> f32 {
-        let sum: f32 = self.priors.iter().map(|(_, standings)| standings[candidate]).sum();
-        TRUST * sum / self.priors.len().max(1) as f32
-    }
+/// For each knob and value: whether it is a power of two, less the knob's mean. Summed over a point, these
+/// have about the same deviation in every space.
+fn roundness(space: &Space) -> Vec<Vec<f32>> {
+    let is_round = |value: &Value| f32::from(value.as_u64().is_some_and(|n| n == 0 || n.is_power_of_two()));
+    let centred = |knob: &Knob| {
+        let mean = knob.values.iter().map(is_round).sum::<f32>() / knob.values.len() as f32;
+        Vec::from_iter(knob.values.iter().map(|value| is_round(value) - mean))
+    };
+    let mut knobs: Vec<_> = space.knobs.iter().map(centred).collect();
+    let mixed = knobs.iter().filter(|values| values[0] != 0.0).count().max(1);
+    knobs.iter_mut().flatten().for_each(|value| *value /= (mixed as f32).sqrt());
+    knobs
 }
