@@ -28,6 +28,6 @@
 
 pub use matog_macros::GpuArray;
 pub use matog_runtime::{
-    __private, Adapt, Arguments, Array, Backend, Device, DeviceBuilder, Dimensions, Error, ErrorKind,
-    GpuArray, Kernel, KernelBuilder, LaunchSize, Layout, Result, Source, Stats, source,
+    __private, Adapt, Arguments, Array, Backend, Decision, Device, DeviceBuilder, Dimensions, Error,
+    ErrorKind, GpuArray, Kernel, KernelBuilder, LaunchSize, Layout, Reason, Result, Source, Stats, source,
 };

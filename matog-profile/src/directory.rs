@@ -42,7 +42,12 @@ impl Directory {
     /// Waits for any other user of the directory, whose work would also disturb the timings.
     pub fn create(path: &Path) -> Result<Self> {
         let create = || {
+            let is_new = !path.exists();
             fs::create_dir_all(path.join("runs"))?;
+            // It holds the user's data.
+            if is_new {
+                fs::write(path.join(".gitignore"), "*\n")?;
+            }
             let lock = File::options().create(true).append(true).open(path.join("lock"))?;
             let mut told = false;
             while let Err(error) = lock.try_lock() {

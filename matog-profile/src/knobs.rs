@@ -290,7 +290,7 @@ fn storage_traits(mapping: &Mapping) -> Vec<f64> {
 
 #[cfg(test)]
 mod tests {
-    use matog_runtime::__private::{ArrayShape, Operand, schema_of};
+    use matog_runtime::__private::{ArrayShape, schema_of};
     use matog_runtime::{Backend, Device, Source};
 
     use super::*;
@@ -306,11 +306,15 @@ mod tests {
             .parameter("N", [1, 2])
             .build()
             .unwrap();
-        let arrays = vec![
-            ArrayShape { schema: schema_of::<[f32; 2]>().unwrap(), extents: vec![5, 6, 7], writable: true },
-            ArrayShape { schema: schema_of::<f32>().unwrap(), extents: vec![9], writable: false },
+        let arrays = [
+            ArrayShape {
+                schema: schema_of::<[f32; 2]>().unwrap(),
+                extents: vec![5, 6, 7].into(),
+                writable: true,
+            },
+            ArrayShape { schema: schema_of::<f32>().unwrap(), extents: vec![9].into(), writable: false },
         ];
-        let call = Call { size: vec![7, 6], arrays, operands: vec![Operand::Array(0), Operand::Array(1)] };
+        let call = Call::on_arrays(&[7, 6], arrays);
         let storages = [vec![Layout::soa(), Layout::aos()], vec![Layout::soa()]];
         let properties = Properties { gpu, ..device.driver().properties().clone() };
         Knobs::new(kernel.program(), &call, &[vec![], vec![]], &storages, &properties).unwrap()

@@ -7,6 +7,7 @@ mod directory;
 mod grouping;
 mod interrupt;
 mod knobs;
+mod learn;
 mod measurement;
 #[doc(hidden)]
 pub mod recorded;

@@ -86,7 +86,7 @@ macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::Error::invalid(format_args!($($message)+)));
+            return Err($crate::Error::invalid(format_args!($($message)+)).into());
         }
     };
 }

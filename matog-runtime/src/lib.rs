@@ -17,9 +17,10 @@ mod schema;
 mod source;
 mod sync;
 
+pub use crate::adapt::Reason;
 pub use crate::array::Array;
 pub use crate::backend::Backend;
-pub use crate::device::{Adapt, Device, DeviceBuilder, Stats};
+pub use crate::device::{Adapt, Decision, Device, DeviceBuilder, Stats};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::kernel::{Arguments, Dimensions, Kernel, KernelBuilder, LaunchSize};
 pub use crate::layout::Layout;
@@ -29,7 +30,6 @@ pub use crate::source::Source;
 /// What the derive, the profiler and the tests need. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::adapt::{ArrayCosts, Family, Use};
     pub use crate::array::RawArray;
     pub use crate::backend::cuda::Nvrtc;
     pub use crate::backend::{
@@ -37,8 +37,8 @@ pub mod __private {
         open as open_driver,
     };
     pub use crate::capture::{
-        CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES, Event, Sample, Site, Trace,
-        load_records,
+        CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES, Declaration, Event, Sample,
+        Site, Trace, kind, load_records,
     };
     pub use crate::codegen::Unit;
     pub use crate::device::{METER_VARIABLE, Reading};
@@ -47,6 +47,9 @@ pub mod __private {
         ArrayShape, CONSTANT_BYTES, Call, KernelSpec, MemoryPath, Operand, Program, Settings, Variant,
     };
     pub use crate::layout::{Mapping, TILE_WIDTHS};
-    pub use crate::plan::{Birth, Choice, Plan, Section, SitePlan};
+    pub use crate::plan::{
+        Birth, Choice, Family, Feature, KernelPlan, Leaf, MAX_LAYOUTS, Node, Observed, Outlook, Plan,
+        Section, SitePlan, Size, Tree, Use,
+    };
     pub use crate::schema::{Scalar, Schema, Shape, ShapeArgument, Struct, Type, schema_of};
 }

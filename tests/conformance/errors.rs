@@ -7,6 +7,8 @@ use crate::*;
 cases![
     a_wrong_argument_is_named,
     a_compile_error_shows_the_users_line,
+    a_wrong_declaration_is_named,
+    other_kernels_in_the_file_need_nothing_declared,
     a_wrong_description_fails_to_build,
     an_impossible_launch_is_refused,
     an_impossible_array_is_refused,
@@ -69,9 +71,43 @@ fn a_compile_error_shows_the_users_line(target: Target) {
     };
     fails("", "float x = p[0].charge;", &["kernel `k`", "k.cu:3", "charge"]);
     fails("", "Cell c;", &["k.cu:3", ".uses::<Cell>()"]);
+    fails("", "Q q;", &["k.cu:3", ".uses::<Q>()"]);
+    fails("", "int n = PER;", &["k.cu:3", "`.define` it"]);
     fails("", "p[0].mass = 1;", &["k.cu:3", "`&mut`"]);
     fails("struct Particle {};", "", &["k.cu:1", "remove it from the file"]);
     fails("#include \"absent.h\"", "", &["k.cu:1", "absent.h"]);
+}
+
+fn a_wrong_declaration_is_named(target: Target) {
+    let device = target.device();
+    let p = device.array("p", &particles(4)).unwrap();
+    for (parameter, cause) in [
+        ("matog::Array<Particle> p", "`matog::Array<Particle> p` in k.cu:1 lacks `auto` before `p`"),
+        (
+            "matog::Array<Cell> auto p",
+            "argument 1 is &Array<Particle> in Rust but `matog::Array<Cell> auto p`",
+        ),
+        ("Particle* p", "declare it as `matog::Array<Particle> auto p`"),
+    ] {
+        let kernel = kernel(&device, &format!("__global__ void k({parameter}) {{ float x = p.size(); }}"));
+        assert_fails(unsafe { kernel.launch(4, &p) }, Invalid, &[cause]);
+    }
+}
+
+fn other_kernels_in_the_file_need_nothing_declared(target: Target) {
+    let device = target.device();
+    let text = "
+        extern \"C\" __global__ void other(matog::Array<Cell> auto c) {
+            __shared__ matog::Shared<Cell, PER> tile;
+        #define STEP 5
+        }
+        __global__ void twin(Cell c) {}
+        __global__ void twin(Wall w) {}
+        __global__ void k(int* out) { out[0] = STEP * __LINE__; }";
+    let mut out = device.zeroed::<i32>("out", 1).unwrap();
+    unsafe { device.kernel(&Source::new("k.cu", text), "k").block(1).build().unwrap().launch(1, &mut out) }
+        .unwrap();
+    assert_eq!(out.to_vec().unwrap(), [40]);
 }
 
 fn a_wrong_description_fails_to_build(target: Target) {

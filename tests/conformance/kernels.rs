@@ -244,7 +244,7 @@ fn a_damaged_cache_entry_is_a_miss(target: Target) {
 }
 
 fn touched_fields_are_found(target: Target) {
-    use matog::__private::{ArrayShape, Call, Operand, schema_of};
+    use matog::__private::{ArrayShape, Call, schema_of};
     let device = target.device();
     let kernel = kernel(
         &device,
@@ -254,13 +254,12 @@ fn touched_fields_are_found(target: Target) {
         out[i].pos[1] = whole.mass * whole.vel[2];
     }",
     );
-    let shape =
-        |writable| ArrayShape { schema: schema_of::<Particle>().unwrap(), extents: vec![256], writable };
-    let call = Call {
-        size: vec![256],
-        arrays: vec![shape(true), shape(false)],
-        operands: vec![Operand::Array(0), Operand::Array(1)],
+    let shape = |writable| ArrayShape {
+        schema: schema_of::<Particle>().unwrap(),
+        extents: vec![256].into(),
+        writable,
     };
+    let call = Call::on_arrays(&[256], [shape(true), shape(false)]);
     let settings = kernel.program().base(&call, device.driver().properties()).unwrap();
     assert_eq!(kernel.touched(&call, &settings).unwrap(), [vec![1], vec![5, 6]]);
 }

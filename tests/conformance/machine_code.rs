@@ -120,19 +120,21 @@ fn each_memory_path_has_its_own_loads(_: Target) {
     }",
     );
     let shapes = [(schema_of::<f32>(), true), (schema_of::<Particle>(), false)];
-    let shapes =
-        shapes.map(|(schema, writable)| ArrayShape { schema: schema.unwrap(), extents: vec![256], writable });
+    let shapes = shapes.map(|(schema, writable)| ArrayShape {
+        schema: schema.unwrap(),
+        extents: vec![256].into(),
+        writable,
+    });
     let arrays =
         shapes.each_ref().map(|shape| RawArray::new(&device, "a", &shape.schema, &[256], None).unwrap());
-    let call =
-        Call { size: vec![256], arrays: shapes.into(), operands: vec![Operand::Array(0), Operand::Array(1)] };
+    let call = Call::on_arrays(&[256], shapes);
     let base = kernel.program().base(&call, device.driver().properties()).unwrap();
     for (path, loads) in [
         (MemoryPath::Cached, &["LDG.E.CONSTANT"][..]),
         (MemoryPath::Plain, &["LDG.E"]),
         (MemoryPath::Constant, &[]),
     ] {
-        let settings = Settings { paths: vec![path; 2], ..base.clone() };
+        let settings = Settings { paths: vec![path; 2].into(), ..base.clone() };
         unsafe { kernel.launch_with(&call, &arrays.each_ref(), &settings) }.unwrap();
         let instructions = driver.instructions();
         assert_eq!(

@@ -8,10 +8,13 @@ mod errors;
 mod examples;
 mod host_only;
 mod kernels;
+mod live;
 mod machine_code;
 mod plans;
 mod properties;
 mod random;
+#[path = "../support/scripted.rs"]
+mod scripted;
 #[path = "../support/sm_90.rs"]
 mod sm_90;
 mod types;
@@ -44,8 +47,9 @@ impl Target {
         builder.open_driver(self.driver().unwrap()).unwrap()
     }
 
+    /// A device that changes nothing by itself.
     fn device(self) -> Device {
-        self.open(Device::builder())
+        self.open(Device::builder().adapt(matog::Adapt::Off))
     }
 }
 
@@ -106,6 +110,7 @@ fn main() {
         ("errors", errors::CASES),
         ("examples", examples::CASES),
         ("kernels", kernels::CASES),
+        ("live", live::CASES),
         ("plans", plans::CASES),
         ("properties", properties::CASES),
         ("types", types::CASES),

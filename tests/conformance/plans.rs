@@ -13,6 +13,7 @@ cases![
     a_plan_for_something_else_is_passed_over,
     tuning_never_fails_a_launch,
     the_nearest_size_is_taken_by_ratio,
+    a_tree_chooses_by_declared_values,
     a_file_that_is_no_whole_plan_is_refused,
 ];
 
@@ -32,21 +33,35 @@ fn build(device: &Device, text: &str, name: &str) -> Kernel {
     device.kernel(&Source::new("k.cu", text), name).parameter("V", 0..4).build().unwrap()
 }
 
-/// A site that gains in layout `best` of the family more than a conversion costs, and takes `V = value`.
-fn site(device: &Device, name: &str, len: usize, best: usize, value: i64) -> SitePlan {
-    let shape = ArrayShape { schema: schema_of::<Particle>().unwrap(), extents: vec![len], writable: true };
-    let call = Call { size: vec![len], arrays: vec![shape], operands: vec![Operand::Array(0)] };
-    let kernel = build(device, TEXT, name);
-    let base = kernel.program().base(&call, device.driver().properties()).unwrap();
-    let settings = Settings { parameters: vec![value], ..base };
-    let variant = Variant { layouts: vec![layouts()[best].clone()], settings };
-    let launch = (0..3).map(|layout| if layout == best { 1.0 } else { 3.0 }).collect();
-    SitePlan {
-        kernel: name.to_owned(),
-        signature: call.signature(kernel.program().id),
-        scale: call.scale().collect(),
-        choices: vec![Choice { variant, seconds: 1.0, scheduled: true }],
-        arrays: vec![ArrayCosts { family: 0, launch, outlooks: vec![] }],
+/// A kernel with a site for each length. Each gains more than a conversion costs in one layout of the
+/// family, and has a value of `V`.
+fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPlan {
+    let shape = |len| ArrayShape {
+        schema: schema_of::<Particle>().unwrap(),
+        extents: vec![len].into(),
+        writable: true,
+    };
+    let (call, kernel) = (|len| Call::on_arrays(&[len], [shape(len)]), build(device, TEXT, name));
+    let site = |&(len, best, value): &(usize, u8, i64)| {
+        let base = kernel.program().base(&call(len), device.driver().properties()).unwrap();
+        let choice = |layout| Choice {
+            layouts: vec![layout],
+            settings: Some(Settings { parameters: vec![value].into(), ..base.clone() }),
+            seconds: len as f64 * if layout == best { 1.0 } else { 4.0 },
+            scheduled: layout == best,
+        };
+        SitePlan {
+            size: call(len).measure(),
+            choices: (0..3).map(choice).collect(),
+            outlooks: vec![],
+            profiled: true,
+        }
+    };
+    KernelPlan {
+        name: name.to_owned(),
+        signature: call(1).signature(kernel.program().id),
+        sites: sites.iter().map(site).collect(),
+        tree: Tree::leaf(Leaf { general: (0..sites.len()).collect(), particular: vec![] }),
     }
 }
 
@@ -58,8 +73,8 @@ fn plan(target: Target, edit: impl FnOnce(&Device, &mut Section)) -> Vec<u8> {
         device: device.name().to_owned(),
         overhead: 0.0,
         families: vec![Family { schema, rank: 1, layouts: layouts().into(), prices: vec![vec![1.0; 3]; 3] }],
-        births: vec![Birth { name: "p".to_owned(), family: 0, layout: layout("aosoa8") }],
-        sites: vec![site(&device, "gather", LEN, 0, 1), site(&device, "stream", LEN, 1, 2)],
+        births: vec![Birth { name: "p".to_owned(), family: 0, layouts: Tree::leaf(2) }],
+        kernels: vec![planned(&device, "gather", &[(LEN, 0, 1)]), planned(&device, "stream", &[(LEN, 1, 2)])],
     };
     edit(&device, &mut section);
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -96,12 +111,25 @@ fn arrays_are_born_and_converted_as_planned(target: Target) {
     assert_eq!(p.layout(), layout("aosoa8"));
     assert_eq!(device.zeroed::<Particle>("other", LEN).unwrap().layout(), Layout::soa());
     assert_eq!(both(&device, &mut p), ["aos 1", "soa 2"]);
-    assert_eq!(device.stats().conversions(), 2);
+    let stats = device.stats();
+    assert_eq!((stats.conversions(), stats.planned_launches()), (2, 2));
+    assert_eq!(
+        Vec::from_iter(stats.decisions().iter().map(|decision| (decision.launch(), decision.change()))),
+        [
+            (0, "arrays named `p` are born in aosoa8"),
+            (0, "launches of about 1000 threads are planned, with block 256, V = 1"),
+            (0, "`p` from aosoa8 to aos"),
+            (1, "launches of about 1000 threads are planned, with block 256, V = 2"),
+            (1, "`p` from aos to soa"),
+        ]
+    );
 }
 
 fn live_converts_once_the_code_has_compiled(target: Target) {
     let cache = tempfile::tempdir().unwrap();
-    let device = target.open(following(&plan(target, |_, _| ())).adapt(Adapt::Live).cache(cache.path()));
+    let script = scripted::Script::new(|_| 4.0 * LEN as f64);
+    let builder = following(&plan(target, |_, _| ())).adapt(Adapt::Live).cache(cache.path());
+    let device = builder.open_driver(script.on(target.driver().unwrap())).unwrap();
     let (gather, mut p) = (build(&device, TEXT, "gather"), array(&device));
     assert_eq!(step(&gather, &mut p), "aosoa8 1");
     let later = |_| {
@@ -143,7 +171,8 @@ fn a_plan_for_something_else_is_passed_over(target: Target) {
 }
 
 fn tuning_never_fails_a_launch(target: Target) {
-    let broken = plan(target, |device, section| section.sites[0] = site(device, "gather", LEN, 0, 3));
+    let broken =
+        plan(target, |device, section| section.kernels[0] = planned(device, "gather", &[(LEN, 0, 3)]));
     let device = target.open(following(&broken));
     assert_eq!(both(&device, &mut array(&device)), ["aosoa8 0", "soa 2"]);
 
@@ -155,16 +184,55 @@ fn tuning_never_fails_a_launch(target: Target) {
 }
 
 fn the_nearest_size_is_taken_by_ratio(target: Target) {
-    let sized = plan(target, |device, section| section.sites.push(site(device, "gather", 10, 1, 2)));
+    let sized = plan(target, |device, section| {
+        section.kernels[0] = planned(device, "gather", &[(LEN, 0, 1), (10, 1, 2)])
+    });
     let device = target.open(following(&sized));
     let gather = build(&device, TEXT, "gather");
-    let states = [1, 90, 110, 5000].map(|len| step(&gather, &mut device.zeroed("p", len).unwrap()));
+    let states = [1, 60, 130, 5000].map(|len| step(&gather, &mut device.zeroed("p", len).unwrap()));
     assert_eq!(states, ["soa 2", "soa 2", "aos 1", "aos 1"]);
+}
+
+fn by_density<L>(low: L, high: L) -> Tree<L> {
+    let feature = Feature::Observed("density".to_owned());
+    let split = Node::Split { feature, threshold: 0.5, children: [1, 2], missing_is_above: true };
+    Tree { nodes: vec![split, Node::Leaf(low), Node::Leaf(high)] }
+}
+
+fn a_tree_chooses_by_declared_values(target: Target) {
+    let plan = plan(target, |device, section| {
+        let [low, high] = [0, 1].map(|site| Leaf { general: vec![site], particular: vec![] });
+        section.kernels[0] = KernelPlan {
+            tree: by_density(low, high),
+            ..planned(device, "gather", &[(LEN, 0, 1), (LEN, 1, 2)])
+        };
+        section.births[0].layouts = by_density(0, 1);
+    });
+    let device = target.open(following(&plan));
+    let gather = build(&device, TEXT, "gather");
+    assert_eq!(step(&gather, &mut array(&device)), "soa 2");
+    let states = [0.1, 0.5, -1.0, f64::NAN].map(|density| {
+        device.observe("density", density);
+        step(&gather, &mut array(&device))
+    });
+    assert_eq!(
+        (states, device.stats().conversions()),
+        (["aos 1", "soa 2", "aos 1", "soa 2"].map(String::from), 0)
+    );
 }
 
 fn a_file_that_is_no_whole_plan_is_refused(target: Target) {
     let (whole, file) = (plan(target, |_, _| ()), tempfile::NamedTempFile::new().unwrap());
     let malformed = plan(target, |_, section| section.births[0].family = 1);
+    let endless = plan(target, |_, section| {
+        let split = Node::Split {
+            feature: Feature::Threads,
+            threshold: 0.0,
+            children: [0, 0],
+            missing_is_above: true,
+        };
+        section.kernels[0].tree.nodes = vec![split];
+    });
     let open = |builder: DeviceBuilder| builder.open_driver(target.driver().unwrap());
     for (bytes, cause) in [
         (&[][..], "empty"),
@@ -172,6 +240,7 @@ fn a_file_that_is_no_whole_plan_is_refused(target: Target) {
         (&whole[..20], "truncated"),
         (&whole[..whole.len() - 1], "truncated"),
         (&malformed, "malformed"),
+        (&endless, "malformed"),
     ] {
         std::fs::write(&file, bytes).unwrap();
         let name = file.path().to_str().unwrap();

@@ -51,12 +51,12 @@ fn call_and_settings(
     size: Vec<usize>,
     shape: ArrayShape,
 ) -> (Call, Settings) {
-    let arrays = vec![ArrayShape { writable: true, ..shape.clone() }, shape];
-    let call = Call { size, arrays, operands: vec![Operand::Array(0), Operand::Array(1)] };
+    let call = Call::on_arrays(&size, [ArrayShape { writable: true, ..shape.clone() }, shape]);
     let program = kernel.program();
     let settings = Settings {
         block: rng.usize(..program.block_count(&call)),
-        paths: vec![rng.choice([MemoryPath::Cached, MemoryPath::Plain, MemoryPath::Constant]).unwrap(); 2],
+        paths: vec![rng.choice([MemoryPath::Cached, MemoryPath::Plain, MemoryPath::Constant]).unwrap(); 2]
+            .into(),
         narrow: rng.bool(),
         carveout: rng.choice([None, Some(0), Some(100)]).unwrap(),
         shared: program.shared().iter().map(|array| random::layout(rng, None, array.rank)).collect(),
@@ -106,7 +106,7 @@ fn kernels_match_a_rust_model_on_every_layout(target: Target) {
             &device,
             &kernel,
             threads,
-            ArrayShape { schema, extents, writable: false },
+            ArrayShape { schema, extents: extents.into(), writable: false },
         );
         unsafe { kernel.launch_with(&call, &[&out, &input], &settings) }.unwrap();
         assert!(out.records().unwrap() == expected, "seed {seed}: {layouts:?} {settings:?}");
@@ -141,7 +141,7 @@ fn shared_arrays_match_a_rust_model_on_every_layout(target: Target) {
         let rng = &mut Rng::with_seed(2000 + seed);
         let records = random::records(rng, &schema, 300);
         let [out, input] = [(); 2].map(|()| filled(&device, &schema, &[300], &Layout::aos(), &records));
-        let shape = ArrayShape { schema: schema.clone(), extents: vec![300], writable: false };
+        let shape = ArrayShape { schema: schema.clone(), extents: vec![300].into(), writable: false };
         let (call, settings) = call_and_settings(rng, &device, &kernel, vec![300], shape);
         unsafe { kernel.launch_with(&call, &[&out, &input], &settings) }.unwrap();
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use half::{bf16, f16};
-use matog::__private::{ArrayShape, Call, Operand, RawArray, Scalar, Schema, Struct, Type};
+use matog::__private::{ArrayShape, Call, RawArray, Scalar, Schema, Struct, Type};
 
 use crate::*;
 
@@ -151,8 +151,8 @@ fn structs_of_200_leaves_work(target: Target) {
         let mut array = RawArray::new(&device, "wide", &schema, &[300], Some(&Layout::aos())).unwrap();
         array.write_records(&records).unwrap();
         array.convert(&Layout::soa()).unwrap();
-        let arrays = vec![ArrayShape { schema, extents: vec![300], writable: true }];
-        let call = Call { size: vec![150], arrays, operands: vec![Operand::Array(0)] };
+        let call =
+            Call::on_arrays(&[150], [ArrayShape { schema, extents: vec![300].into(), writable: true }]);
         let settings = kernel.program().base(&call, device.driver().properties()).unwrap();
         unsafe { kernel.launch_with(&call, &[&array], &settings) }.unwrap();
         assert!(

@@ -148,6 +148,14 @@ impl Driver for Sm90 {
         self.host.mark()
     }
 
+    fn mark_again(&self, mark: &mut Mark) -> Result<()> {
+        self.host.mark_again(mark)
+    }
+
+    fn has_passed(&self, mark: &Mark) -> Result<bool> {
+        self.host.has_passed(mark)
+    }
+
     fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
         self.host.seconds(start, end)
     }

@@ -45,9 +45,13 @@ pub struct Entrant(Vec<Layout>, [usize; 2]);
 
 impl Entrant {
     pub fn chosen_by(plan: &Plan) -> Result<Self> {
-        let choice = plan.sections[0].sites[0].choices.iter().find(|choice| choice.scheduled);
-        let variant = &choice.context("the plan schedules nothing")?.variant;
-        Ok(Self(variant.layouts.clone(), BLOCKS[variant.settings.block]))
+        let section = &plan.sections[0];
+        let choice = section.kernels[0].sites[0].choices.iter().find(|choice| choice.scheduled);
+        let choice = choice.context("the plan schedules nothing")?;
+        // Each array has a family of its own.
+        let layouts = section.families.iter().zip(&choice.layouts);
+        let layouts = layouts.map(|(family, &layout)| family.layouts[usize::from(layout)].clone()).collect();
+        Ok(Self(layouts, BLOCKS[choice.settings.as_ref().map_or(0, |settings| settings.block)]))
     }
 
     pub fn of(configuration: &Configuration) -> Result<Self> {

@@ -1,6 +1,5 @@
 //! `matog replay`: runs the search on a recorded space.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -14,8 +13,8 @@ pub(crate) struct ReplayOptions {
     /// A Kernel Tuner cache or a T4 file, plain or `.gz`
     space: PathBuf,
     /// The number of configurations to measure
-    #[arg(long, value_name = "N")]
-    budget: NonZeroUsize,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    budget: u32,
     /// The same seed gives the same search
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
@@ -37,7 +36,7 @@ pub(super) fn replay(options: &ReplayOptions) -> Result<()> {
     };
     let priors: Vec<_> = options.prior.iter().map(prior).collect::<Result<_>>()?;
     let replay =
-        recording.replay(&recording.search(options.strategy, options.budget.get(), options.seed, &priors));
+        recording.replay(&recording.search(options.strategy, options.budget as usize, options.seed, &priors));
     if options.json {
         return print(serde_json::to_string(&replay)?);
     }

@@ -14,7 +14,7 @@ pub(crate) fn export(store: &Store, kernel: Option<&str>) -> Result<Value> {
     names.dedup();
     ensure!(!names.is_empty(), "nothing has been measured; run `matog tune` first");
     sites.retain(|site| kernel.is_none_or(|kernel| site.kernel == kernel));
-    ensure!(!sites.is_empty(), "no such kernel was measured, but: {}", names.join(", "));
+    ensure!(!sites.is_empty(), "no kernel of that name was measured; there are: {}", names.join(", "));
     let mut results = Vec::new();
     for site in &sites {
         let measurements = store.measurements(site.id)?;

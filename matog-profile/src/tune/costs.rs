@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use matog_runtime::__private::{Family, Mapping};
+use matog_runtime::__private::{Family, MAX_LAYOUTS, Mapping};
 use matog_runtime::Layout;
 
 use super::job::Job;
@@ -67,7 +67,7 @@ impl Market {
         for job in jobs {
             job.families()
                 .zip(&job.base.layouts)
-                .for_each(|(family, layout)| market.list(family, layout, u8::MAX.into()));
+                .for_each(|(family, layout)| market.list(family, layout, MAX_LAYOUTS));
         }
         for family in &mut market.families {
             let count = family.layouts.len();

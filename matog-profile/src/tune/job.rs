@@ -3,6 +3,7 @@
 use matog_runtime::__private::{Mapping, Variant};
 use matog_runtime::Layout;
 
+use super::costs::FIXED;
 use super::workload::{FamilyId, Sample, Site, family_id};
 use crate::knobs::Knobs;
 use crate::measurement::{LONG_SECONDS, Measurement, Timing, base_seconds};
@@ -64,6 +65,19 @@ impl Job<'_> {
             }
         }
         changed
+    }
+
+    /// Its layouts under each fixed one, which a plan has settings for as well.
+    pub fn fixed_layouts(&self) -> Vec<Vec<Layout>> {
+        let layouts = FIXED.iter().flat_map(|text| text.parse());
+        layouts.map(|layout| self.with_layout(&self.base, &layout, |_| true).layouts).collect()
+    }
+
+    /// How a variant differs from the base, for people.
+    pub fn describe(&self, variant: &Variant) -> String {
+        Some(self.knobs.changes(variant).join("  "))
+            .filter(|text| !text.is_empty())
+            .unwrap_or("the default".to_owned())
     }
 
     pub fn find(&self, variant: &Variant) -> Option<&Measurement> {

@@ -80,7 +80,12 @@ impl Lab {
         Ok(answer)
     }
 
-    fn record(&mut self, job: &mut Job, variant: &Variant, outcome: Result<Timing, Failure>) -> Result<()> {
+    pub fn record(
+        &mut self,
+        job: &mut Job,
+        variant: &Variant,
+        outcome: Result<Timing, Failure>,
+    ) -> Result<()> {
         let measurement = Measurement {
             variant: variant.clone(),
             configuration: job.knobs.configuration(variant),
@@ -131,7 +136,7 @@ impl Lab {
                 ));
                 let checked = match failures.next().flatten().filter(Failure::is_final) {
                     Some(failure) => Err(failure),
-                    None => self.worker.ask::<()>(&Request::Check(sample.clone(), variant.clone()))?,
+                    None => self.worker.ask::<()>(&Request::Check(sample.clone(), variant.clone().into()))?,
                 };
                 match checked {
                     Ok(()) => right.push(variant.clone()),
@@ -183,7 +188,7 @@ impl Lab {
             for variant in variants {
                 let permitted = job.site.program.shape(&sample.call, &variant.settings, &self.device).is_ok();
                 if permitted && rounds(job, variant).is_some() {
-                    let request = Request::Check(sample.id.clone(), variant.clone());
+                    let request = Request::Check(sample.id.clone(), variant.clone().into());
                     if let Some(Err(failure)) =
                         self.remembered::<()>(&("checked", job.site.key, sample.digest, variant), &request)?
                     {

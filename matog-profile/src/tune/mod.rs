@@ -2,14 +2,15 @@
 
 mod costs;
 mod explore;
+mod inputs;
 mod job;
 mod lab;
+mod section;
 mod stages;
 mod summary;
 mod timeline;
 mod workload;
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -35,8 +36,8 @@ pub(crate) struct TuneOptions {
     #[arg(long, value_name = "X", value_enum, default_value_t)]
     strategy: Strategy,
     /// Search this many variants of each kind of launch [default: until gains dry up]
-    #[arg(long, value_name = "N")]
-    budget: Option<NonZeroUsize>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    budget: Option<u32>,
     /// Search for this many seconds in all; confirming the winners takes longer
     #[arg(long, value_name = "S")]
     seconds: Option<u32>,
@@ -49,10 +50,8 @@ pub(crate) struct TuneOptions {
 pub(crate) fn existing_plan(path: &Path) -> Result<Plan> {
     let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     tempfile::tempfile_in(parent).with_context(|| format!("cannot write {}", path.display()))?;
-    if path.metadata().map_or(true, |file| file.is_file() && file.len() == 0) {
-        return Ok(Plan::default());
-    }
-    Plan::load(path).map_err(|error| anyhow::anyhow!("{error}; remove it, or name another file with --plan"))
+    Plan::load_or_empty(path)
+        .map_err(|error| anyhow::anyhow!("{error}; remove it, or name another file with --plan"))
 }
 
 pub(crate) fn tune(directory: &Directory, options: &TuneOptions) -> Result<()> {
@@ -75,7 +74,7 @@ pub(crate) fn tune(directory: &Directory, options: &TuneOptions) -> Result<()> {
     };
     lab.progress.finish_and_clear();
     summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    if section.sites.is_empty() {
+    if section.kernels.is_empty() {
         return Err(if lab.stopped {
             Interrupted.into()
         } else {
@@ -83,8 +82,7 @@ pub(crate) fn tune(directory: &Directory, options: &TuneOptions) -> Result<()> {
         });
     }
     let mut plan = existing_plan(&options.plan)?;
-    plan.sections.retain(|other| other.device != section.device);
-    plan.sections.push(section);
+    plan.insert(section);
     plan.save(&options.plan)?;
     print(format_args!(
         "{summary}\nMeasured {} new variants, and wrote {}",

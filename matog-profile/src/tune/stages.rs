@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use matog_runtime::__private::{Section, Variant};
-use matog_runtime::Layout;
 
 use super::TuneOptions;
 use super::costs::{FIXED, Market};
 use super::explore::{Effort, explore, polish};
+use super::inputs::{Model, exchange};
 use super::job::Job;
 use super::lab::Lab;
+use super::section::section;
 use super::summary::Summary;
 use super::timeline::Timeline;
 use super::workload::{FamilyId, Site, Workload};
@@ -45,7 +46,7 @@ pub(super) fn run(lab: &mut Lab, workload: &Workload, options: &TuneOptions) -> 
     lab.begin("comparing", jobs.len());
     for job in &mut jobs {
         lab.measure(job, rivals(job, &market))?;
-        for layouts in fixed_layouts(job) {
+        for layouts in job.fixed_layouts() {
             polish(lab, job, &layouts, options.strategy)?;
         }
         lab.progress.inc(1);
@@ -62,13 +63,13 @@ pub(super) fn run(lab: &mut Lab, workload: &Workload, options: &TuneOptions) -> 
                 news |= polish(lab, job, &market.layouts(job, indices), options.strategy)?;
             }
         }
+        news |= exchange(lab, &mut jobs, &market, &usage)?;
         lab.progress.inc(1);
         if !news || revision == REVISIONS {
-            summary.conclude(&jobs, &market, &usage, timeline.problem.cost(&schedule).1);
-            return Ok((
-                timeline.section(&schedule, &jobs, market, &lab.device.name, fixed_layouts),
-                summary,
-            ));
+            let models = Model::all(&jobs, &market, &usage);
+            summary.conclude(&jobs, &market, &usage, &models);
+            summary.forecast(&timeline.problem, &schedule);
+            return Ok((section(&timeline, &schedule, &models, &market, &lab.device.name), summary));
         }
     }
     unreachable!("the last revision returns")
@@ -173,7 +174,7 @@ fn search(lab: &mut Lab, jobs: &mut [Job], options: &TuneOptions) -> Result<()> 
             seeds.extend(telling.map(|layout| job.with_layout(&job.base, &layout, of_family)));
         }
         let (budget, patience) = match (options.budget, options.seconds, options.strategy) {
-            (Some(budget), ..) => (budget.get(), usize::MAX),
+            (Some(budget), ..) => (budget as usize, usize::MAX),
             (_, Some(_), _) | (.., Strategy::Exhaustive) => (usize::MAX, usize::MAX),
             _ if job.weight() < MINOR_SHARE * total => (MINOR_BUDGET, usize::MAX),
             (.., Strategy::Guided) => (BUDGET, job.rounds().patience * knobs.count().max(3)),
@@ -208,10 +209,4 @@ fn rivals(job: &Job, market: &Market) -> Vec<Variant> {
     }
     rivals.retain(|rival| job.measured.iter().all(|known| known.variant.layouts != rival.layouts));
     rivals
-}
-
-/// The job's layouts under each fixed one, which a plan has settings for as well.
-fn fixed_layouts(job: &Job) -> Vec<Vec<Layout>> {
-    let layouts = FIXED.iter().flat_map(|text| text.parse());
-    layouts.map(|layout| job.with_layout(&job.base, &layout, |_| true).layouts).collect()
 }

@@ -4,15 +4,20 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::costs::Market;
+use super::inputs::{Model, Usage, winner};
 use super::job::Job;
 use crate::commands::table;
 use crate::measurement::base_seconds;
+use crate::solve::{Problem, Schedule};
 
 #[derive(Default)]
 pub(super) struct Summary {
     pub warnings: Vec<String>,
     rows: Vec<Vec<String>>,
-    conversions: usize,
+    /// What follows the table.
+    paragraphs: Vec<String>,
+    /// Some kernel is planned to be slower than its default.
+    sacrifices: bool,
 }
 
 impl Summary {
@@ -23,11 +28,9 @@ impl Summary {
         }
     }
 
-    pub fn conclude(&mut self, jobs: &[Job], market: &Market, usage: &[Vec<Vec<u8>>], conversions: usize) {
-        self.conversions = conversions;
+    pub fn conclude(&mut self, jobs: &[Job], market: &Market, usage: &Usage, models: &[Model]) {
+        self.paragraphs.extend(models.iter().filter_map(Model::describe));
         for job in jobs {
-            let describe =
-                |variant| Some(job.knobs.changes(variant).join("  ")).filter(|text| !text.is_empty());
             let mut failures = BTreeMap::<_, Vec<_>>::new();
             for (measurement, failure) in
                 job.measured.iter().filter_map(|m| Some((m, m.outcome.as_ref().err()?)))
@@ -35,8 +38,7 @@ impl Summary {
                 failures.entry(failure.kind).or_default().push((&measurement.variant, &failure.message));
             }
             for (kind, failed) in failures {
-                let (first, message) =
-                    (describe(failed[0].0).unwrap_or("the default".to_owned()), failed[0].1);
+                let (first, message) = (job.describe(failed[0].0), failed[0].1);
                 let message = message.lines().find(|line| line.contains("error")).unwrap_or(message);
                 let count = if failed.len() == 1 {
                     "a variant".to_owned()
@@ -51,11 +53,8 @@ impl Summary {
                     ),
                 );
             }
-            let Some((variant, timing)) =
-                usage[job.index].first().and_then(|indices| job.choice(&market.layouts(job, indices)))
-            else {
-                continue;
-            };
+            let Some((variant, timing)) = winner(job, market, usage) else { continue };
+            self.sacrifices |= timing.ratio() > 1.05;
             let (call, base_ms) = (&job.sample.call, 1e3 * base_seconds(&job.measured));
             self.rows.push(vec![
                 job.name().to_owned(),
@@ -63,9 +62,28 @@ impl Summary {
                 job.site.launches.to_string(),
                 format!("{base_ms:.3}"),
                 format!("{:.3} ±{:.0}%", base_ms * timing.ratio(), 100.0 * timing.noise()),
-                describe(variant).unwrap_or("the default".to_owned()),
+                job.describe(variant),
             ]);
         }
+    }
+
+    /// Says what the schedule costs in all, beside keeping the default layout.
+    pub fn forecast(&mut self, problem: &Problem, schedule: &Schedule) {
+        let ((planned, conversions), (plain, _)) = (problem.cost(schedule), problem.cost(&problem.fixed(0)));
+        let plain = if plain.is_finite() {
+            format!(", against {:.3} ms in `soa`", 1e3 * plain)
+        } else {
+            String::new()
+        };
+        let mut text = format!(
+            "The captured runs should spend {:.3} ms in kernels and in changing layouts{plain}.\n\
+             Conversions that the plan expects in them: {conversions}",
+            1e3 * planned
+        );
+        if self.sacrifices {
+            text += "\nWhere a kernel is planned to be slower than its default, transfers or other kernels gain more.";
+        }
+        self.paragraphs.push(text);
     }
 }
 
@@ -73,6 +91,6 @@ impl Display for Summary {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let header = ["kernel", "threads", "launches", "default ms", "plan ms", "choice"];
         writeln!(f, "{}", table(&header, &self.rows, 1..5))?;
-        write!(f, "Conversions that the plan expects in the captured runs: {}", self.conversions)
+        write!(f, "{}", self.paragraphs.join("\n"))
     }
 }

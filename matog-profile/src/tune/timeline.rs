@@ -1,32 +1,31 @@
-//! The traces as one problem for the solver, and its solution as a plan.
+//! The traces as one problem for the solver, and what its solution says of them.
 
 use std::collections::{BTreeMap, HashMap};
 
-use matog_runtime::__private::{ArrayCosts, Birth, Choice, Event, Mapping, Section, SitePlan, Use};
+use matog_runtime::__private::{Event, Mapping, Use};
 use matog_runtime::Layout;
 
 use super::costs::Market;
 use super::job::Job;
 use super::workload::{Workload, family_id};
-use crate::measurement::{base_seconds, median};
+use crate::measurement::median;
 use crate::solve::{Problem, Schedule, Table};
 
 /// The most events of one run that are solved for. Longer loops are shortened.
 const MAX_EVENTS: usize = 1 << 21;
 
 /// An array of a run, from its birth to its death.
-struct Life<'a> {
+struct Life {
     run: usize,
-    name: &'a str,
-    family: usize,
-    elements: usize,
+    declaration: usize,
+    family: Option<usize>,
 }
 
 /// Table `i` is that of the workload's site `i`. Those of transfers follow.
 pub(super) struct Timeline<'a> {
-    workload: &'a Workload,
+    pub workload: &'a Workload,
     pub problem: Problem,
-    lives: Vec<Life<'a>>,
+    lives: Vec<Life>,
 }
 
 impl<'a> Timeline<'a> {
@@ -67,16 +66,9 @@ impl<'a> Timeline<'a> {
             for event in recorded.capture.trace.events(MAX_EVENTS) {
                 match *event {
                     Event::Birth { array, declaration } => {
-                        let (kind, declared) = (declaration as usize, &declarations[declaration as usize]);
+                        let kind = declaration as usize;
                         alive.insert(array, (problem.add_array(first_kind + kind), kind));
-                        let elements =
-                            declared.extents.iter().fold(1, |n: usize, &extent| n.saturating_mul(extent));
-                        lives.push(Life {
-                            run,
-                            name: &declared.name,
-                            family: families[kind].unwrap_or(usize::MAX),
-                            elements,
-                        });
+                        lives.push(Life { run, declaration: kind, family: families[kind] });
                     }
                     Event::Transfer { array, upload, elements } => {
                         let Some((&(array, kind), family)) =
@@ -126,34 +118,27 @@ impl<'a> Timeline<'a> {
         counts.into_iter().map(sorted).collect()
     }
 
-    /// For each name and family, the first layout of most elements, in the latest run that has them.
-    fn births(&self, schedule: &Schedule, market: &Market) -> Vec<Birth> {
-        type Votes = BTreeMap<u8, usize>;
-        let (mut born, mut votes) = (vec![false; self.lives.len()], BTreeMap::<_, (usize, Votes)>::new());
+    /// For each run and declaration that is used: its family, and how many arrays start in each layout.
+    pub fn births(&self, schedule: &Schedule) -> BTreeMap<(usize, usize), (usize, BTreeMap<u8, usize>)> {
+        let (mut born, mut votes) = (vec![false; self.lives.len()], BTreeMap::new());
         for (&array, &layout) in
             self.problem.steps(schedule).flat_map(|(_, arrays, layouts)| arrays.iter().zip(layouts))
         {
-            let life = &self.lives[array as usize];
-            if !std::mem::replace(&mut born[array as usize], true) && life.family < market.families.len() {
-                let (run, votes) =
-                    votes.entry((life.name, life.family)).or_insert((life.run, BTreeMap::new()));
-                let votes = votes.entry(layout).or_default();
-                *votes = votes.saturating_add(if *run == life.run { life.elements.max(1) } else { 0 });
+            let Life { run, declaration, family } = self.lives[array as usize];
+            if let Some(family) = family.filter(|_| !std::mem::replace(&mut born[array as usize], true)) {
+                *votes
+                    .entry((run, declaration))
+                    .or_insert((family, BTreeMap::new()))
+                    .1
+                    .entry(layout)
+                    .or_default() += 1;
             }
         }
-        let birth = |((name, family), (_, votes)): ((&str, usize), (usize, Votes))| {
-            let (layout, _) = votes.into_iter().max_by_key(|(_, votes)| *votes)?;
-            Some(Birth {
-                name: name.to_owned(),
-                family,
-                layout: market.families[family].layouts[usize::from(layout)].clone(),
-            })
-        };
-        votes.into_iter().filter_map(birth).collect()
+        votes
     }
 
     /// For each site and array, and each use that came before: the median outlook, in seconds.
-    fn outlooks(&self, schedule: &Schedule) -> BTreeMap<(usize, usize, Option<Use>), Vec<f64>> {
+    pub fn outlooks(&self, schedule: &Schedule) -> BTreeMap<(usize, usize, Option<Use>), Vec<f64>> {
         let steps: Vec<_> = self.problem.steps(schedule).map(|(table, arrays, _)| (table, arrays)).collect();
         let mut seen = BTreeMap::<_, Vec<Vec<f32>>>::new();
         let mut add = |(site, position, costs): (usize, usize, Vec<f32>), previous| {
@@ -180,71 +165,6 @@ impl<'a> Timeline<'a> {
             columns.into_iter().map(|column| median(column.into_iter().map(f64::from))).collect()
         };
         seen.into_iter().map(|(context, columns)| (context, medians(columns))).collect()
-    }
-
-    /// The plan for a schedule. It has settings for the scheduled layouts, and for those of `others`.
-    pub fn section(
-        &self,
-        schedule: &Schedule,
-        jobs: &[Job],
-        market: Market,
-        device: &str,
-        others: impl Fn(&Job) -> Vec<Vec<Layout>>,
-    ) -> Section {
-        let (usage, outlooks) = (self.usage(schedule), self.outlooks(schedule));
-        let site = |job: &Job| {
-            let (table, usage) = (&self.problem.tables[job.index], &usage[job.index]);
-            let scheduled: Vec<_> = usage.iter().map(|indices| market.layouts(job, indices)).collect();
-            let mut combinations = [scheduled.clone(), others(job)].concat();
-            combinations.sort();
-            combinations.dedup();
-            let choice = |layouts: Vec<Layout>| {
-                let (variant, timing) = job.choice(&layouts)?;
-                let seconds = timing.ratio() * base_seconds(&job.measured);
-                Some(Choice { variant: variant.clone(), seconds, scheduled: scheduled.contains(&layouts) })
-            };
-            let mut choices: Vec<_> = combinations.into_iter().filter_map(choice).collect();
-            choices.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-            let usual =
-                usage.first().cloned().or_else(|| market.indices(job, &choices.first()?.variant.layouts))?;
-            let costs = |(array, family): (usize, usize)| {
-                let elements = job.sample.call.arrays[array].elements().max(1) as f64;
-                let cost = |layout: usize| {
-                    let mut layouts = usual.clone();
-                    layouts[array] = layout as u8;
-                    table.cost(&layouts) / elements
-                };
-                let contexts = outlooks.range((job.index, array, None)..(job.index, array + 1, None));
-                let outlooks = contexts.map(|((.., previous), costs)| {
-                    (*previous, costs.iter().map(|cost| cost / elements).collect())
-                });
-                ArrayCosts {
-                    family,
-                    launch: (0..table.effects[array].len()).map(cost).collect(),
-                    outlooks: outlooks.collect(),
-                }
-            };
-            let arrays = market.of(job).into_iter().enumerate().map(costs).collect();
-            let (kernel, scale) = (job.name().to_owned(), job.sample.call.scale().collect());
-            (!choices.is_empty()).then_some(SitePlan {
-                kernel,
-                signature: job.site.signature,
-                scale,
-                choices,
-                arrays,
-            })
-        };
-        // Of two sites that are equally near a launch the runtime takes the first, which is the latest.
-        let mut jobs = Vec::from_iter(jobs);
-        jobs.sort_by_key(|job| job.index);
-        let (sites, births) = (jobs.into_iter().filter_map(site).collect(), self.births(schedule, &market));
-        Section {
-            device: device.to_owned(),
-            overhead: market.overhead,
-            families: market.families,
-            births,
-            sites,
-        }
     }
 }
 

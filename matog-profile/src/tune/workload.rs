@@ -1,10 +1,13 @@
 //! The captures of a directory, with launches of one kind merged across runs.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use matog_runtime::__private::{Call, Capture, Digest, Mapping, Program, Properties, Schema, Variant};
+use matog_runtime::__private::{
+    Call, Capture, Digest, Mapping, Observed, Program, Properties, Schema, Variant, kind,
+};
 use matog_runtime::Layout;
 
 use crate::directory::Directory;
@@ -27,6 +30,7 @@ pub(super) fn family_id(schema: &Arc<Schema>, extents: &[usize]) -> FamilyId {
 pub(super) struct Sample {
     pub id: SampleId,
     pub call: Call,
+    pub observed: Observed,
     /// Of the call and the arrays' contents.
     pub digest: Digest,
 }
@@ -80,15 +84,36 @@ pub(super) struct Workload {
 }
 
 impl Workload {
+    /// A capture is left out if its command has been captured again since an edit to one of its kernels.
     pub fn load(directory: &Directory) -> Result<Self> {
         let (mut workload, mut known) = (Self::default(), HashMap::new());
+        // For each command and kernel's name: the latest run that has it, and its versions there.
+        let mut versions = HashMap::<_, (PathBuf, Vec<Digest>)>::new();
         for (command, path) in directory.captures()?.into_iter().rev() {
-            let (capture, mut sites) = (Capture::load(&path)?, Vec::new());
+            let (capture, mut sites, mut is_outdated) = (Capture::load(&path)?, Vec::new(), false);
+            for kernel in &capture.kernels {
+                let (run, version) = (path.parent().unwrap_or(&path), Digest::of(kernel));
+                let (latest, current) = versions
+                    .entry((command.clone(), kernel.name.clone()))
+                    .or_insert((run.to_owned(), Vec::new()));
+                current.extend((latest == run).then_some(version));
+                is_outdated |= !current.contains(&version);
+            }
+            if is_outdated {
+                continue;
+            }
             for (index, site) in capture.sites.iter().enumerate() {
                 let program = Program::new(capture.kernels[site.kernel].clone())
                     .with_context(|| path.display().to_string())?;
                 let (call, signature) = (site.call.clone(), site.call.signature(program.id));
-                let key = Digest::of(&(&command, signature, &site.limits, &call.size, &call.arrays));
+                let key = Digest::of(&(
+                    &command,
+                    signature,
+                    &site.limits,
+                    &call.size,
+                    &call.arrays,
+                    kind([], &site.observed),
+                ));
                 let merged = *known.entry(key).or_insert_with(|| {
                     let (limits, launches) = (site.limits.clone(), site.launches);
                     workload.sites.push(Site {
@@ -107,7 +132,12 @@ impl Workload {
                     let (id, digest) =
                         (SampleId { capture: path.clone(), site: index, sample: number }, Digest::of(sample));
                     if samples.len() < MAX_SAMPLES && samples.iter().all(|known| known.digest != digest) {
-                        samples.push(Sample { id, call: sample.call.clone(), digest });
+                        samples.push(Sample {
+                            id,
+                            call: sample.call.clone(),
+                            observed: sample.observed.clone(),
+                            digest,
+                        });
                     }
                 }
                 sites.push(merged);

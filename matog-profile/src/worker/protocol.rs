@@ -30,7 +30,7 @@ pub(crate) enum Request {
     /// `Vec<Option<Failure>>`. Compiles on all cores.
     Compile(SampleId, Vec<Variant>),
     /// `()`. Runs the variant once, and compares its output.
-    Check(SampleId, Variant),
+    Check(SampleId, Box<Variant>),
     /// `Vec<Vec<[f64; 2]>>`: the rounds of each variant.
     Race { sample: SampleId, variants: Vec<Variant>, rounds: usize, leader: Option<f64> },
     /// `Vec<Option<f64>>`: the seconds to convert one of the sample's arrays, for each pair from and to.

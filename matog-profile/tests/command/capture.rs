@@ -29,7 +29,7 @@ fn a_command_that_fails_or_launches_nothing_is_an_error(sandbox: &Sandbox) {
     sandbox.run("matog profile -- ./subject").ends(1, &["`./subject` launched no kernel"]);
     sandbox.write("second.cu", "nonsense");
     sandbox.profile(PLAIN, "").ends(1, &["subject.cu", "`./subject` failed (exit status: 3)"]);
-    assert_eq!(bytes(&sandbox.path(".matog")), 0);
+    assert_eq!(bytes(&sandbox.path(".matog/runs")), 0);
     assert!(!sandbox.path("matog.plan").exists());
 }
 

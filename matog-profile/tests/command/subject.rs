@@ -42,6 +42,9 @@ struct Options {
     free: bool,
     #[arg(long)]
     tolerance: Option<f64>,
+    /// Declared as `hint`, and given to the kernels in `notes[2]`
+    #[arg(long)]
+    hint: Option<i32>,
     /// The body of a reference kernel
     #[arg(long)]
     reference: Option<String>,
@@ -56,8 +59,10 @@ fn kernel(device: &Device, name: &str, body: &str, options: &Options) -> matog::
 
 fn run(options: &Options) -> matog::Result<()> {
     let device = Device::open()?;
+    options.hint.inspect(|&hint| device.observe("hint", hint));
     let start = Vec::from_iter((0..options.len).map(|b| Pair { a: b as f32, b }));
-    let (mut p, mut notes) = (device.array("p", &start)?, device.zeroed::<i32>("notes", 2)?);
+    let (mut p, mut notes) =
+        (device.array("p", &start)?, device.array("notes", &[0, 0, options.hint.unwrap_or(0)])?);
     if !options.free {
         p.pin(&Layout::soa())?;
     }

@@ -13,6 +13,8 @@ cases![CASES:
     the_user_names_the_base_or_a_reference,
     a_base_that_proves_nothing_gets_a_warning,
     an_edit_measures_only_the_changed_kernel,
+    unseen_inputs_get_the_variant_of_those_like_them,
+    a_variant_that_is_wrong_on_one_input_is_chosen_for_none,
     every_strategy_keeps_to_its_budget,
     a_file_that_is_no_plan_is_not_overwritten,
 ];
@@ -95,9 +97,47 @@ fn an_edit_measures_only_the_changed_kernel(sandbox: &Sandbox) {
     sandbox.profile("p[i].b += 1; if (V != 1) burn();", "--values 2").ends(0, &[]);
     let before = of("second");
     sandbox.run("matog tune").ends(0, &["Measured 0 new variants"]);
-    sandbox.profile("p[i].b += 3; if (V != 0) burn();", "--values 2").ends(0, &[]);
+    sandbox.profile("p[i].b += 3; if (V != 0) burn();", "--values 2").ends(0, &["Conversions"]);
+    let tuned = sandbox.run("matog tune");
+    assert_eq!(tuned.text.lines().filter(|line| line.trim().starts_with("first")).count(), 1);
     assert_eq!(of("second"), before);
     assert_eq!(sandbox.planned("--values 2")["values"], json!([0, 1]));
+}
+
+fn unseen_inputs_get_the_variant_of_those_like_them(sandbox: &Sandbox) {
+    // A hint wants records and one value. Otherwise the best value goes by the size.
+    let body =
+        "p[i].b += 1; if (notes[2] ? V != 2 || stride == 4 : V != (p.size() > 1000) || stride != 4) burn();";
+    sandbox.write("first.cu", body);
+    let flags = |len, hint| format!("--free --values 3 --len {len} --hint {hint}");
+    for (len, hint) in [(100, 0), (300, 0), (3000, 0), (9000, 0), (200, 8), (6000, 9)] {
+        sandbox.run(&format!("matog capture -- ./subject {}", flags(len, hint))).ends(0, &[]);
+    }
+    let parts = [
+        "`first` on 6 inputs; one that is left out runs",
+        "if threads < ",
+        "if \"hint\" < ",
+        "p.layout=aos",
+        "V=2",
+    ];
+    sandbox.run("matog tune --strategy exhaustive").ends(0, &parts);
+    for (len, hint, value) in
+        [(20, 0, 0), (400, 0, 0), (2500, 0, 1), (50_000, 0, 1), (250, 20, 2), (3000, 7, 2)]
+    {
+        let planned = sandbox.planned(&flags(len, hint));
+        assert_eq!(
+            (&planned["values"], &planned["conversions"]),
+            (&json!([value]), &json!(0)),
+            "{len}, {hint}"
+        );
+    }
+}
+
+fn a_variant_that_is_wrong_on_one_input_is_chosen_for_none(sandbox: &Sandbox) {
+    let body = "p[i].b += V == 1 && i == 500 ? 2 : 1; if (V != 1) burn();";
+    sandbox.profile(body, "--values 2 --len 100").ends(0, &["V=1"]);
+    sandbox.profile(body, "--values 2 --len 10000").ends(0, &["gave wrong output"]);
+    assert_eq!(sandbox.planned("--values 2 --len 600")["values"], json!([0]));
 }
 
 fn every_strategy_keeps_to_its_budget(_: &Sandbox) {

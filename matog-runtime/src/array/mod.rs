@@ -205,9 +205,7 @@ impl<T: GpuArray> Array<T> {
 
     /// Undoes [`Self::pin`] or [`Self::limit`].
     pub fn unpin(&self) {
-        if self.raw.context.layout.is_none() {
-            self.raw.lock().allowed.clear();
-        }
+        self.raw.limit(&[]).expect("lifting a limit converts nothing");
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use crate::adapt::History;
+use crate::adapt::{History, Ticket};
 use crate::backend::Address;
 use crate::convert::Side;
 use crate::device::{Buffer, Context};
 use crate::error::ensure;
+use crate::kernel::{PerArray, Users};
 use crate::layout::{Geometry, Layout, Mapping};
 use crate::schema::Schema;
 use crate::sync::lock;
@@ -38,7 +39,9 @@ pub(crate) struct State {
     pub storage: Storage,
     /// The layouts that the array may take, or empty for any.
     pub allowed: Vec<Layout>,
-    pub history: History,
+    /// `None` if the array has only one layout, or the device does not adapt.
+    pub history: Option<History>,
+    pub users: Users,
 }
 
 /// An [`Array`](crate::Array) without its Rust type.
@@ -53,7 +56,7 @@ pub struct RawArray {
 }
 
 impl RawArray {
-    /// An array with arbitrary contents. Without a layout, it gets the plan's or the default.
+    /// An array with arbitrary contents. Without a layout, it gets the one that is known to be best.
     pub fn new(
         device: &Device,
         name: &str,
@@ -65,21 +68,45 @@ impl RawArray {
         let fixed = context.layout.as_ref().or(layout);
         let storage =
             |layout: &Layout| Storage::new(&context, Arc::new(Mapping::new(schema, rank, layout)?), extents);
-        let planned =
-            context.plan.as_ref().filter(|_| fixed.is_none()).and_then(|plan| plan.birth(name, schema, rank));
+        let (mut history, best) = {
+            let mut tuner = lock(&context.tuner);
+            let (named, gpu) = (fixed.is_none().then_some(name), context.properties().gpu);
+            let history = context.adapts().then(|| tuner.history(schema, extents, named, gpu)).flatten();
+            let learned = history.as_ref().and_then(|history| tuner.policy.favourite(history));
+            let planned = || context.plan.as_ref()?.birth(named?, schema.id, extents, &tuner.observed);
+            let best = learned.or_else(planned).cloned();
+            (history, best)
+        };
         // A padded layout may not fit where the default does.
-        let storage = match planned.map(storage) {
+        let storage = match best.as_ref().map(storage) {
             Some(Ok(storage)) => storage,
             _ => storage(fixed.unwrap_or(&Layout::soa())).map_err(|error| named(name, error))?,
         };
-        let allowed = context.layout.iter().map(|_| storage.mapping.layout.clone()).collect();
+        let layout = &storage.mapping.layout;
+        let allowed: Vec<_> = context.layout.iter().map(|_| layout.clone()).collect();
+        if let Some(history) = &mut history {
+            let mut tuner = lock(&context.tuner);
+            tuner.policy.seat(history, layout, &allowed);
+            if let Some((reason, saving)) = tuner.policy.bear(history, best.is_some()) {
+                tuner.decide(
+                    None,
+                    &format!("arrays named `{name}` are born in {layout}"),
+                    reason,
+                    [saving.into(), 0.0],
+                );
+            }
+        }
+        let observed = || lock(&context.tuner).observed.clone();
         Ok(Self {
-            traced: context.recorder.as_ref().map_or(0, |recorder| recorder.birth(name, schema, extents)),
+            traced: context
+                .recorder
+                .as_ref()
+                .map_or(0, |recorder| recorder.birth(name, schema, extents, &observed())),
             context,
             name: name.to_owned(),
             schema: schema.clone(),
             extents: extents.to_vec(),
-            state: Mutex::new(State { storage, allowed, history: History::default() }),
+            state: Mutex::new(State { storage, allowed, history, users: Users::default() }),
         })
     }
 
@@ -97,10 +124,10 @@ impl RawArray {
 
     /// Locks distinct arrays in the order of their addresses, which cannot change while they are
     /// borrowed, and returns the guards in the order given.
-    pub(crate) fn lock_all<'a>(arrays: &[&'a Self]) -> Vec<MutexGuard<'a, State>> {
-        let mut order: Vec<_> = (0..arrays.len()).collect();
+    pub(crate) fn lock_all<'a>(arrays: &[&'a Self]) -> PerArray<MutexGuard<'a, State>> {
+        let mut order: PerArray<_> = (0..arrays.len()).collect();
         order.sort_unstable_by_key(|&i| std::ptr::from_ref(arrays[i]));
-        let mut guards: Vec<_> = order.into_iter().map(|i| (i, arrays[i].lock())).collect();
+        let mut guards: PerArray<_> = order.into_iter().map(|i| (i, arrays[i].lock())).collect();
         guards.sort_unstable_by_key(|(i, _)| *i);
         guards.into_iter().map(|(_, guard)| guard).collect()
     }
@@ -133,13 +160,18 @@ impl RawArray {
         self.compile_copy(&*self.mapping(to)?, &*self.mapping(from)?)
     }
 
-    /// Fills a new buffer, and publishes it only on success.
-    pub(crate) fn convert_locked(&self, state: &mut State, mapping: Arc<Mapping>) -> Result<()> {
+    /// Fills a new buffer, and publishes it only on success. The caller tells the policy.
+    pub(crate) fn convert_locked(
+        &self,
+        state: &mut State,
+        mapping: Arc<Mapping>,
+        ticket: Option<Ticket>,
+    ) -> Result<()> {
         if mapping.layout == state.storage.mapping.layout {
             return Ok(());
         }
         self.compile_copy(&mapping, &state.storage.mapping)?;
-        state.storage = self.context.timed(|| {
+        state.storage = self.context.sampled(ticket, || {
             let next = Storage::new(&self.context, mapping, &self.extents)?;
             // SAFETY: the two buffers are distinct, and were made for this schema and these extents.
             unsafe {
@@ -147,9 +179,15 @@ impl RawArray {
             }?;
             Ok(next)
         })?;
-        state.history.forget_regret();
         self.context.count_conversion();
         Ok(())
+    }
+
+    /// Tells the policy of a layout or a limit that the application has set.
+    fn seat(&self, State { storage, allowed, history, .. }: &mut State) {
+        if let Some(history) = history {
+            lock(&self.context.tuner).policy.seat(history, &storage.mapping.layout, allowed);
+        }
     }
 
     /// Converts the array now, if its limits allow the layout.
@@ -163,10 +201,10 @@ impl RawArray {
             allowed.is_empty() || allowed.contains(&mapping.layout),
             "it is limited to {allowed:?}; call `unpin` before converting it to `{layout}`"
         );
-        self.convert_locked(&mut state, mapping)
+        self.convert_locked(&mut state, mapping, None).map(|()| self.seat(&mut state))
     }
 
-    /// Limits the array to these layouts.
+    /// Limits the array to these layouts, or with none lifts the limit.
     pub(super) fn limit(&self, layouts: &[Layout]) -> Result<()> {
         let mappings: Vec<_> = layouts.iter().map(|layout| self.mapping(layout)).collect::<Result<_>>()?;
         if self.context.layout.is_some() {
@@ -175,9 +213,10 @@ impl RawArray {
         let allowed: Vec<_> = mappings.iter().map(|mapping| mapping.layout.clone()).collect();
         let mut state = self.lock();
         if let Some(first) = mappings.first().filter(|_| !allowed.contains(&state.storage.mapping.layout)) {
-            self.convert_locked(&mut state, first.clone())?;
+            self.convert_locked(&mut state, first.clone(), None)?;
         }
         state.allowed = allowed;
+        self.seat(&mut state);
         Ok(())
     }
 

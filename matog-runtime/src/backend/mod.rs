@@ -10,6 +10,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use crate::codegen::Unit;
 use crate::{Error, Result};
 
@@ -90,14 +92,14 @@ pub struct Grid {
 /// The parameters of an entry, in order.
 #[derive(Default)]
 pub struct Parameters {
-    words: Vec<u64>,
+    words: SmallVec<[u64; 256]>,
     /// The first word, and the size in bytes, of each.
-    spans: Vec<(usize, usize)>,
+    spans: SmallVec<[(u32, u32); 128]>,
 }
 
 impl Parameters {
     pub(crate) fn push(&mut self, bytes: &[u8]) {
-        self.spans.push((self.words.len(), bytes.len()));
+        self.spans.push((self.words.len() as u32, bytes.len() as u32));
         self.words.extend(bytes.chunks(8).map(|chunk| {
             let mut word = [0; 8];
             word[..chunk.len()].copy_from_slice(chunk);
@@ -106,17 +108,25 @@ impl Parameters {
     }
 
     pub(crate) fn push_word(&mut self, word: u64) {
-        self.push(&word.to_ne_bytes());
+        self.spans.push((self.words.len() as u32, 8));
+        self.words.push(word);
+    }
+
+    /// Adds a struct of 64-bit words.
+    pub(crate) fn push_words(&mut self, words: impl IntoIterator<Item = usize>) {
+        let first = self.words.len();
+        words.into_iter().for_each(|word| self.words.push(word as u64));
+        self.spans.push((first as u32, 8 * (self.words.len() - first) as u32));
     }
 
     /// The size of each in bytes.
     pub fn sizes(&self) -> Vec<usize> {
-        self.spans.iter().map(|span| span.1).collect()
+        self.spans.iter().map(|span| span.1 as usize).collect()
     }
 
     /// A pointer to each, for reading only.
-    fn pointers(&self) -> Vec<*mut c_void> {
-        self.spans.iter().map(|span| self.words[span.0..].as_ptr().cast_mut().cast()).collect()
+    fn pointers(&self) -> SmallVec<[*mut c_void; 128]> {
+        self.spans.iter().map(|span| self.words[span.0 as usize..].as_ptr().cast_mut().cast()).collect()
     }
 }
 
@@ -154,6 +164,12 @@ pub trait Driver: Send + Sync {
 
     /// Queues a time stamp.
     fn mark(&self) -> Result<Mark>;
+
+    /// Queues a time stamp in one of this driver's marks, which allocates nothing.
+    fn mark_again(&self, mark: &mut Mark) -> Result<()>;
+
+    /// Whether the queue has got to one of this driver's marks. Does not wait.
+    fn has_passed(&self, mark: &Mark) -> Result<bool>;
 
     /// The seconds between two of this driver's marks. Waits for the later one.
     fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64>;

@@ -16,6 +16,7 @@ pub use self::trace::{Event, Trace};
 use crate::file::{Digest, Format};
 use crate::kernel::{Call, KernelSpec, Operand};
 use crate::layout::{Layout, Mapping};
+use crate::plan::Observed;
 use crate::schema::Schema;
 use crate::{Error, Result};
 
@@ -53,15 +54,19 @@ pub struct Declaration {
     pub schema: Arc<Schema>,
     /// The extents of the first.
     pub extents: Vec<usize>,
+    /// The values that were declared when it was made.
+    pub observed: Observed,
 }
 
-/// Launches of one kernel and signature, whose sizes are within a factor of two.
+/// Launches of one kernel and signature, whose sizes and declared values are within a factor of two.
 #[derive(Serialize, Deserialize)]
 pub struct Site {
     /// An index into [`Capture::kernels`].
     pub kernel: usize,
     /// The first of them.
     pub call: Call,
+    /// The values that were declared then.
+    pub observed: Observed,
     /// The layouts that each distinct array was limited to, if any.
     pub limits: Vec<Vec<Layout>>,
     /// How many there were.
@@ -75,8 +80,18 @@ pub struct Site {
 pub struct Sample {
     /// The launch.
     pub call: Call,
+    /// The values that were declared then.
+    pub observed: Observed,
     /// The digest of each distinct array's records.
     pub contents: Vec<Digest>,
+}
+
+/// What inputs of one kind share: their sizes and declared values, each to a power of two.
+pub fn kind(sizes: impl IntoIterator<Item = usize>, observed: &Observed) -> Digest {
+    let sizes = Vec::from_iter(sizes.into_iter().map(|size| size.max(1).ilog2()));
+    // A float's sign and exponent.
+    let values = Vec::from_iter(observed.iter().map(|(name, value)| (name, value.to_bits() >> 52)));
+    Digest::of(&(sizes, values))
 }
 
 fn records_path(directory: &Path, contents: Digest) -> PathBuf {

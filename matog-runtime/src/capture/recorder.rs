@@ -5,11 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::{CAPTURE, Capture, Declaration, Event, RECORDS, Sample, Site, records_path};
+use super::{CAPTURE, Capture, Declaration, Event, RECORDS, Sample, Site, kind, records_path};
 use crate::array::{RawArray, State};
 use crate::file::Digest;
 use crate::kernel::{Call, Program};
 use crate::layout::{Layout, Mapping};
+use crate::plan::Observed;
 use crate::schema::Schema;
 use crate::sync::lock;
 use crate::{Error, Result};
@@ -26,14 +27,14 @@ pub(crate) struct Recorder {
     progress: Mutex<Progress>,
 }
 
-/// A launch's signature, the buckets of its sizes, and the layouts that its arrays are limited to.
-type SiteKey = (Digest, Vec<u32>, Vec<Vec<Layout>>);
+/// A launch's signature, its [`kind`], and the layouts that its arrays are limited to.
+type SiteKey = (Digest, Digest, Vec<Vec<Layout>>);
 
 #[derive(Default)]
 struct Progress {
     capture: Capture,
     kernels: HashMap<Digest, usize>,
-    declarations: HashMap<(String, Digest, usize, u32), u32>,
+    declarations: HashMap<(String, Digest, Digest), u32>,
     sites: HashMap<SiteKey, usize>,
     /// The size of each array's file.
     files: HashMap<Digest, u64>,
@@ -59,22 +60,23 @@ impl Recorder {
     }
 
     /// Returns the array's number.
-    pub fn birth(&self, name: &str, schema: &Arc<Schema>, extents: &[usize]) -> u32 {
+    pub fn birth(&self, name: &str, schema: &Arc<Schema>, extents: &[usize], observed: &Observed) -> u32 {
         let progress = &mut *lock(&self.progress);
         let array = progress.free.pop_first().unwrap_or_else(|| {
             progress.arrays += 1;
             progress.arrays - 1
         });
         let declarations = &mut progress.capture.declarations;
-        // Past the limit, new names share one declaration.
-        let name = if declarations.len() < MAX_KINDS { name } else { "" };
-        let key =
-            (name.to_owned(), schema.id, extents.len(), extents.iter().product::<usize>().max(1).ilog2());
+        // Past the limit, new names and values share one declaration.
+        let (name, observed) =
+            if declarations.len() < MAX_KINDS { (name, observed) } else { ("", &Vec::new()) };
+        let key = (name.to_owned(), schema.id, kind(extents.iter().copied(), observed));
         let declaration = *progress.declarations.entry(key).or_insert_with(|| {
             declarations.push(Declaration {
                 name: name.to_owned(),
                 schema: schema.clone(),
                 extents: extents.to_vec(),
+                observed: observed.clone(),
             });
             declarations.len() as u32 - 1
         });
@@ -94,11 +96,18 @@ impl Recorder {
     }
 
     /// Records a launch that is about to run on these locked arrays.
-    pub fn launch(&self, program: &Program, call: &Call, arrays: &[&RawArray], states: &[MutexGuard<State>]) {
+    pub fn launch(
+        &self,
+        program: &Program,
+        call: &Call,
+        observed: &Observed,
+        arrays: &[&RawArray],
+        states: &[MutexGuard<State>],
+    ) {
         let progress = &mut *lock(&self.progress);
         let limits: Vec<_> = states.iter().map(|state| state.allowed.clone()).collect();
-        let key =
-            (call.signature(program.id), call.scale().map(|size| size as u32).collect(), limits.clone());
+        let sizes = call.size.iter().chain(call.arrays.iter().flat_map(|array| &array.extents));
+        let key = (call.signature(program.id), kind(sizes.copied(), observed), limits.clone());
         let Capture { kernels, sites, trace, .. } = &mut progress.capture;
         if sites.len() == MAX_KINDS && !progress.sites.contains_key(&key) {
             return progress.note(format!("only the first {MAX_KINDS} kinds of launch were recorded"));
@@ -108,7 +117,14 @@ impl Recorder {
                 kernels.push(program.spec.clone());
                 kernels.len() - 1
             });
-            sites.push(Site { kernel, call: call.clone(), limits, launches: 0, samples: Vec::new() });
+            sites.push(Site {
+                kernel,
+                call: call.clone(),
+                observed: observed.clone(),
+                limits,
+                launches: 0,
+                samples: Vec::new(),
+            });
             sites.len() - 1
         });
         trace.push(Event::Launch {
@@ -119,7 +135,7 @@ impl Recorder {
         // Launches 1, 4, 16 and so on: spread over a run of any length, at a cost that grows slowly.
         let launches = sites[site].launches;
         if launches.is_power_of_two() && launches.ilog2() % 2 == 0 {
-            if let Err(error) = self.sample(progress, site, call, arrays, states)
+            if let Err(error) = self.sample(progress, site, call, observed, arrays, states)
                 && progress.capture.sites[site].samples.is_empty()
             {
                 progress.note(format!("kernel `{}` was not sampled: {error}", program.spec.name));
@@ -133,6 +149,7 @@ impl Recorder {
         progress: &mut Progress,
         site: usize,
         call: &Call,
+        observed: &Observed,
         arrays: &[&RawArray],
         states: &[MutexGuard<State>],
     ) -> Result<()> {
@@ -169,7 +186,7 @@ impl Recorder {
         if samples.len() == SAMPLES {
             samples.remove(1);
         }
-        samples.push(Sample { call: call.clone(), contents });
+        samples.push(Sample { call: call.clone(), observed: observed.clone(), contents });
         Ok(())
     }
 

@@ -2,9 +2,11 @@
 
 use super::emit;
 use super::entry::{Generator, MISMATCH};
+use super::structs::spelling;
 use crate::backend::Compiler;
 use crate::kernel::Operand;
 use crate::schema::{Scalar, Type};
+use crate::source::tokens::tokenize;
 use crate::{Error, ErrorKind};
 
 /// Template errors run to thousands of lines, and the first are the cause.
@@ -31,17 +33,22 @@ pub(crate) fn explain(generator: &Generator, compiler: &dyn Compiler, error: Err
     if let Some(message) = first.contains(MISMATCH).then(|| mismatch(generator, compiler)).flatten() {
         return Error::invalid(message);
     }
+    if let Some(message) = blunder(generator, first) {
+        return Error::invalid(message);
+    }
     let mut message = "does not compile".to_owned();
     let quoted = first.split(['\'', '"']).skip(1).step_by(2);
     let mut words = quoted.flat_map(str::split_whitespace);
-    let is_type = |word: &&str| word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase);
     if UNDECLARED.iter().any(|phrase| first.contains(phrase)) {
-        if let Some(name) = words.find(is_type) {
+        if let Some(name) = words.find(|word| word.starts_with(char::is_uppercase)) {
             message += &format!(
-                "; no argument of ({}) is a `{name}`: pass one, or if that is a derived struct which only \
-                 the file names, add `.uses::<{name}>()` to the source",
+                "; no argument of ({}) is a `{name}`: if that is a derived struct, add `.uses::<{name}>()` to \
+                 the source",
                 argument_types(generator)
             );
+            if !name.contains(char::is_lowercase) {
+                message += ", and if it is a macro, `.define` it or make it a `.parameter`";
+            }
         }
     } else if first.contains("redefinition") || first.contains("already been defined") {
         if let Some(name) = words.find(|word| generator.declares(word)) {
@@ -52,6 +59,41 @@ pub(crate) fn explain(generator: &Generator, compiler: &dyn Compiler, error: Err
     }
     let shown: Vec<_> = log.trim().lines().take(LOG_LINES).map(shortened).collect();
     Error::new(ErrorKind::Compile, format_args!("{message}\n{}", shown.join("\n")))
+}
+
+/// A parameter that is declared so that the compiler stops before the signature is checked.
+fn blunder(generator: &Generator, complaint: &str) -> Option<String> {
+    let parameters = generator.program.analysis.parameters.as_ref()?;
+    parameters.iter().zip(&generator.call.operands).enumerate().find_map(
+        |(position, (parameter, operand))| {
+            let words = Vec::from_iter(tokenize(&parameter.text).into_iter().map(|token| token.text));
+            let element = words
+                .windows(5)
+                .find(|words| words[..4] == ["matog", "::", "Array", "<"])
+                .map(|words| words[4]);
+            let (declared, name) = (format!("`{}` in {}", parameter.text, parameter.place), &parameter.name);
+            let wrong = format!(
+                "argument {} is {} in Rust but {declared}",
+                position + 1,
+                describe(generator, operand)
+            );
+            let is_unknown = |element: &str| {
+                UNDECLARED.iter().any(|phrase| complaint.contains(phrase))
+                    && complaint.split(['\'', '"']).any(|part| part == element)
+            };
+            match (element, operand, &generator.call.schema(operand).ty) {
+                (Some(_), ..) if !words.contains(&"auto") => {
+                    Some(format!("{declared} lacks `auto` before `{name}`"))
+                }
+                (Some(element), ..) => is_unknown(element).then_some(wrong),
+                (None, Operand::Array(_), ty @ Type::Struct(_)) if words.contains(&"*") => Some(format!(
+                    "{wrong}; declare it as `matog::Array<{}> auto {name}`",
+                    spelling(ty).replace("::", "")
+                )),
+                _ => None,
+            }
+        },
+    )
 }
 
 fn shortened(line: &str) -> String {

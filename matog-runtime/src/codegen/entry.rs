@@ -5,10 +5,12 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::maps::{self, Streams, Traits};
 use super::structs::{Structs, spelling};
 use super::{Unit, emit, line_marker, opening};
-use crate::kernel::{Call, Operand, Program};
+use crate::kernel::{Call, Operand, PerArray, Program};
 use crate::layout::{Layout, Mapping, Spacing};
 use crate::schema::{Scalar, Schema, Struct, Type};
 use crate::source::analysis::Analysis;
@@ -30,7 +32,7 @@ pub(crate) enum Storage {
 }
 
 /// How the code reaches one array.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Use {
     pub layout: Layout,
     pub storage: Storage,
@@ -39,12 +41,12 @@ pub(crate) struct Use {
 }
 
 /// All that differs between the units of one kernel and signature.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Build {
-    pub arrays: Vec<Use>,
-    pub parameters: Vec<i64>,
+    pub arrays: PerArray<Use>,
+    pub parameters: SmallVec<[i64; 16]>,
     /// One for each of [`Program::shared`].
-    pub shared: Vec<Layout>,
+    pub shared: SmallVec<[Layout; 4]>,
     /// The block size, if the source names it.
     pub block: Option<[u32; 3]>,
     /// The host runs threads in runs of this many, each within one tile.

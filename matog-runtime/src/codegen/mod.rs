@@ -49,14 +49,15 @@ pub struct Unit {
     /// The name and text of the user's file, for a compiler that quotes it.
     pub(crate) file: String,
     pub(crate) source: Arc<str>,
-    pub(crate) kernel: String,
+    /// The kernel's name.
+    pub kernel: String,
     pub(crate) usage: Usage,
     pub(crate) options: Vec<String>,
     /// The share of the L1 cache to use as shared memory, in percent.
     pub(crate) carveout: Option<u8>,
     supplied: Vec<(String, String)>,
     /// The text in three parts: what comes before the user's macros and file, those, and the entry.
-    prelude: String,
+    pub prelude: String,
     user: String,
     entry: String,
 }

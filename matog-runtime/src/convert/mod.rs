@@ -115,7 +115,7 @@ impl Converter {
         let mut parameters = Parameters::default();
         parameters.push_word(to.address);
         parameters.push_word(from.address);
-        parameters.push(&Vec::from_iter(job.iter().flat_map(|&word| (word as u64).to_ne_bytes())));
+        parameters.push_words(job);
         let grid = Grid { blocks: [blocks as u32, 1, 1], threads: [threads, 1, 1], shared_bytes: 0 };
         // SAFETY: with its own grid, each scheme writes each slot of `to` at most once, and touches
         // only slots within the two capacities.

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::meter::{METER_VARIABLE, Meter};
+use super::tuner::Tuner;
 use super::{Context, Device, Loader, Memory};
 use crate::backend::{self, Driver};
 use crate::capture::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, DEFAULT_CAPTURE_BYTES, Recorder};
@@ -26,7 +27,8 @@ pub enum Adapt {
     Off,
     /// Follow the plan, and wait for the compiler, so that every run makes the same choices.
     Plan,
-    /// Follow the plan, and put a conversion off until its code has compiled in the background.
+    /// Also time launches, and explore where there is no plan or the times leave it. Code compiles in the
+    /// background.
     #[default]
     Live,
 }
@@ -138,6 +140,9 @@ impl DeviceBuilder {
             cache: path_variable("MATOG_CACHE").or(self.cache),
             ..self
         };
+        // A capture is of the kernels as the program states them, and would spoil any timing.
+        let is_held_back = builder.adapt == Adapt::Live && path_variable(CAPTURE_VARIABLE).is_some();
+        let builder = Self { adapt: if is_held_back { Adapt::Plan } else { builder.adapt }, ..builder };
         let mut context = builder.context(backend::open(builder.backend)?)?;
 
         static OPENED: AtomicUsize = AtomicUsize::new(0);
@@ -176,8 +181,9 @@ impl DeviceBuilder {
             if section.is_none() {
                 tracing::warn!(device, "the plan was made for other devices, and is not used");
             }
-            section
+            section.map(Arc::new)
         });
+        let launches = Arc::new(AtomicU64::new(0));
         let cache = self.cache.clone().or_else(|| path_variable("MATOG_CACHE"));
         Ok(Context {
             loader: Loader::new(driver.clone(), cache.or_else(|| Some(dirs::cache_dir()?.join("matog")))),
@@ -186,10 +192,12 @@ impl DeviceBuilder {
             converter: Default::default(),
             adapt: self.adapt,
             layout: self.layout.clone(),
+            tuner: Mutex::new(Tuner::new(self.adapt == Adapt::Live, plan.clone(), launches.clone())),
+            timers: Default::default(),
             plan,
             recorder: None,
             meter: None,
-            launches: 0.into(),
+            launches,
             planned: 0.into(),
             conversions: 0.into(),
         })

@@ -4,7 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once, Weak};
 
 use super::meter::Meter;
+use super::timers::Timers;
+use super::tuner::Tuner;
 use super::{Loader, Memory};
+use crate::adapt::Ticket;
 use crate::backend::{Driver, Properties};
 use crate::capture::Recorder;
 use crate::convert::Converter;
@@ -21,10 +24,13 @@ pub(crate) struct Context {
     /// The layout of every array, if that is fixed.
     pub layout: Option<Layout>,
     /// The plan's part for this device, unless adapting is off.
-    pub plan: Option<Section>,
+    pub plan: Option<Arc<Section>>,
+    /// It is locked after any arrays, and never while the device or a compiler is waited for.
+    pub tuner: Mutex<Tuner>,
+    pub(super) timers: Timers,
     pub recorder: Option<Recorder>,
     pub(super) meter: Option<Meter>,
-    pub(super) launches: AtomicU64,
+    pub(super) launches: Arc<AtomicU64>,
     pub(super) planned: AtomicU64,
     pub(super) conversions: AtomicU64,
 }
@@ -37,20 +43,49 @@ impl Context {
         self.driver.properties()
     }
 
-    pub fn compiles_ahead(&self) -> bool {
-        self.adapt == Adapt::Live && self.layout.is_none()
+    /// Whether the policy has anything to decide.
+    pub fn adapts(&self) -> bool {
+        self.adapt == Adapt::Live || self.plan.is_some()
     }
 
     /// Runs work on the device that counts as the application's time. It must not nest or compile.
     pub fn timed<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.sampled(None, work)
+    }
+
+    /// As [`Self::timed`], and takes the work's time for the policy if there is a ticket.
+    pub fn sampled<T>(&self, ticket: Option<Ticket>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        // A compiler shares the CPU's cores with its kernels.
+        let calm = || self.properties().gpu || !self.loader.is_busy();
+        let work = || match ticket {
+            Some(ticket) => self.timers.time(&*self.driver, ticket, calm, work),
+            None => self.timers.pass(work),
+        };
         match &self.meter {
             Some(meter) => meter.timed(&*self.driver, work),
             None => work(),
         }
     }
 
+    /// Gives up a ticket whose work is not timed after all.
+    pub fn lose(&self, ticket: Option<Ticket>) {
+        ticket.into_iter().for_each(|ticket| self.timers.lose(ticket));
+    }
+
+    /// Tells the policy the times that have come in.
+    pub fn listen(&self) {
+        while let Some((ticket, seconds)) = self.timers.next(&*self.driver) {
+            let mut tuner = lock(&self.tuner);
+            if let Some((kernel, finding)) = tuner.policy.report(ticket, seconds) {
+                tuner.note(&kernel, finding);
+            }
+        }
+    }
+
     pub fn count_launch(&self, planned: bool) {
-        self.planned.fetch_add(planned.into(), Ordering::Relaxed);
+        if planned {
+            self.planned.fetch_add(1, Ordering::Relaxed);
+        }
         self.launches.fetch_add(1, Ordering::Relaxed);
     }
 
@@ -60,8 +95,13 @@ impl Context {
 
     pub(super) fn stats(&self) -> Stats {
         let [launches, planned, conversions] =
-            [&self.launches, &self.planned, &self.conversions].map(|count| count.load(Ordering::Relaxed));
-        Stats { launches, planned, conversions }
+            [&*self.launches, &self.planned, &self.conversions].map(|count| count.load(Ordering::Relaxed));
+        Stats {
+            launches,
+            planned,
+            conversions,
+            decisions: lock(&self.tuner).decisions.iter().cloned().collect(),
+        }
     }
 
     /// A device in a static, or one that `process::exit` passes by, is never dropped.

@@ -1,7 +1,7 @@
 //! Turns units into loaded modules: from memory, from the cache on disk, or by compiling.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
 use std::thread::JoinHandle;
 
@@ -21,21 +21,28 @@ pub(crate) struct Code {
     failure: Mutex<Option<Error>>,
     started: AtomicBool,
     settled: AtomicBool,
+    launched: AtomicBool,
     /// Held while the module's constant buffers are filled and used.
     pub constants: Mutex<()>,
 }
 
 impl Code {
     pub fn new(unit: Unit) -> Arc<Self> {
-        let (started, settled) = Default::default();
+        let (started, settled, launched) = Default::default();
         Arc::new(Self {
             unit,
             module: OnceLock::new(),
             failure: Mutex::default(),
             started,
             settled,
+            launched,
             constants: Mutex::default(),
         })
+    }
+
+    /// Notes a launch, and says whether it is the first, whose time includes loading the code.
+    pub fn is_first_launch(&self) -> bool {
+        !self.launched.load(Ordering::Relaxed) && !self.launched.swap(true, Ordering::Relaxed)
     }
 }
 
@@ -95,16 +102,28 @@ pub(crate) struct Loader {
     /// The thread that compiles in the background, once one is needed.
     background: OnceLock<Option<(Queue, JoinHandle<()>)>>,
     closing: Arc<AtomicBool>,
+    /// The jobs that it has been given and not finished.
+    backlog: Arc<AtomicUsize>,
 }
 
 impl Loader {
     pub fn new(driver: Arc<dyn Driver>, cache: Option<PathBuf>) -> Self {
-        Self { compiling: Compiling { driver, cache }, background: OnceLock::new(), closing: Arc::default() }
+        Self {
+            compiling: Compiling { driver, cache },
+            background: OnceLock::new(),
+            closing: Arc::default(),
+            backlog: Arc::default(),
+        }
     }
 
     /// The code's module, compiled now if need be.
     pub fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
         self.compiling.load(code)
+    }
+
+    /// Whether anything is compiling in the background.
+    pub fn is_busy(&self) -> bool {
+        self.backlog.load(Ordering::Relaxed) > 0
     }
 
     /// Whether [`Self::load`] would answer without waiting for a compiler. If not, the code is
@@ -119,15 +138,22 @@ impl Loader {
         }
         let background = self.background.get_or_init(|| {
             let (sender, jobs) = mpsc::channel::<Weak<Code>>();
-            let (compiling, closing) = (self.compiling.clone(), self.closing.clone());
+            let (compiling, closing, backlog) =
+                (self.compiling.clone(), self.closing.clone(), self.backlog.clone());
             let work = move || {
-                let jobs = jobs.iter().take_while(|_| !closing.load(Ordering::Relaxed));
-                // Whoever needs the code next is told of a failure.
-                jobs.filter_map(|code| code.upgrade()).for_each(|code| drop(compiling.load(&code)));
+                for code in jobs.iter().take_while(|_| !closing.load(Ordering::Relaxed)) {
+                    // Whoever needs the code next is told of a failure.
+                    code.upgrade().inspect(|code| drop(compiling.load(code)));
+                    backlog.fetch_sub(1, Ordering::Relaxed);
+                }
             };
             Some((sender, std::thread::Builder::new().name("matog-compile".to_owned()).spawn(work).ok()?))
         });
-        background.as_ref().is_none_or(|(sender, _)| sender.send(Arc::downgrade(code)).is_err())
+        self.backlog.fetch_add(1, Ordering::Relaxed);
+        let is_sent =
+            background.as_ref().is_some_and(|(sender, _)| sender.send(Arc::downgrade(code)).is_ok());
+        self.backlog.fetch_sub(usize::from(!is_sent), Ordering::Relaxed);
+        !is_sent
     }
 }
 

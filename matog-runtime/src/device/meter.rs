@@ -69,7 +69,7 @@ impl Meter {
         let reading = Reading {
             seconds: *seconds,
             launches: stats.launches(),
-            planned: stats.planned,
+            planned: stats.planned_launches(),
             conversions: stats.conversions(),
         };
         READING.save(&self.path, &reading)

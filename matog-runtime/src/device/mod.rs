@@ -5,8 +5,12 @@ mod context;
 mod loader;
 mod memory;
 mod meter;
+mod stats;
+mod timers;
+mod tuner;
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 pub use self::builder::{Adapt, DeviceBuilder};
@@ -14,7 +18,10 @@ pub(crate) use self::context::Context;
 pub(crate) use self::loader::{Code, Loader};
 pub(crate) use self::memory::{Buffer, Memory};
 pub use self::meter::{METER_VARIABLE, Reading};
+pub use self::stats::{Decision, Stats};
 use crate::backend::Driver;
+use crate::plan::Plan;
+use crate::sync::lock;
 use crate::{Array, Backend, GpuArray, KernelBuilder, Result, Source};
 
 /// A GPU or the CPU, with one in-order queue. Clones are handles to the same device.
@@ -28,26 +35,6 @@ use crate::{Array, Backend, GpuArray, KernelBuilder, Result, Source};
 #[derive(Clone)]
 pub struct Device {
     pub(crate) context: Arc<Context>,
-}
-
-/// What a device has done since it was opened.
-#[derive(Clone, Debug)]
-pub struct Stats {
-    launches: u64,
-    planned: u64,
-    conversions: u64,
-}
-
-impl Stats {
-    /// The number of launches.
-    pub fn launches(&self) -> u64 {
-        self.launches
-    }
-
-    /// The number of times that an array changed its layout.
-    pub fn conversions(&self) -> u64 {
-        self.conversions
-    }
 }
 
 impl Device {
@@ -77,7 +64,8 @@ impl Device {
 
     /// An array that holds a copy of `values`.
     ///
-    /// A plan picks the array's first layout by its name. Several arrays may share one.
+    /// The name selects the array's first layout: a plan's, or the one that earlier arrays of that name did
+    /// best in. Several arrays may share one.
     ///
     /// # Errors
     ///
@@ -132,6 +120,46 @@ impl Device {
     /// A kernel faulted.
     pub fn synchronize(&self) -> Result<()> {
         self.context.driver.synchronize()
+    }
+
+    /// Declares a property of the input that its sizes do not show, for launches and arrays from now on. A
+    /// plan that was tuned on several inputs may choose by it.
+    ///
+    /// A value that is not a number counts as none. There may be 256 names, and further ones are ignored.
+    ///
+    /// ```
+    /// # let device = matog::Device::open()?;
+    /// device.observe("density", 0.02);
+    /// # Ok::<(), matog::Error>(())
+    /// ```
+    pub fn observe(&self, name: &str, value: impl Into<f64>) {
+        lock(&self.context.tuner).observe(name, value.into());
+    }
+
+    /// Writes what this device has learned from its own launches as a plan, on top of the plan that it
+    /// follows, if any. The file's parts for other devices are kept.
+    ///
+    /// ```
+    /// # let device = matog::Device::open()?;
+    /// # let directory = tempfile::tempdir().unwrap();
+    /// # let path = directory.path().join("learned.plan");
+    /// device.save_plan(&path)?;
+    /// let next_run = matog::Device::builder().plan(&path).open()?;
+    /// # Ok::<(), matog::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The file cannot be written, or holds something other than a plan. It is unchanged then.
+    pub fn save_plan(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut plan = Plan::load_or_empty(path.as_ref())?;
+        self.context.listen();
+        let section = lock(&self.context.tuner).policy.section(self.name());
+        // With nothing to say, as under `Adapt::Off`, it must not wipe out what the file has.
+        if !section.kernels.is_empty() {
+            plan.insert(section);
+        }
+        plan.save(path.as_ref())
     }
 
     /// What the device has done so far.

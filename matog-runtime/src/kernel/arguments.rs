@@ -1,22 +1,25 @@
 //! What a launch accepts, and how that becomes a [`Call`].
 
-use super::{ArrayShape, Call, Operand};
+use smallvec::{SmallVec, smallvec};
+
+use super::{ArrayShape, Call, Operand, PerArray};
 use crate::array::RawArray;
 use crate::schema::HostType;
 use crate::{Array, GpuArray, Result};
 
 /// A launch's arguments as they are gathered.
+#[derive(Default)]
 pub struct Gathered<'a> {
     pub(crate) call: Call,
     /// The distinct arrays.
-    pub(crate) arrays: Vec<&'a RawArray>,
+    pub(crate) arrays: PerArray<&'a RawArray>,
 }
 
 impl<'a> Gathered<'a> {
     fn add_array(&mut self, array: &'a RawArray, writable: bool) {
         // Borrowing rules let an array appear twice only if it is read-only both times.
         let index = self.arrays.iter().position(|known| std::ptr::eq(*known, array)).unwrap_or_else(|| {
-            let (schema, extents) = (array.schema.clone(), array.extents.clone());
+            let (schema, extents) = (array.schema.clone(), SmallVec::from_slice(&array.extents));
             self.call.arrays.push(ArrayShape { schema, extents, writable });
             self.arrays.push(array);
             self.arrays.len() - 1
@@ -68,7 +71,7 @@ impl<T: GpuArray> Arguments for T {}
 impl<T: GpuArray> Gather for T {
     fn gather<'a>(&'a self, gathered: &mut Gathered<'a>) -> Result<()> {
         let host = HostType::of::<T>()?;
-        let mut bytes = vec![0; host.to_struct.device_size];
+        let mut bytes = smallvec![0; host.to_struct.device_size];
         // SAFETY: `self` is one value of the type that `host` describes.
         unsafe { host.to_struct.pack(std::ptr::from_ref(self).cast(), &mut bytes) };
         gathered.call.operands.push(Operand::Value(host.schema.clone(), bytes));

@@ -38,8 +38,8 @@ dimensions!(usize, &str);
 
 /// Says how a kernel may be launched. Made by [`Device::kernel`].
 ///
-/// Without a plan a launch takes the first block size and parameter values, in the order given, that
-/// meet the restrictions. The tuner checks every other choice against that one's output.
+/// The defaults are the first block size and parameter values, in the order given, that meet the
+/// restrictions. The profiler checks every other choice against their output.
 ///
 /// ```
 /// # let device = matog::Device::open()?;
@@ -83,6 +83,7 @@ impl KernelBuilder {
             shared: Vec::new(),
             tolerances: Vec::new(),
             base: Vec::new(),
+            explored: Vec::new(),
             reference: None,
         };
         Self { device: device.clone(), spec }
@@ -116,6 +117,13 @@ impl KernelBuilder {
     /// checks the others against.
     pub fn base(mut self, parameter: &str, value: i64) -> Self {
         self.spec.base.push((parameter.to_owned(), value));
+        self
+    }
+
+    /// Lets the runtime try this parameter's values on the program's own launches, where nothing checks
+    /// their output. Otherwise it takes only the default, or values that a profile has verified.
+    pub fn explore(mut self, parameter: &str) -> Self {
+        self.spec.explored.push(parameter.to_owned());
         self
     }
 

@@ -3,21 +3,26 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::Result;
 use crate::file::Digest;
-use crate::layout::{Layout, Mapping};
+use crate::layout::{Layout, MAX_RANK, Mapping};
+use crate::plan::Size;
 use crate::schema::Schema;
 
+/// A value for each distinct array of a launch. Up to this many, a launch allocates nothing.
+pub type PerArray<T> = SmallVec<[T; 16]>;
+
 /// One launch.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Call {
     /// The threads asked for along x, y and z, as far as they were given.
-    pub size: Vec<usize>,
+    pub size: SmallVec<[usize; 3]>,
     /// The distinct arrays, in the order of their first use.
-    pub arrays: Vec<ArrayShape>,
+    pub arrays: PerArray<ArrayShape>,
     /// The arguments.
-    pub operands: Vec<Operand>,
+    pub operands: SmallVec<[Operand; 24]>,
 }
 
 /// An array that a launch uses.
@@ -26,7 +31,7 @@ pub struct ArrayShape {
     /// Its element type.
     pub schema: Arc<Schema>,
     /// Its extents.
-    pub extents: Vec<usize>,
+    pub extents: SmallVec<[usize; MAX_RANK]>,
     /// It was passed as `&mut`.
     pub writable: bool,
 }
@@ -44,10 +49,16 @@ pub enum Operand {
     /// An index into [`Call::arrays`].
     Array(usize),
     /// A value, as the bytes of its C++ type.
-    Value(Arc<Schema>, Vec<u8>),
+    Value(Arc<Schema>, SmallVec<[u8; 64]>),
 }
 
 impl Call {
+    /// A launch whose arguments are these distinct arrays.
+    pub fn on_arrays(size: &[usize], arrays: impl IntoIterator<Item = ArrayShape>) -> Self {
+        let arrays = PerArray::from_iter(arrays);
+        Self { size: size.into(), operands: (0..arrays.len()).map(Operand::Array).collect(), arrays }
+    }
+
     pub(crate) fn schema<'a>(&'a self, operand: &'a Operand) -> &'a Schema {
         match operand {
             Operand::Array(array) => &self.arrays[*array].schema,
@@ -83,11 +94,17 @@ impl Call {
         Digest::of(&(kernel, self.size.len(), self.kinds().collect::<Vec<_>>()))
     }
 
-    /// The binary logarithms of the number of threads and of each array's length. Distances between
-    /// these are ratios of sizes.
-    pub fn scale(&self) -> impl Iterator<Item = f64> {
-        let threads = self.size.iter().map(|&n| n as f64).product();
-        let lengths = self.arrays.iter().map(|array| array.elements() as f64);
-        std::iter::once(threads).chain(lengths).map(|size| size.max(1.0).log2())
+    /// How large it is.
+    pub fn measure(&self) -> Size {
+        Size {
+            threads: self
+                .size
+                .iter()
+                .fold(1, |product: u64, &threads| product.saturating_mul(threads as u64)),
+            elements: self
+                .arrays
+                .iter()
+                .fold(0, |sum: u64, array| sum.saturating_add(array.elements() as u64)),
+        }
     }
 }

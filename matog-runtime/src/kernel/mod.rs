@@ -4,8 +4,11 @@ mod arguments;
 mod builder;
 mod call;
 mod launch;
+mod neighbours;
 mod program;
 mod settings;
+mod shape;
+mod steering;
 mod variants;
 
 use std::fmt;
@@ -14,8 +17,10 @@ use std::sync::{Arc, Mutex};
 use self::arguments::Gathered;
 pub use self::arguments::{Arguments, LaunchSize};
 pub use self::builder::{Dimensions, KernelBuilder};
+pub(crate) use self::call::PerArray;
 pub use self::call::{ArrayShape, Call, Operand};
 use self::launch::Launcher;
+pub(crate) use self::launch::Users;
 pub use self::program::{KernelSpec, Program};
 pub use self::settings::{MemoryPath, Settings, Variant};
 pub use self::variants::CONSTANT_BYTES;
@@ -61,8 +66,8 @@ impl Kernel {
     /// another device, or no choice meets the restrictions. Nothing has run then. A fault while the
     /// kernel runs is reported by this call or by a later one on the device.
     pub unsafe fn launch(&self, size: impl LaunchSize, arguments: impl Arguments) -> Result<()> {
-        let call = Call { size: size.threads().to_vec(), arrays: Vec::new(), operands: Vec::new() };
-        let mut gathered = Gathered { call, arrays: Vec::new() };
+        let mut gathered = Gathered::default();
+        gathered.call.size.extend_from_slice(size.threads());
         let outcome = arguments.gather(&mut gathered).and_then(|()| {
             let Gathered { call, arrays } = &gathered;
             for array in arrays {
@@ -129,7 +134,7 @@ impl Kernel {
         let stored: Vec<_> = states.iter().map(|state| &state.storage).collect();
         let mappings: Vec<_> = stored.iter().map(|stored| &*stored.mapping).collect();
         // SAFETY: the caller's, and the variant is prepared for these locked arrays.
-        unsafe { variants.run(call, &variants.prepare(call, &mappings, settings)?, &stored) }
+        unsafe { variants.run(call, &variants.prepare(call, &mappings, settings)?, &stored, &mut None) }
     }
 }
 

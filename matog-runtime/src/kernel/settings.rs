@@ -1,7 +1,9 @@
 //! What the tuner chooses for a launch.
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
+use super::PerArray;
 use crate::Layout;
 
 /// How a read-only array reaches a GPU's cores.
@@ -21,11 +23,11 @@ pub struct Settings {
     /// An index into the kernel's block sizes.
     pub block: usize,
     /// A value for each of the kernel's parameters.
-    pub parameters: Vec<i64>,
+    pub parameters: SmallVec<[i64; 16]>,
     /// A layout for each shared array.
-    pub shared: Vec<Layout>,
+    pub shared: SmallVec<[Layout; 4]>,
     /// A path for each distinct array. Those of written arrays are not used.
-    pub paths: Vec<MemoryPath>,
+    pub paths: PerArray<MemoryPath>,
     /// Offsets are 32-bit in arrays that are small enough.
     pub narrow: bool,
     /// The share of the L1 cache to use as shared memory, in percent.

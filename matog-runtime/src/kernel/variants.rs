@@ -1,37 +1,60 @@
 //! Compiles and runs the variants of one kernel with one signature.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::program::Shape;
-use super::{Call, MemoryPath, Operand, Program, Settings};
+use super::shape::Shape;
+use super::{Call, MemoryPath, Operand, PerArray, Program, Settings};
+use crate::adapt::Ticket;
 use crate::array::Storage as Stored;
-use crate::backend::Parameters;
+use crate::backend::{Address, Parameters};
 use crate::codegen::{Build, Generator, Storage, Streams, Use, constant_symbol, explain, probe_symbol};
 use crate::device::{Code, Context};
 use crate::layout::{Geometry, Layout, Mapping, Spacing};
 use crate::sync::lock;
-use crate::{Result, error::ensure};
+use crate::{Error, Result, error::ensure};
 
 /// A module has 64 KiB of constant memory, and the kernel may need some itself.
 pub const CONSTANT_BYTES: usize = 48 << 10;
 
+/// One unit of a kernel, and what its launches would otherwise work out each time.
+struct Entry {
+    index: usize,
+    build: Build,
+    code: Arc<Code>,
+    /// For each array, the groups that the entry takes a pointer to.
+    roots: Vec<Vec<usize>>,
+    /// The arrays that are copied to constant memory, and where to.
+    buffers: OnceLock<Result<Vec<(usize, Address)>>>,
+    /// The first launch that needed it.
+    origin: (Call, Settings),
+}
+
 /// A variant that is permitted for a call. Its code may not be compiled yet.
 pub(super) struct Prepared {
     shape: Shape,
-    build: Build,
-    pub code: Arc<Code>,
+    entry: Arc<Entry>,
+}
+
+impl Prepared {
+    pub fn code(&self) -> &Arc<Code> {
+        &self.entry.code
+    }
 }
 
 pub(super) struct Variants {
     pub context: Arc<Context>,
     pub program: Arc<Program>,
-    known: Mutex<HashMap<Build, Arc<Code>>>,
+    /// See [`Program::first`].
+    first: Settings,
+    known: Mutex<Vec<Arc<Entry>>>,
+    /// The index of the entry that ran last.
+    latest: AtomicUsize,
 }
 
 impl Variants {
-    pub fn new(context: Arc<Context>, program: Arc<Program>) -> Self {
-        Self { context, program, known: Mutex::default() }
+    pub fn new(context: Arc<Context>, program: Arc<Program>, call: &Call) -> Self {
+        Self { context, first: program.first(call), program, known: Mutex::default(), latest: 0.into() }
     }
 
     fn build(&self, call: &Call, mappings: &[&Mapping], settings: &Settings, shape: &Shape) -> Result<Build> {
@@ -41,7 +64,7 @@ impl Variants {
         let narrowest = widths.filter(|&width| width > 1).min().filter(|_| !gpu && !usage.waits());
         let walk = narrowest.map_or(1, |width| width.min(1 << shape.block[0].trailing_zeros()));
         let mut room = CONSTANT_BYTES;
-        let mut arrays = Vec::new();
+        let mut arrays = PerArray::new();
         for ((array, mapping), path) in call.arrays.iter().zip(mappings).zip(&settings.paths) {
             let geometry = mapping.geometry(&array.extents)?;
             // Sizes are rounded so that nearby ones share their code.
@@ -75,67 +98,128 @@ impl Variants {
         })
     }
 
+    /// The variant with these settings, if the call permits them.
     pub fn prepare(&self, call: &Call, mappings: &[&Mapping], settings: &Settings) -> Result<Prepared> {
-        let shape = self.program.shape(call, settings, self.context.properties())?;
+        self.finish(call, mappings, settings, self.program.shape(call, settings, self.context.properties())?)
+    }
+
+    /// The variant with these settings, or with the defaults if there are none or the call does not permit
+    /// them. Also says whether it is the one that was asked for.
+    pub fn prepare_or_default(
+        &self,
+        call: &Call,
+        mappings: &[&Mapping],
+        settings: Option<&Settings>,
+    ) -> Result<(Prepared, bool)> {
+        let (device, asked) = (self.context.properties(), settings.unwrap_or(&self.first));
+        if let Ok(shape) = self.program.try_shape(call, asked, device) {
+            return Ok((self.finish(call, mappings, asked, shape)?, true));
+        }
+        let mut base = self.first.clone();
+        let shape = self.program.fit(&mut base, call, device)?;
+        Ok((self.finish(call, mappings, &base, shape)?, settings.is_none()))
+    }
+
+    fn finish(
+        &self,
+        call: &Call,
+        mappings: &[&Mapping],
+        settings: &Settings,
+        shape: Shape,
+    ) -> Result<Prepared> {
         let build = self.build(call, mappings, settings, &shape)?;
         let mut known = lock(&self.known);
-        let code = match known.get(&build) {
-            Some(code) => code.clone(),
-            None => {
-                let code = Code::new(Generator::new(&self.program, call, &build)?.unit());
-                known.entry(build.clone()).or_insert(code).clone()
-            }
-        };
-        Ok(Prepared { shape, build, code })
+        let latest = known.get(self.latest.load(Ordering::Relaxed));
+        if let Some(entry) = latest.into_iter().chain(&*known).find(|entry| entry.build == build) {
+            return Ok(Prepared { shape, entry: entry.clone() });
+        }
+        let roots = mappings
+            .iter()
+            .zip(&call.arrays)
+            .map(|(mapping, array)| Streams::new(mapping, array.writable).roots);
+        let entry = Arc::new(Entry {
+            index: known.len(),
+            code: Code::new(Generator::new(&self.program, call, &build)?.unit()),
+            build,
+            roots: roots.collect(),
+            buffers: OnceLock::new(),
+            origin: (call.clone(), settings.clone()),
+        });
+        known.push(entry.clone());
+        Ok(Prepared { shape, entry })
+    }
+
+    /// The code that a launch like the latest would need, if the arrays at some positions had other layouts.
+    pub fn anticipate(&self, changes: &[(usize, Layout)]) -> Option<Arc<Code>> {
+        let latest = lock(&self.known).get(self.latest.load(Ordering::Relaxed))?.clone();
+        let mut layouts = Vec::from_iter(latest.build.arrays.iter().map(|used| used.layout.clone()));
+        changes.iter().for_each(|(position, layout)| layouts[*position] = layout.clone());
+        let (call, settings) = &latest.origin;
+        Some(
+            self.prepare(call, &Vec::from_iter(&call.mappings(&layouts).ok()?), settings)
+                .ok()?
+                .code()
+                .clone(),
+        )
     }
 
     /// Compiles the variant unless that has been done. An error is the compiler's own.
     pub fn compile(&self, prepared: &Prepared) -> Result<()> {
-        self.context.loader.load(&prepared.code).map(drop)
+        self.context.loader.load(prepared.code()).map(drop)
     }
 
-    /// Compiles the variant, and spends more compiles on explaining a failure.
-    pub fn compile_or_explain(&self, call: &Call, prepared: &Prepared) -> Result<()> {
-        let Err(error) = self.compile(prepared) else { return Ok(()) };
-        let generator = Generator::new(&self.program, call, &prepared.build)?;
-        Err(explain(&generator, self.context.driver.compiler()?, error))
+    /// Spends more compiles on saying why the variant does not compile.
+    pub fn explain(&self, call: &Call, prepared: &Prepared, error: Error) -> Error {
+        match (Generator::new(&self.program, call, &prepared.entry.build), self.context.driver.compiler()) {
+            (Ok(generator), Ok(compiler)) => explain(&generator, compiler, error),
+            _ => error,
+        }
     }
 
-    /// Queues the launch.
+    /// Queues the launch. The ticket is taken if the launch is timed.
     ///
     /// # Safety
     ///
     /// The variant was prepared for this call and these arrays' mappings, and
     /// [`Kernel::launch`](crate::Kernel::launch)'s conditions hold.
-    pub unsafe fn run(&self, call: &Call, prepared: &Prepared, arrays: &[&Stored]) -> Result<()> {
-        let module = self.context.loader.load(&prepared.code)?;
-        let Some(grid) = prepared.shape.grid else { return Ok(()) };
+    pub unsafe fn run(
+        &self,
+        call: &Call,
+        prepared: &Prepared,
+        arrays: &[&Stored],
+        ticket: &mut Option<Ticket>,
+    ) -> Result<()> {
+        let Prepared { shape, entry } = prepared;
+        let module = self.context.loader.load(&entry.code)?;
+        let Some(grid) = shape.grid else { return Ok(()) };
+        self.latest.store(entry.index, Ordering::Relaxed);
+        let is_constant = |&array: &usize| matches!(entry.build.arrays[array].storage, Storage::Constant(_));
         let mut parameters = Parameters::default();
-        let mut constants = Vec::new();
         for (i, (stored, array)) in arrays.iter().zip(&call.arrays).enumerate() {
-            if let Storage::Constant(_) = prepared.build.arrays[i].storage {
-                constants.push((module.symbol(&constant_symbol(i))?, stored));
-            } else {
-                for group in Streams::new(&stored.mapping, array.writable).roots {
-                    let start = stored.mapping.group_start(&stored.geometry, group);
-                    parameters.push_word(stored.address() + start as u64);
-                }
+            for &group in entry.roots[i].iter().filter(|_| !is_constant(&i)) {
+                parameters
+                    .push_word(stored.address() + stored.mapping.group_start(&stored.geometry, group) as u64);
             }
-            parameters.push(&frame(&array.extents, &stored.geometry, Spacing::GLOBAL));
+            parameters.push_words(frame(&array.extents, &stored.geometry, Spacing::GLOBAL));
         }
         for operand in &call.operands {
             if let Operand::Value(_, bytes) = operand {
                 parameters.push(bytes);
             }
         }
-        for (offset, extents, geometry) in &prepared.shape.shared {
+        for (offset, extents, geometry) in &shape.shared {
             parameters.push_word(*offset as u64 / 16);
-            parameters.push(&frame(extents, geometry, Spacing::SHARED));
+            parameters.push_words(frame(extents, geometry, Spacing::SHARED));
         }
+        let buffer = |array| Ok((array, module.symbol(&constant_symbol(array))?));
+        let buffers =
+            entry.buffers.get_or_init(|| (0..arrays.len()).filter(is_constant).map(buffer).collect());
+        let buffers = buffers.as_ref().map_err(Error::clone)?;
         // Another thread's copy must not come between this one's and its launch.
-        let _buffers = (!constants.is_empty()).then(|| lock(&prepared.code.constants));
-        self.context.timed(|| {
-            for (buffer, stored) in constants {
+        let _filling = (!buffers.is_empty()).then(|| lock(&entry.code.constants));
+        let is_first = entry.code.is_first_launch();
+        self.context.sampled(ticket.take_if(|_| !is_first), || {
+            for (stored, buffer) in buffers.iter().map(|&(array, buffer)| (arrays[array], buffer)) {
                 // SAFETY: the buffer was declared with at least the array's size.
                 unsafe { self.context.driver.copy(buffer, stored.address(), stored.geometry.bytes) }?;
             }
@@ -165,8 +249,12 @@ impl Variants {
     }
 }
 
-/// The bytes of a `matog::Frame`.
-fn frame(extents: &[usize], geometry: &Geometry, spacing: Spacing) -> Vec<u8> {
-    let words = [&[geometry.capacity, spacing.gap], extents, &geometry.strides[..extents.len()]].concat();
-    words.iter().flat_map(|&word| (word as u64).to_ne_bytes()).collect()
+/// The words of a `matog::Frame`.
+fn frame<'a>(
+    extents: &'a [usize],
+    geometry: &'a Geometry,
+    spacing: Spacing,
+) -> impl Iterator<Item = usize> + 'a {
+    let dimensions = extents.iter().chain(&geometry.strides[..extents.len()]);
+    [geometry.capacity, spacing.gap].into_iter().chain(dimensions.copied())
 }

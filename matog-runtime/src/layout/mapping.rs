@@ -18,6 +18,11 @@ pub const MAX_RANK: usize = 4;
 /// No device has this much memory, and below it no sum of offsets overflows.
 const MAX_BYTES: usize = 1 << 56;
 
+/// Whether arrays of this type and rank have more than one layout.
+pub(crate) fn has_choice(schema: &Schema, rank: usize) -> bool {
+    schema.leaves.len() > 1 || rank > 1
+}
+
 /// How far apart the groups of one buffer lie.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Spacing {

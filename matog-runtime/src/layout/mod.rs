@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::mapping::Spacing;
 pub use self::mapping::{Geometry, MAX_RANK, Mapping};
+pub(crate) use self::mapping::{Spacing, has_choice};
 use self::syntax::Description;
 pub use self::syntax::TILE_WIDTHS;
 use crate::{Error, Result};

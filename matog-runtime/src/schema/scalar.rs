@@ -60,6 +60,15 @@ impl Scalar {
         self.facts().2
     }
 
+    /// The value of these bytes, unless this is a 16-bit float.
+    pub(crate) fn number(self, bytes: &[u8]) -> Option<f64> {
+        match self {
+            Self::F32 => Some(f32::from_ne_bytes(*bytes.first_chunk()?).into()),
+            Self::F64 => Some(f64::from_ne_bytes(*bytes.first_chunk()?)),
+            _ => Some(self.integer(bytes)? as f64),
+        }
+    }
+
     /// The value of these bytes, if this is an integer or a `bool`.
     pub fn integer(self, bytes: &[u8]) -> Option<i128> {
         let mut word = [0; 8];

@@ -73,9 +73,11 @@ impl Analysis {
         let reachable = outline.reachable(short_name);
         let text_of = |item: &Item| files.iter().find(|(name, _)| *name == item.file).map_or("", |f| f.1);
 
-        let mut sites = Vec::new();
-        let text = rewrite(&source.name, &source.text, &mut sites);
-        let header = |(name, text): &(String, String)| (name.clone(), rewrite(name, text, &mut sites));
+        let is_idle = |item: &&Item| !reachable.iter().any(|reached| std::ptr::eq(*reached, *item));
+        let (idle, mut sites) =
+            (Vec::from_iter(outline.kernels().map(|(_, item)| item).filter(is_idle)), Vec::new());
+        let text = rewrite(&source.name, &source.text, &idle, &mut sites);
+        let header = |(name, text): &(String, String)| (name.clone(), rewrite(name, text, &idle, &mut sites));
         let headers = source.headers.iter().map(header).collect();
         for site in &sites {
             ensure!(

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use super::outline::Item;
 use super::tokens::{Kind, Token, in_ascii, skip_group, split_list, tokenize};
+use crate::file::Digest;
 
 /// A `matog::Shared<T, ..>` in the source. Each has a layout of its own.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,10 +18,12 @@ pub(crate) struct SharedSite {
     pub position: (String, usize),
 }
 
-/// Returns the text to compile, and numbers its shared arrays by appending them to `sites`.
-pub(crate) fn rewrite(file: &str, text: &str, sites: &mut Vec<SharedSite>) -> String {
+/// Returns the text to compile, and numbers its shared arrays by appending them to `sites`. The `idle`
+/// kernels are emptied, since they may name structs and parameters that this one lacks.
+pub(crate) fn rewrite(file: &str, text: &str, idle: &[&Item], sites: &mut Vec<SharedSite>) -> String {
     let tokens = tokenize(text);
-    let mut edits: Vec<(Range<usize>, String)> = Vec::new();
+    let mut edits =
+        Vec::from_iter(idle.iter().filter(|item| item.file == file).flat_map(|item| emptied(item)));
     for (i, token) in tokens.iter().enumerate() {
         let ahead = |n: usize| tokens.get(i + n).map_or("", |token| token.text);
         match token.text {
@@ -58,6 +62,17 @@ pub(crate) fn rewrite(file: &str, text: &str, sites: &mut Vec<SharedSite>) -> St
     out + &text[copied..]
 }
 
+/// The edits that leave a function no parameters and no body, and a name of its own among its overloads.
+fn emptied(Item { file, tokens, name }: &Item) -> Vec<(Range<usize>, String)> {
+    let Some(name) = *name else { return Vec::new() };
+    let body = skip_group(tokens, name + 1);
+    let inside = tokens[name + 2..body - 1].iter().chain(&tokens[body + 1..(tokens.len() - 1).max(body + 1)]);
+    let blanks = inside.map(|token| (token.span(), token.text.matches('\n').collect()));
+    blanks
+        .chain([(tokens[name].span(), format!("matog_idle_{}", Digest::of(&(file, tokens[name].start))))])
+        .collect()
+}
+
 /// Turns `extern __shared__ T name[];` into macros that each backend defines.
 fn dynamic_shared(tokens: &[Token]) -> Option<[(Range<usize>, String); 3]> {
     let end = tokens.iter().position(|token| matches!(token.text, ";" | "{"))?;
@@ -83,7 +98,7 @@ mod tests {
         let mut sites = Vec::new();
         let text = "matog::Shared<Pair<int, 2>, (A > 1 ? 2 : 1), B + 2> a;\nmatog::Shared<float, 4> b;";
         assert_eq!(
-            rewrite("k.cu", text, &mut sites),
+            rewrite("k.cu", text, &[], &mut sites),
             "matog::SharedAt<0,Pair<int, 2>, (A > 1 ? 2 : 1), B + 2> a;\nmatog::SharedAt<1,float, 4> b;"
         );
         let found: Vec<_> = sites.iter().map(|s| (&*s.element[0], s.rank, &*s.name)).collect();
@@ -93,6 +108,6 @@ mod tests {
     #[test]
     fn other_declarations_stay_as_they_are() {
         let text = "extern \"C\" int printf(const char*, ...); extern int a[]; // matog::Shared<";
-        assert_eq!(rewrite("k.cu", text, &mut Vec::new()), text);
+        assert_eq!(rewrite("k.cu", text, &[], &mut Vec::new()), text);
     }
 }

@@ -9,7 +9,7 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUresult};
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result};
 
 pub use self::nvrtc::Nvrtc;
 use super::{Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties};
@@ -183,15 +183,26 @@ impl Driver for Cuda {
         Ok(Box::new(check("record an event", event)?))
     }
 
+    fn mark_again(&self, mark: &mut Mark) -> Result<()> {
+        check("record an event", event(mark).record(&self.queue.0))
+    }
+
+    fn has_passed(&self, mark: &Mark) -> Result<bool> {
+        self.queue.enter()?;
+        check("ask about an event", event(mark).try_is_complete())
+    }
+
     fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
-        let [start, end] = [start, end]
-            .map(|mark| mark.downcast_ref::<cudarc::driver::CudaEvent>().expect("the mark is this driver's"));
-        Ok(f64::from(check("read its timer", start.elapsed_ms(end))?) / 1e3)
+        Ok(f64::from(check("read its timer", event(start).elapsed_ms(event(end)))?) / 1e3)
     }
 
     fn synchronize(&self) -> Result<()> {
         self.queue.synchronize()
     }
+}
+
+fn event(mark: &Mark) -> &CudaEvent {
+    mark.downcast_ref().expect("the mark is this driver's")
 }
 
 struct Memory {

@@ -7,6 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use smallvec::SmallVec;
+
 use super::pool::Pool;
 use super::{SHARED_MEMORY, fibers};
 use crate::backend::{Address, Grid, Module, Parameters};
@@ -146,7 +148,7 @@ impl Module for Entry {
         // A thread starts on the same share in every launch, and so finds it in its own cache.
         let share = blocks.div_ceil(workers);
         let piece = share.div_ceil(if workers == 1 { 1 } else { PIECES });
-        let claimed: Vec<_> = (0..workers).map(|_| AtomicU64::new(0)).collect();
+        let claimed: SmallVec<[_; 256]> = (0..workers).map(|_| AtomicU64::new(0)).collect();
         let failure = OnceLock::new();
         let call = &call;
         let task = |worker: usize| {

@@ -47,6 +47,8 @@ unsafe impl Stack for Staggered {
 
 thread_local! {
     static STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };
+    /// Empty lists, kept for their room.
+    static LISTS: Cell<(Vec<Fiber>, Vec<State>)> = const { Cell::new((Vec::new(), Vec::new())) };
 }
 
 type Fiber = Coroutine<u32, Wait, (), Staggered>;
@@ -65,7 +67,7 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
     let threads: u32 = work.block.iter().product();
     // Lanes read their warp's values as soon as they resume, and warps take turns.
     let posted = [const { Cell::new(0_u64) }; WARP];
-    let mut fibers = Vec::with_capacity(threads as usize);
+    let (mut fibers, mut states) = LISTS.take();
     for thread in 0..threads {
         let stack = match STACKS.with_borrow_mut(Vec::pop) {
             Some(stack) => stack,
@@ -80,7 +82,7 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
             unsafe { call.run(&Work { fiber: std::ptr::from_ref(yielder).cast(), ..work }) }
         }));
     }
-    let mut states = vec![State::Ready(0); fibers.len()];
+    states.resize(fibers.len(), State::Ready(0));
     loop {
         for (fibers, states) in fibers.chunks_mut(WARP).zip(states.chunks_mut(WARP)) {
             run_warp(fibers, states, &posted);
@@ -101,7 +103,9 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
             }
         }
         if waiting == 0 {
-            STACKS.with_borrow_mut(|stacks| stacks.extend(fibers.into_iter().map(Fiber::into_stack)));
+            STACKS.with_borrow_mut(|stacks| stacks.extend(fibers.drain(..).map(Fiber::into_stack)));
+            states.clear();
+            LISTS.set((fibers, states));
             return Ok(());
         }
         for state in states.iter_mut().filter(|state| matches!(state, State::Waiting(_))) {

@@ -125,6 +125,15 @@ impl Driver for Host {
         Ok(Box::new(Instant::now()))
     }
 
+    fn mark_again(&self, mark: &mut Mark) -> Result<()> {
+        *mark.downcast_mut().expect("the mark is this driver's") = Instant::now();
+        Ok(())
+    }
+
+    fn has_passed(&self, _: &Mark) -> Result<bool> {
+        Ok(true)
+    }
+
     fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
         let [start, end] =
             [start, end].map(|mark| *mark.downcast_ref::<Instant>().expect("the mark is this driver's"));

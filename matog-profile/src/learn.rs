@@ -1,0 +1,308 @@
+//! Learns which of the measured inputs a new one is like. A pure function of costs.
+//!
+//! Each input has a winner, and each winner has a cost on every input. A regression tree over the inputs'
+//! features splits them until one winner serves each group, so inputs whose winners differ by a near tie
+//! stay together.
+
+use matog_runtime::__private::{Call, Feature, Leaf, Node, Observed, Tree};
+
+/// A loss of this fraction on one input is no reason to split.
+const TOLERANCE: f64 = 0.02;
+
+/// A winner that is this many times too slow is as bad as one that fails.
+const WORST: f64 = 100.0;
+
+const MAX_DEPTH: usize = 8;
+
+/// The measured inputs of one kernel, or of the arrays of one name.
+pub(crate) struct Examples {
+    /// The more telling come first, and win ties.
+    pub features: Vec<Feature>,
+    /// `values[input][feature]`.
+    pub values: Vec<Vec<Option<f64>>>,
+    /// `costs[input][other]` is the time of the other's winner on the input, over that of its own.
+    pub costs: Vec<Vec<f64>>,
+}
+
+/// The features of an array, which is at this position among a launch's.
+pub(crate) fn array_features(array: usize, rank: usize) -> impl Iterator<Item = Feature> {
+    let aspects =
+        (0..rank).flat_map(move |over| (0..over).map(move |under| Feature::Aspect(array, over, under)));
+    let extents = (0..rank).filter(move |_| rank > 1).map(move |dimension| Feature::Extent(array, dimension));
+    [Feature::Elements(array)].into_iter().chain(extents).chain(aspects)
+}
+
+/// The names that any of these declare.
+pub(crate) fn observed_features<'a>(
+    all: impl Iterator<Item = &'a Observed>,
+) -> impl Iterator<Item = Feature> {
+    let names: std::collections::BTreeSet<_> = all.flatten().map(|(name, _)| name.clone()).collect();
+    names.into_iter().map(Feature::Observed)
+}
+
+/// The features of launches of this one's types. Arguments come last, since many are counters or seeds.
+pub(crate) fn launch_features(call: &Call) -> impl Iterator<Item = Feature> {
+    let axes = (0..call.size.len()).filter(|_| call.size.len() > 1).map(Feature::Launch);
+    let arrays = call.arrays.iter().enumerate().flat_map(|(i, array)| array_features(i, array.extents.len()));
+    [Feature::Threads]
+        .into_iter()
+        .chain(arrays)
+        .chain(axes)
+        .chain((0..call.operands.len()).map(Feature::Argument))
+}
+
+/// A way to divide a group.
+struct Cut {
+    feature: usize,
+    /// The inputs by the feature's value, with those that have none first, and how many go below.
+    order: Vec<usize>,
+    below: usize,
+    /// What is left to explain on the two sides: the loss of their best winners, and the costs' spread.
+    loss: f64,
+    spread: f64,
+    /// The gap at the cut, as a share of the feature's range.
+    margin: f64,
+}
+
+/// Sizes differ by ratios.
+fn between(low: f64, high: f64, share: f64) -> f64 {
+    if low > 0.0 { low * (high / low).powf(share) } else { low * (1.0 - share) + high * share }
+}
+
+fn gap(low: f64, high: f64, by_ratio: bool) -> f64 {
+    if by_ratio { (high / low).ln() } else { high - low }
+}
+
+impl Examples {
+    fn regret(&self, input: usize, winner: usize) -> f64 {
+        self.costs[input][winner].clamp(1.0, WORST) - 1.0
+    }
+
+    fn loss(&self, group: &[usize], winner: usize) -> f64 {
+        group.iter().map(|&input| self.regret(input, winner)).sum()
+    }
+
+    /// The member whose winner serves the group best, and the loss with it.
+    fn best(&self, group: &[usize]) -> (usize, f64) {
+        let losses = group.iter().map(|&winner| (winner, self.loss(group, winner)));
+        losses.min_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0))).expect("no group is empty")
+    }
+
+    /// The loss and the spread of each of the group's prefixes, from the shortest.
+    fn prefixes(&self, group: &[usize]) -> Vec<[f64; 2]> {
+        let (mut sums, mut squares) = (vec![[0.0; 2]; group.len()], 0.0);
+        let extend = |(last, &input): (usize, &usize)| {
+            for (sums, &winner) in sums.iter_mut().zip(group) {
+                let regret = self.regret(input, winner);
+                *sums = [sums[0] + regret, sums[1] + regret.ln_1p()];
+                squares += regret.ln_1p().powi(2);
+            }
+            let loss = sums[..=last].iter().map(|sums| sums[0]).fold(f64::INFINITY, f64::min);
+            [loss, squares - sums.iter().map(|sums| sums[1].powi(2)).sum::<f64>() / (last + 1) as f64]
+        };
+        group.iter().enumerate().map(extend).collect()
+    }
+
+    fn value(&self, input: usize, feature: usize) -> Option<f64> {
+        self.values[input][feature].filter(|value| value.is_finite())
+    }
+
+    fn best_cut(&self, group: &[usize]) -> Option<Cut> {
+        let mut best: Option<Cut> = None;
+        for feature in 0..self.features.len() {
+            let value = |input: usize| self.value(input, feature);
+            let mut order = group.to_vec();
+            order.sort_by(|&a, &b| value(a).partial_cmp(&value(b)).expect("values are finite"));
+            let known = Vec::from_iter(order.iter().filter_map(|&input| value(input)));
+            let (front, back) =
+                (self.prefixes(&order), self.prefixes(&Vec::from_iter(order.iter().rev().copied())));
+            for below in (1..order.len()).filter(|&below| value(order[below - 1]) != value(order[below])) {
+                let [loss, spread] = [0, 1].map(|i| front[below - 1][i] + back[order.len() - below - 1][i]);
+                let (by_ratio, ends) = (known[0] > 0.0, value(order[below - 1]).zip(value(order[below])));
+                let margin = ends.map_or(0.0, |(low, high)| {
+                    gap(low, high, by_ratio) / gap(known[0], known[known.len() - 1], by_ratio)
+                });
+                let is_better = best.as_ref().is_none_or(|best| match () {
+                    _ if (loss - best.loss).abs() > 1e-9 => loss < best.loss,
+                    _ if (spread - best.spread).abs() > 1e-9 => spread < best.spread,
+                    _ => {
+                        margin > 1.5 * best.margin && !matches!(self.features[feature], Feature::Argument(_))
+                    }
+                });
+                if is_better {
+                    best = Some(Cut { feature, order: order.clone(), below, loss, spread, margin });
+                }
+            }
+        }
+        best
+    }
+
+    /// Adds the subtree of a group, and returns its loss.
+    fn grow(&self, group: &[usize], depth: usize, nodes: &mut Vec<Node<Leaf>>) -> f64 {
+        let (root, (winner, loss)) = (nodes.len(), self.best(group));
+        let serves = |&other: &usize| {
+            group.iter().all(|&input| self.regret(input, other) <= self.regret(input, winner) + TOLERANCE)
+        };
+        let mut members = group.to_vec();
+        members.sort_unstable();
+        let (general, particular) = members.into_iter().partition(serves);
+        nodes.push(Node::Leaf(Leaf { general, particular }));
+        let is_served = group.iter().all(|&input| self.regret(input, winner) <= TOLERANCE);
+        let Some(Cut { feature, order, below, .. }) =
+            (!is_served && depth < MAX_DEPTH).then(|| self.best_cut(group)).flatten()
+        else {
+            return loss;
+        };
+        let (lower, upper) = order.split_at(below);
+        let mut split = self.grow(lower, depth + 1, nodes);
+        let children = [root + 1, nodes.len()];
+        split += self.grow(upper, depth + 1, nodes);
+        if split > loss - TOLERANCE {
+            nodes.truncate(root + 1);
+            return loss;
+        }
+        // Between the two neighbours, the threshold lies where their winners' costs would cross.
+        let (last, first) = (lower[below - 1], upper[0]);
+        let [lead, lag] = [(last, first), (first, last)]
+            .map(|(input, other)| self.regret(input, other).ln_1p() + TOLERANCE);
+        let threshold = match (self.value(last, feature), self.value(first, feature)) {
+            (Some(low), Some(high)) => {
+                between(low, high, (lead / (lead + lag)).clamp(0.25, 0.75)).clamp(low.next_up(), high)
+            }
+            _ => f64::NEG_INFINITY,
+        };
+        let missing_is_above = self.value(lower[0], feature).is_some() && upper.len() > lower.len();
+        nodes[root] =
+            Node::Split { feature: self.features[feature].clone(), threshold, children, missing_is_above };
+        split
+    }
+
+    fn fit_to(&self, inputs: &[usize]) -> Tree<Leaf> {
+        let mut nodes = Vec::new();
+        self.grow(inputs, 0, &mut nodes);
+        Tree { nodes }
+    }
+
+    /// The tree, whose leaves list inputs. There must be at least one.
+    pub fn fit(&self) -> Tree<Leaf> {
+        self.fit_to(&Vec::from_iter(0..self.values.len()))
+    }
+
+    /// The leaf that an input falls in, in a tree that is fitted to all the others.
+    pub fn held_out(&self, input: usize) -> Leaf {
+        let tree = self.fit_to(&Vec::from_iter((0..self.values.len()).filter(|&other| other != input)));
+        let value =
+            |feature: &Feature| self.value(input, self.features.iter().position(|known| known == feature)?);
+        tree.find(value).1.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Three variants on a grid of rows and columns, with a fill and a seed that means nothing. Variant 0
+    /// suits small grids, 1 wide ones, and 2 those that are nearly empty.
+    fn time(variant: usize, [rows, columns, fill, _]: [f64; 4]) -> f64 {
+        let cells = rows * columns;
+        [cells * (1.0 + 64.0 / rows), 1e4 + cells * (1.0 + 64.0 / columns), 1e4 + 40.0 * cells * fill]
+            [variant]
+    }
+
+    fn winner(input: [f64; 4]) -> usize {
+        (0..3).min_by(|&a, &b| time(a, input).total_cmp(&time(b, input))).unwrap()
+    }
+
+    fn features() -> Vec<Feature> {
+        let fill = Feature::Observed("fill".to_owned());
+        [fill].into_iter().chain(array_features(0, 2)).chain([Feature::Argument(1)]).collect()
+    }
+
+    fn value(feature: &Feature, [rows, columns, fill, seed]: [f64; 4]) -> Option<f64> {
+        let observed = vec![("fill".to_owned(), fill)];
+        feature.of_array(&[rows as usize, columns as usize], &observed).or(Some(seed))
+    }
+
+    fn examples(inputs: &[[f64; 4]]) -> Examples {
+        let row = |&input: &[f64; 4]| {
+            inputs.iter().map(|&other| time(winner(other), input) / time(winner(input), input)).collect()
+        };
+        Examples {
+            features: features(),
+            values: inputs
+                .iter()
+                .map(|&input| features().iter().map(|f| value(f, input)).collect())
+                .collect(),
+            costs: inputs.iter().map(row).collect(),
+        }
+    }
+
+    #[test]
+    fn unseen_inputs_come_within_five_percent_of_their_own_best_on_average() {
+        let mut total = 0.0;
+        for seed in 0..10 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut draw = |count| {
+                let input = |_| {
+                    let [rows, columns] = [(); 2].map(|()| (4.0 + 8.0 * rng.f64()).exp2().round());
+                    [rows, columns, if rng.bool() { 0.5 } else { 0.002 }, rng.f64()]
+                };
+                Vec::from_iter((0..count).map(input))
+            };
+            let (seen, unseen) = (draw(40), draw(500));
+            let tree = examples(&seen).fit();
+            let loss = |variant: &dyn Fn([f64; 4]) -> usize| {
+                unseen
+                    .iter()
+                    .map(|&input| time(variant(input), input) / time(winner(input), input))
+                    .sum::<f64>()
+                    / 500.0
+            };
+            let learned =
+                loss(&|input| winner(seen[tree.find(|feature| value(feature, input)).1.general[0]]));
+            total += learned / 10.0;
+            assert!((0..3).all(|fixed| loss(&|_| fixed) > 1.25));
+        }
+        assert!(total < 1.05, "{total}");
+    }
+
+    fn by_size(sizes: &[f64], costs: &[&[f64]]) -> Examples {
+        let values = sizes.iter().map(|&size| vec![Some(size).filter(|size| !size.is_nan())]).collect();
+        Examples {
+            features: vec![Feature::Threads],
+            values,
+            costs: costs.iter().map(|row| row.to_vec()).collect(),
+        }
+    }
+
+    fn sides(tree: &Tree<Leaf>, sizes: &[f64]) -> Vec<usize> {
+        sizes.iter().map(|&size| tree.find(|_| Some(size)).1.general[0]).collect()
+    }
+
+    #[test]
+    fn a_near_tie_is_no_reason_to_split() {
+        let tree = by_size(&[10.0, 1000.0], &[&[1.0, 1.01], &[3.0, 1.0]]).fit();
+        assert_eq!(tree, Tree::leaf(Leaf { general: vec![1], particular: vec![0] }));
+    }
+
+    #[test]
+    fn the_threshold_leans_towards_the_input_with_less_to_lose() {
+        let even = by_size(&[10.0, 1000.0], &[&[1.0, 2.0], &[2.0, 1.0]]).fit();
+        assert_eq!(sides(&even, &[1.0, 99.0, 101.0, 1e9]), [0, 0, 1, 1]);
+        let uneven = by_size(&[10.0, 1000.0], &[&[1.0, 1.2], &[4.0, 1.0]]).fit();
+        assert_eq!(sides(&uneven, &[30.0, 35.0]), [0, 1]);
+    }
+
+    #[test]
+    fn a_winner_between_two_others_gets_its_own_leaf() {
+        let middle = by_size(&[1.0, 10.0, 100.0], &[&[1.0, 2.0, 1.0], &[1.5, 1.0, 1.5], &[1.0, 2.0, 1.0]]);
+        assert_eq!(sides(&middle.fit(), &[1.0, 10.0, 100.0]), [0, 1, 2]);
+        assert_eq!(middle.held_out(1).general, [0, 2]);
+    }
+
+    #[test]
+    fn a_value_that_was_never_declared_is_a_kind_of_its_own() {
+        let tree = by_size(&[5.0, f64::NAN], &[&[1.0, 2.0], &[2.0, 1.0]]).fit();
+        assert_eq!(sides(&tree, &[-3.0, f64::NAN]), [0, 1]);
+    }
+}

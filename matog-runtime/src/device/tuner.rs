@@ -1,0 +1,99 @@
+//! A device's policy, with what feeds it and what it has decided.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::Decision;
+use crate::adapt::{Finding, History, Policy, Prospectus, Reason};
+use crate::layout::{Layout, Mapping, has_choice};
+use crate::plan::{Observed, Section};
+use crate::schema::Schema;
+
+const MAX_DECISIONS: usize = 1024;
+const MAX_OBSERVED: usize = 256;
+
+/// A guess at the bytes that a conversion gets through in a second, until one has been timed.
+const fn bandwidth(gpu: bool) -> f64 {
+    if gpu { 5e11 } else { 5e9 }
+}
+
+pub(crate) struct Tuner {
+    pub policy: Policy,
+    pub observed: Observed,
+    pub(super) decisions: VecDeque<Decision>,
+    /// Shared with the context, which counts without the lock.
+    launches: Arc<AtomicU64>,
+}
+
+impl Tuner {
+    pub fn new(live: bool, plan: Option<Arc<Section>>, launches: Arc<AtomicU64>) -> Self {
+        Self { policy: Policy::new(live, plan), observed: Vec::new(), decisions: VecDeque::new(), launches }
+    }
+
+    pub fn observe(&mut self, name: &str, value: f64) {
+        let count = self.observed.len();
+        match self.observed.iter_mut().find(|(known, _)| known == name) {
+            Some((_, known)) => *known = value,
+            None if count < MAX_OBSERVED => self.observed.push((name.to_owned(), value)),
+            None => {
+                tracing::warn!(name, "a value is not observed, since there are {MAX_OBSERVED} names already")
+            }
+        }
+    }
+
+    /// Notes a decision, with its expected saving and cost.
+    pub fn decide(&mut self, kernel: Option<&str>, change: &str, reason: Reason, [saving, cost]: [f64; 2]) {
+        let launch = self.launches.load(Ordering::Relaxed);
+        tracing::info!(launch, kernel, ?reason, saving, cost, "{change}");
+        if self.decisions.len() == MAX_DECISIONS {
+            self.decisions.pop_front();
+        }
+        let (kernel, change) = (kernel.map(Arc::from), change.into());
+        self.decisions.push_back(Decision { launch, kernel, change, reason, saving, cost });
+    }
+
+    pub(super) fn note(&mut self, kernel: &str, finding: Finding) {
+        match finding {
+            Finding::Drift { factor, novel } => {
+                let next = if novel { "which is new" } else { "as they did before" };
+                let change = format!("launches take {factor:.2} times as long, {next}");
+                self.decide(Some(kernel), &change, Reason::Drift, [0.0; 2]);
+            }
+            Finding::Faster { label, saving } => {
+                self.decide(Some(kernel), &label, Reason::Faster, [saving, 0.0])
+            }
+        }
+    }
+
+    /// The history of a new array, if it has a choice of layouts.
+    pub fn history(
+        &mut self,
+        schema: &Arc<Schema>,
+        extents: &[usize],
+        name: Option<&str>,
+        gpu: bool,
+    ) -> Option<History> {
+        let rank = extents.len();
+        let prospectus = || Prospectus {
+            schema: schema.id,
+            rank,
+            candidates: candidates(schema, rank),
+            price: Mapping::records(schema).element_bytes() as f64 / bandwidth(gpu),
+        };
+        let elements = extents.iter().fold(1, |product: usize, &extent| product.saturating_mul(extent));
+        has_choice(schema, rank).then(|| self.policy.history((schema.id, rank), prospectus, name, elements))
+    }
+}
+
+/// The layouts that are tried without a plan: three storages, with each dimension as the innermost.
+fn candidates(schema: &Arc<Schema>, rank: usize) -> Vec<Layout> {
+    let order = |innermost: usize| {
+        let outer = (0..rank).filter(move |&dimension| dimension != innermost);
+        Vec::from_iter(outer.chain([innermost]).map(|dimension| dimension.to_string())).join(",")
+    };
+    let texts = ["soa", "aos", "aosoa32"].into_iter().flat_map(|storage| {
+        (0..rank).rev().map(move |innermost| format!("{storage} order({})", order(innermost)))
+    });
+    texts.filter_map(|text| Some(Mapping::new(schema, rank, &text.parse().ok()?).ok()?.layout)).collect()
+}

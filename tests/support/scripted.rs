@@ -1,0 +1,135 @@
+//! A device whose clock and whose failures follow a script, so that no test of tuning depends on a timing.
+
+use std::sync::{Arc, Mutex};
+
+use matog::__private::*;
+use matog::{Error, ErrorKind, Result};
+
+/// What a script is told of a launch of the application's.
+pub struct Launch<'a> {
+    pub kernel: &'a str,
+    /// `soa`, `aos` or `aosoa32`, for a kernel whose one array of structs has 4-byte leaves.
+    pub layout: &'static str,
+    pub grid: &'a Grid,
+}
+
+#[derive(Clone)]
+pub struct Script {
+    /// A launch's seconds. Nothing else takes any.
+    pub seconds: Arc<dyn Fn(&Launch) -> f64 + Send + Sync>,
+    /// Whether the next allocation fails.
+    pub refuses: Arc<dyn Fn() -> bool + Send + Sync>,
+    /// Kernels run. Otherwise only the time passes.
+    pub runs: bool,
+}
+
+impl Script {
+    pub fn new(seconds: impl Fn(&Launch) -> f64 + Send + Sync + 'static) -> Self {
+        Self { seconds: Arc::new(seconds), refuses: Arc::new(|| false), runs: true }
+    }
+
+    pub fn on(self, driver: Arc<dyn Driver>) -> Arc<dyn Driver> {
+        Arc::new(Scripted { driver, script: self, clock: Arc::default() })
+    }
+}
+
+struct Scripted {
+    driver: Arc<dyn Driver>,
+    script: Script,
+    clock: Arc<Mutex<f64>>,
+}
+
+struct Timed {
+    module: Box<dyn Module>,
+    kernel: String,
+    layout: &'static str,
+    script: Script,
+    clock: Arc<Mutex<f64>>,
+}
+
+impl Module for Timed {
+    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
+        *self.clock.lock().unwrap() +=
+            (self.script.seconds)(&Launch { kernel: &self.kernel, layout: self.layout, grid });
+        // SAFETY: the caller's.
+        if self.script.runs { unsafe { self.module.launch(grid, parameters) } } else { Ok(()) }
+    }
+
+    fn symbol(&self, name: &str) -> Result<Address> {
+        self.module.symbol(name)
+    }
+}
+
+impl Driver for Scripted {
+    fn properties(&self) -> &Properties {
+        self.driver.properties()
+    }
+
+    fn compiler(&self) -> Result<&dyn Compiler> {
+        self.driver.compiler()
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
+        if (self.script.refuses)() {
+            Err(Error::new(ErrorKind::OutOfMemory, "as scripted"))
+        } else {
+            self.driver.allocate(bytes)
+        }
+    }
+
+    unsafe fn load(&self, unit: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        // SAFETY: the caller's.
+        let module = unsafe { self.driver.load(unit, image) }?;
+        if !unit.prelude.contains("matog_view") {
+            return Ok(module);
+        }
+        let layout = match (unit.prelude.contains("locate<32>"), unit.prelude.contains("char* s1;")) {
+            (true, _) => "aosoa32",
+            (_, true) => "soa",
+            _ => "aos",
+        };
+        let (kernel, script, clock) = (unit.kernel.clone(), self.script.clone(), self.clock.clone());
+        Ok(Box::new(Timed { module, kernel, layout, script, clock }))
+    }
+
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.driver.zero(to, bytes) }
+    }
+
+    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.driver.copy(to, from, bytes) }
+    }
+
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.driver.upload(to, from) }
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's.
+        unsafe { self.driver.download(to, from, bytes) }
+    }
+
+    fn mark(&self) -> Result<Mark> {
+        Ok(Box::new(*self.clock.lock().unwrap()))
+    }
+
+    fn mark_again(&self, mark: &mut Mark) -> Result<()> {
+        *mark.downcast_mut().unwrap() = *self.clock.lock().unwrap();
+        Ok(())
+    }
+
+    fn has_passed(&self, _: &Mark) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        Ok(end.downcast_ref::<f64>().unwrap() - start.downcast_ref::<f64>().unwrap())
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.driver.synchronize()
+    }
+}
