@@ -158,7 +158,10 @@ fn overhead() -> Result<[f64; 2]> {
         })
     };
     let (mut off, mut live) = (launcher(Adapt::Off)?, launcher(Adapt::Live)?);
-    let rounds = Vec::from_iter((0..400).map(|_| [off(), live()]).skip(200));
+    let mut rounds = Vec::from_iter((0..160).map(|_| [off(), live()]).skip(80));
+    // This is a time and not a ratio, so it takes the quarter of the rounds in which the machine was fastest.
+    rounds.sort_by(|a, b| (a[0] + a[1]).total_cmp(&(b[0] + b[1])));
+    rounds.truncate(20);
     Ok([median(rounds.iter().map(|[off, _]| *off)), median(rounds.iter().map(|[off, live]| live - off))])
 }
 

@@ -18,16 +18,9 @@ const SUBJECT: &str = "subject";
 /// Rows, columns, and the percentage of pixels that are shuffled.
 type Input = [usize; 3];
 
-const TRAINING: [Input; 8] = [
-    [16, 4096, 0],
-    [16_384, 4, 0],
-    [1024, 2048, 0],
-    [524_288, 4, 0],
-    [16, 4096, 100],
-    [16_384, 4, 100],
-    [1024, 2048, 100],
-    [524_288, 4, 100],
-];
+/// Three sizes, wide and narrow. Each is tuned on with no pixels shuffled, and with all.
+const SHAPES: [[usize; 2]; 6] =
+    [[1024, 2048], [524_288, 4], [192, 2048], [98_304, 4], [16, 4096], [16_384, 4]];
 const UNSEEN: [Input; 6] =
     [[100, 1000, 0], [300_000, 3, 0], [1500, 2500, 0], [40_000, 4, 80], [700, 2000, 60], [900_000, 3, 90]];
 
@@ -140,8 +133,9 @@ fn main() -> Result<()> {
     }
     let (mut report, plans) = (Report::from_args(), tempfile::tempdir()?);
     let [own, general, single] = ["own", "general", "single"].map(|name| plans.path().join(name));
-    tune(&TRAINING, &general)?;
-    tune(&TRAINING[2..3], &single)?;
+    let training = [0, 100].map(|shuffled| SHAPES.map(|[rows, columns]| [rows, columns, shuffled])).concat();
+    tune(&training, &general)?;
+    tune(&training[..1], &single)?;
     let mut speeds = Vec::new();
     for input in UNSEEN {
         tune(&[input], &own)?;

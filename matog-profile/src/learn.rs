@@ -22,6 +22,8 @@ pub(crate) struct Examples {
     pub values: Vec<Vec<Option<f64>>>,
     /// `costs[input][other]` is the time of the other's winner on the input, over that of its own.
     pub costs: Vec<Vec<f64>>,
+    /// The time of each input's own winner, for a unit of work.
+    pub paces: Vec<f64>,
 }
 
 /// The features of an array, which is at this position among a launch's.
@@ -164,7 +166,7 @@ impl Examples {
         // Between the two neighbours, the threshold lies where their winners' costs would cross.
         let (last, first) = (lower[below - 1], upper[0]);
         let [lead, lag] = [(last, first), (first, last)]
-            .map(|(input, other)| self.regret(input, other).ln_1p() + TOLERANCE);
+            .map(|(input, other)| self.paces[input] * (self.regret(input, other) + TOLERANCE));
         let threshold = match (self.value(last, feature), self.value(first, feature)) {
             (Some(low), Some(high)) => {
                 between(low, high, (lead / (lead + lag)).clamp(0.25, 0.75)).clamp(low.next_up(), high)
@@ -234,6 +236,7 @@ mod tests {
                 .map(|&input| features().iter().map(|f| value(f, input)).collect())
                 .collect(),
             costs: inputs.iter().map(row).collect(),
+            paces: inputs.iter().map(|&input| time(winner(input), input) / (input[0] * input[1])).collect(),
         }
     }
 
@@ -270,6 +273,7 @@ mod tests {
         let values = sizes.iter().map(|&size| vec![Some(size).filter(|size| !size.is_nan())]).collect();
         Examples {
             features: vec![Feature::Threads],
+            paces: vec![1.0; sizes.len()],
             values,
             costs: costs.iter().map(|row| row.to_vec()).collect(),
         }

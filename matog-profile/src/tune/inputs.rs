@@ -9,10 +9,10 @@ use super::costs::Market;
 use super::job::Job;
 use super::lab::Lab;
 use crate::learn::{Examples, launch_features, observed_features};
-use crate::measurement::{Failure, FailureKind, Timing};
+use crate::measurement::{Failure, FailureKind, Timing, base_seconds};
 
 /// The most winners of one kernel that run on all of its inputs.
-const MAX_WINNERS: usize = 8;
+const MAX_WINNERS: usize = 16;
 
 /// The most inputs that are held out in turn.
 const MAX_FOLDS: usize = 32;
@@ -114,7 +114,11 @@ impl<'a> Model<'a> {
             };
             let (values, costs) =
                 (inputs.iter().map(values).collect(), inputs.iter().zip(&winners).map(costs).collect());
-            let examples = Examples { features, values, costs };
+            let pace = |(job, (_, own)): (&&Job, &(_, &Timing))| {
+                base_seconds(&job.measured) * own.ratio() / job.sample.call.measure().work()
+            };
+            let examples =
+                Examples { features, values, costs, paces: inputs.iter().zip(&winners).map(pace).collect() };
             Some(Self { tree: examples.fit(), inputs, winners, examples })
         };
         groups(jobs).into_iter().filter_map(model).collect()

@@ -105,7 +105,13 @@ fn births(timeline: &Timeline, schedule: &Schedule) -> Vec<Birth> {
         let costs = kinds
             .iter()
             .map(|(_, own)| kinds.iter().map(|(_, other)| if own == other { 1.0 } else { 2.0 }).collect());
-        let tree = Examples { values: values.collect(), costs: costs.collect(), features }.fit();
+        let tree = Examples {
+            values: values.collect(),
+            costs: costs.collect(),
+            paces: vec![1.0; kinds.len()],
+            features,
+        }
+        .fit();
         let node = |node| match node {
             Node::Leaf(Leaf { general, .. }) => Node::Leaf(kinds[general[0]].1),
             Node::Split { feature, threshold, children, missing_is_above } => {

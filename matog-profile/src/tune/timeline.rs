@@ -178,7 +178,8 @@ fn transfer(market: &Market, family: usize, records: &Layout, upload: bool, elem
         family.prices[layout][records]
     } {
         price if layout == records || price.is_infinite() => 0.0,
-        price => market.overhead + price * elements,
+        // It needs no second copy of the array, so it must win a tie with converting that.
+        price => 0.95 * (market.overhead + price * elements),
     };
     Table { effects: vec![(0..family.layouts.len()).map(cost).collect()], ..Table::default() }
 }

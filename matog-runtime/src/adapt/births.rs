@@ -21,8 +21,8 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn count(&mut self, lost: &Row, known: Set) {
-        self.saved.iter_mut().zip(lost).for_each(|(saved, lost)| *saved += lost);
+    pub fn count(&mut self, lost: &Row, scale: f32, known: Set) {
+        self.saved.iter_mut().zip(lost).for_each(|(saved, lost)| *saved += lost * scale);
         self.known = self.known.union(known);
     }
 

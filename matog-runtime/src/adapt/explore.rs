@@ -105,6 +105,7 @@ impl Explorer {
 
 impl Site {
     /// `Some` while these layouts are on trial. It holds the way back if the verdict is overdue.
+    #[inline]
     pub(super) fn trial(
         &self,
         arm: usize,
@@ -125,6 +126,7 @@ impl Site {
     }
 
     /// The trial that the site can afford now, if any.
+    #[inline]
     pub(super) fn explore(
         &mut self,
         arm: usize,
@@ -203,6 +205,7 @@ impl Site {
     }
 
     /// The trial of layouts that falls due first, and the run time that it must wait for.
+    #[cold]
     fn challenge(
         &self,
         arm: usize,

@@ -5,7 +5,7 @@
 //! one. The array converts when that reaches the price.
 
 use super::Reason;
-use super::market::{Row, Set, UNLISTED, ZEROS};
+use super::market::{Market, Row, Set, UNLISTED, ZEROS};
 use crate::plan::Use;
 
 /// A plan is followed until the conversions that have not paid come to this many prices.
@@ -50,26 +50,34 @@ impl History {
         }
     }
 
-    /// Counts a launch of `seconds`, which each layout would shorten by `lost`. Returns whether a layout
-    /// that it favours has earned its price.
-    pub(super) fn suffer(&mut self, lost: &Row, seconds: f32, prices: &Row) -> bool {
-        let mut lead = 0.0_f32;
-        for ((regret, lost), price) in self.regret.iter_mut().zip(lost).zip(prices) {
-            *regret += lost;
-            lead = greater(lead, lesser(*regret, *price));
+    /// The seconds to convert it to a layout.
+    pub(super) fn price(&self, market: &Market, to: usize) -> f32 {
+        market.price(self.layout, to, self.elements)
+    }
+
+    /// Counts a launch of `seconds`, which each layout would shorten by `lost` times `scale`. Returns whether
+    /// a layout that it favours has earned its price.
+    #[inline]
+    pub(super) fn suffer(&mut self, lost: &Row, scale: f32, seconds: f32, market: &Market) -> bool {
+        let (count, mut lead, mut due) = (market.layouts.len().min(UNLISTED), 0.0, false);
+        for (layout, lost) in lost[..count].iter().enumerate() {
+            self.lost[layout] = lost * scale;
+            self.regret[layout] += lost * scale;
+            lead = greater(lead, lesser(self.regret[layout], self.price(market, layout)));
         }
-        let mut due = false;
-        for ((regret, lost), price) in self.regret.iter_mut().zip(lost).zip(prices) {
+        for (layout, &lost) in lost[..count].iter().enumerate() {
+            let price = self.price(market, layout);
             // Any layout can be reached from the leader. Regret beyond the price can pay for another array
             // of a launch, but without a cap it would in the end overrule whatever that one's other kernels
             // want.
-            *regret = lesser(greater(*regret, lead - price), 2.0 * price);
-            due |= (*lost > 0.0) & (*regret >= *price);
+            self.regret[layout] = lesser(greater(self.regret[layout], lead - price), 2.0 * price);
+            due |= lost > 0.0 && self.regret[layout] >= price;
         }
         self.debt = greater(self.debt + self.owed - WRITE_OFF * seconds, 0.0);
-        self.owed =
-            self.left.filter(|(_, reason)| *reason == Reason::Plan).map_or(0.0, |(layout, _)| lost[layout]);
-        self.lost = *lost;
+        self.owed = self
+            .left
+            .filter(|(_, reason)| *reason == Reason::Plan)
+            .map_or(0.0, |(layout, _)| self.lost[layout]);
         due
     }
 
@@ -78,12 +86,13 @@ impl History {
         self.debt <= CREDIT * price
     }
 
-    /// Notes a conversion at `price`. `prices` are those from the new layout.
-    pub(super) fn convert(&mut self, to: usize, reason: Reason, price: f32, prices: &Row) {
-        let earned = self.regret[to];
-        for (regret, onward) in self.regret.iter_mut().zip(prices) {
+    /// Notes a conversion.
+    pub(super) fn convert(&mut self, to: usize, reason: Reason, market: &Market) {
+        let (earned, price) = (self.regret[to], self.price(market, to));
+        for (layout, regret) in self.regret.iter_mut().enumerate() {
+            let onward = market.price(to, layout, self.elements);
             *regret = match reason {
-                Reason::Loss => (*regret - earned.max(price)).clamp(-onward, *onward),
+                Reason::Loss => (*regret - earned.max(price)).max(-onward).min(onward),
                 _ => -onward,
             };
         }
@@ -98,7 +107,7 @@ impl History {
     }
 }
 
-// Unlike `f32::max` and `min`, these are one vector instruction.
+// Unlike `f32::max` and `min`, these are one instruction.
 fn greater(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
 }

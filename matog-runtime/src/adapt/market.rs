@@ -94,11 +94,9 @@ impl Market {
         })
     }
 
-    /// The seconds to convert an array to each layout.
-    pub fn prices(&self, from: usize, elements: f32) -> Row {
-        let mut prices = self.prices[from].map(|price| self.overhead + price * elements);
-        prices[from] = 0.0;
-        prices
+    /// The seconds to convert an array.
+    pub fn price(&self, from: usize, to: usize, elements: f32) -> f32 {
+        if from == to { 0.0 } else { self.overhead + self.prices[from][to] * elements }
     }
 
     /// What the plan takes a conversion to cost.

@@ -80,12 +80,7 @@ impl Move {
     ) -> Self {
         let mut offer = Self::none(from, reason);
         for (slot, array) in from.differences(to).map(|slot| (slot, &arrays[slot])) {
-            offer.add(
-                slot,
-                to.get(slot),
-                0.0,
-                markets[array.market].prices(array.layout, array.elements)[to.get(slot)],
-            );
+            offer.add(slot, to.get(slot), 0.0, array.price(&markets[array.market], to.get(slot)));
         }
         offer
     }
@@ -108,8 +103,10 @@ pub(crate) enum Proposal {
     },
 }
 
-/// How to run a launch.
+/// How to run a launch. The default is that of a device that does not adapt.
+#[derive(Default)]
 pub(crate) struct Run {
+    pub site: SiteId,
     /// `None` for the kernel's defaults.
     pub settings: Option<Arc<Settings>>,
     /// Names those settings to [`Policy::disown`].
@@ -137,7 +134,7 @@ pub(crate) enum Finding {
     Faster { label: String, saving: f64 },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct SiteId {
     kernel: usize,
     index: usize,
@@ -230,12 +227,19 @@ impl Policy {
     }
 
     /// The site of a launch that falls in this leaf of the plan's tree, and whether it is new.
+    #[inline]
     pub fn site(&mut self, number: usize, leaf: usize, size: Size) -> (SiteId, bool) {
+        let (kernel, key) = (&self.kernels[number], (leaf, size.bucket()));
+        match kernel.keys.iter().position(|known| *known == key) {
+            Some(index) => (SiteId { kernel: number, index }, false),
+            None => self.new_site(number, leaf, size),
+        }
+    }
+
+    #[cold]
+    fn new_site(&mut self, number: usize, leaf: usize, size: Size) -> (SiteId, bool) {
         let (kernel, key) = (&mut self.kernels[number], (leaf, size.bucket()));
         let id = |index| SiteId { kernel: number, index };
-        if let Some(index) = kernel.keys.iter().position(|known| *known == key) {
-            return (id(index), false);
-        }
         let distance = |&index: &usize| {
             let (other, [threads, elements]) = kernel.keys[index];
             (other != leaf, threads.abs_diff(key.1[0]) + elements.abs_diff(key.1[1]))
@@ -264,6 +268,7 @@ impl Policy {
     }
 
     /// Counts what a launch of `work` on the arrays of its slots would lose in their present layouts.
+    #[inline]
     pub fn propose(&mut self, id: SiteId, arrays: &mut [&mut History], work: f64) -> Option<Proposal> {
         let site = &mut self.kernels[id.kernel].sites[id.index];
         let arm = site.arm(layouts(arrays), arrays.len());
@@ -292,10 +297,8 @@ impl Policy {
     pub fn moved(&mut self, id: SiteId, offer: &Move, arrays: &mut [&mut History], done: &[usize]) {
         let from = layouts(arrays);
         for &slot in done {
-            let (array, to) = (&mut *arrays[slot], offer.layouts.get(slot));
-            let prices = |from| self.markets[array.market].prices(from, array.elements);
-            let (price, onward) = (prices(array.layout)[to], prices(to));
-            array.convert(to, offer.reason, price, &onward);
+            let market = &self.markets[arrays[slot].market];
+            arrays[slot].convert(offer.layouts.get(slot), offer.reason, market);
         }
         let (site, failed) = (self.at(id), layouts(arrays) != offer.layouts);
         site.conclude(failed);
@@ -333,6 +336,7 @@ impl Policy {
     }
 
     /// Counts a launch on the arrays as they are now, and says how to run it.
+    #[inline]
     pub fn begin(&mut self, id: SiteId, arrays: &mut [&mut History], work: f64) -> Run {
         let kernel = &mut self.kernels[id.kernel];
         for (history, &array) in arrays.iter_mut().zip(&kernel.slots) {
@@ -344,7 +348,7 @@ impl Policy {
             return site.run(id, work);
         }
         let arm = &site.arms[site.running];
-        Run { settings: arm.settings.clone(), id: arm.id, ticket: None, listens: false }
+        Run { site: id, settings: arm.settings.clone(), id: arm.id, ticket: None, listens: false }
     }
 
     /// Takes the seconds that a ticket asked for, or hears that they are lost. A finding comes with its

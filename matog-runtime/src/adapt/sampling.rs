@@ -30,6 +30,7 @@ pub(super) struct Sampler {
 
 impl Site {
     /// Counts a launch of the running arm, and says how to run it.
+    #[inline]
     pub(super) fn run(&mut self, site: SiteId, work: f64) -> Run {
         let arm = &self.arms[self.running];
         let seconds =
@@ -52,7 +53,7 @@ impl Site {
         let is_timed = listens && sampler.awaited < if trial.is_some() { BACKLOG } else { ROUTINE_BACKLOG };
         sampler.awaited += u32::from(is_timed);
         let ticket = is_timed.then_some(Ticket(Subject::Launch { site, id, work }));
-        Run { settings, id, ticket, listens }
+        Run { site, settings, id, ticket, listens }
     }
 
     /// Takes a launch's seconds for each unit of work, or hears that they are lost.

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use super::beliefs::{Beliefs, Estimate};
-use super::combination::MAX_SLOTS;
 use super::explore::{Explorer, Round};
 use super::market::{Market, Row, Set, ZEROS};
 use super::sampling::Sampler;
@@ -31,12 +30,20 @@ pub(super) struct Arm {
     advice: Advice,
 }
 
-/// For each slot, what its other layouts would save on one unit of work, and for which that is known.
 #[derive(Clone, Default)]
 struct Advice {
-    /// The limits on the arrays that it was worked out for. `None` once it is out of date.
-    limits: Option<[Set; MAX_SLOTS]>,
-    slots: Vec<(Row, Set)>,
+    is_fresh: bool,
+    slots: Vec<Counsel>,
+}
+
+/// What a slot's other layouts would save on one unit of work.
+#[derive(Clone)]
+struct Counsel {
+    lost: Row,
+    /// The layouts for which that is known.
+    known: Set,
+    /// The array's limit that it was worked out for.
+    limit: Set,
 }
 
 /// For each use that may have come before: a plan's cost of all that follows, for each element.
@@ -105,6 +112,7 @@ impl Site {
         }
     }
 
+    #[inline]
     pub fn find(&self, layouts: Combination) -> Option<usize> {
         let is_it = |arm: &Arm| arm.layouts == layouts;
         self.arms
@@ -129,29 +137,32 @@ impl Site {
     }
 
     /// The arm of these layouts, which is added if need be.
+    #[inline]
     pub fn arm(&mut self, layouts: Combination, slots: usize) -> usize {
-        self.find(layouts).unwrap_or_else(|| {
-            let arm = self.new_arm(layouts, self.settings(layouts));
-            let dearest = |&a: &usize, &b: &usize| {
-                let [a, b] = [a, b].map(|arm| {
-                    if self.arms[arm].broken { 0.0 } else { self.cost(arm).unwrap_or(f64::INFINITY) }
-                });
-                a.total_cmp(&b)
-            };
-            let index = (0..self.arms.len()).max_by(dearest).filter(|_| self.arms.len() >= MAX_ARMS);
-            for regime in &mut self.beliefs.regimes {
-                let estimate = Estimate::guess(interpolate(&self.arms, &regime.estimates, layouts, slots));
-                put(&mut regime.estimates, index, estimate);
-            }
-            put(&mut self.arms, index, arm);
-            self.reconsider();
-            index.unwrap_or(self.arms.len() - 1)
-        })
+        self.find(layouts).unwrap_or_else(|| self.add_arm(layouts, slots))
+    }
+
+    #[cold]
+    fn add_arm(&mut self, layouts: Combination, slots: usize) -> usize {
+        let arm = self.new_arm(layouts, self.settings(layouts));
+        let dearest = |&a: &usize, &b: &usize| {
+            let [a, b] = [a, b]
+                .map(|arm| if self.arms[arm].broken { 0.0 } else { self.cost(arm).unwrap_or(f64::INFINITY) });
+            a.total_cmp(&b)
+        };
+        let index = (0..self.arms.len()).max_by(dearest).filter(|_| self.arms.len() >= MAX_ARMS);
+        for regime in &mut self.beliefs.regimes {
+            let estimate = Estimate::guess(interpolate(&self.arms, &regime.estimates, layouts, slots));
+            put(&mut regime.estimates, index, estimate);
+        }
+        put(&mut self.arms, index, arm);
+        self.reconsider();
+        index.unwrap_or(self.arms.len() - 1)
     }
 
     /// Notes that costs have changed.
     pub fn reconsider(&mut self) {
-        self.arms.iter_mut().for_each(|arm| arm.advice.limits = None);
+        self.arms.iter_mut().for_each(|arm| arm.advice.is_fresh = false);
     }
 
     /// The arms that the arrays could move to from `arm`, with what each saves on one unit of work.
@@ -170,30 +181,40 @@ impl Site {
 
     /// An alternative's saving is shared by the arrays that must convert for it, by their prices, so that
     /// they fall due together.
+    #[inline]
     fn advise(&mut self, arm: usize, arrays: &[&mut History], markets: &[Market]) {
-        let limits =
-            Some(std::array::from_fn(|slot| arrays.get(slot).map_or(Set::default(), |array| array.allowed)));
-        if self.arms[arm].advice.limits == limits {
-            return;
+        let limits = || arrays.iter().map(|array| array.allowed);
+        let advice = &self.arms[arm].advice;
+        if !advice.is_fresh || !advice.slots.iter().map(|slot| slot.limit).eq(limits()) {
+            self.work_out(arm, arrays, markets);
         }
+    }
+
+    #[cold]
+    fn work_out(&mut self, arm: usize, arrays: &[&mut History], markets: &[Market]) {
         let mut slots = std::mem::take(&mut self.arms[arm].advice.slots);
         slots.clear();
-        slots.extend(arrays.iter().map(|array| (ZEROS, Set::default().with(array.layout))));
+        slots.extend(arrays.iter().map(|array| Counsel {
+            lost: ZEROS,
+            known: Set::default().with(array.layout),
+            limit: array.allowed,
+        }));
         let weight = |slot: usize| arrays[slot].elements * markets[arrays[slot].market].guess;
         for (layouts, saving) in self.alternatives(arm, arrays) {
             let moving = self.arms[arm].layouts.differences(layouts);
             let total: f32 = moving.clone().map(weight).sum();
             for slot in moving {
-                let (share, layout, (lost, known)) =
+                let (share, layout, Counsel { lost, known, .. }) =
                     (saving as f32 * (weight(slot) / total), layouts.get(slot), &mut slots[slot]);
                 lost[layout] = if known.has(layout) { lost[layout].max(share) } else { share };
                 *known = known.with(layout);
             }
         }
-        self.arms[arm].advice = Advice { limits, slots };
+        self.arms[arm].advice = Advice { is_fresh: true, slots };
     }
 
     /// Counts a launch that is about to run in `arm`, and says what should be converted first.
+    #[inline]
     pub fn weigh(
         &mut self,
         arm: usize,
@@ -206,13 +227,13 @@ impl Site {
         let (scale, profiled) = (work * self.beliefs.tempo, self.beliefs.now().profiled);
         let seconds = (self.cost(arm).unwrap_or(0.0) * scale) as f32;
         let (mut planned, mut due) = (Move::none(self.arms[arm].layouts, Reason::Plan), false);
-        for (slot, (array, (lost, known))) in arrays.iter_mut().zip(&self.arms[arm].advice.slots).enumerate()
+        for (slot, (array, Counsel { lost, known, .. })) in
+            arrays.iter_mut().zip(&self.arms[arm].advice.slots).enumerate()
         {
-            let lost = lost.map(|lost| lost * scale as f32);
-            let prices = markets[array.market].prices(array.layout, array.elements);
-            due |= array.suffer(&lost, seconds, &prices);
+            let market = &markets[array.market];
+            due |= array.suffer(lost, scale as f32, seconds, market);
             if let Some(tally) = array.tally.filter(|_| !profiled) {
-                births.tallies[tally].count(&lost, *known);
+                births.tallies[tally].count(lost, scale as f32, *known);
             }
             let outlook = self
                 .outlooks
@@ -221,18 +242,18 @@ impl Site {
             // An outlook is above the least, so a small one leaves nothing to gain.
             let Some((_, ahead)) = outlook.filter(|(_, ahead)| ahead[array.layout] > 0.0) else { continue };
             let saving = |layout: usize| (ahead[array.layout] - ahead[layout]) * array.elements;
-            let quote = |layout: usize| markets[array.market].quote(array.layout, layout, array.elements);
+            let quote = |layout: usize| market.quote(array.layout, layout, array.elements);
             let pays = |&layout: &usize| {
                 saving(layout) > quote(layout)
                     && saving(layout).is_finite()
-                    && array.trusts_plan(prices[layout])
+                    && array.trusts_plan(array.price(market, layout))
                     && (profiled || lost[layout] >= 0.0)
             };
             let net = |&layout: &usize| saving(layout) - quote(layout);
             if let Some(layout) =
                 array.allowed.members().filter(pays).max_by(|a, b| net(a).total_cmp(&net(b)))
             {
-                planned.add(slot, layout, saving(layout), prices[layout]);
+                planned.add(slot, layout, saving(layout), array.price(market, layout));
             }
         }
         if self.truce.0 > 0 {
@@ -247,6 +268,7 @@ impl Site {
     }
 
     /// The best alternative whose arrays have, together, lost what it costs.
+    #[cold]
     fn regretted(&self, arm: usize, arrays: &[&mut History], markets: &[Market]) -> Option<Move> {
         let from = self.arms[arm].layouts;
         let offers =

@@ -107,6 +107,7 @@ impl Parameters {
         }));
     }
 
+    #[inline]
     pub(crate) fn push_word(&mut self, word: u64) {
         self.spans.push((self.words.len() as u32, 8));
         self.words.push(word);

@@ -44,6 +44,7 @@ pub(crate) struct Memory {
 pub(crate) struct Buffer {
     /// `None` for an empty buffer.
     block: Option<Block>,
+    address: Address,
     memory: Arc<Memory>,
 }
 
@@ -56,7 +57,7 @@ impl Memory {
     /// A buffer with arbitrary contents.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Buffer> {
         if bytes == 0 {
-            return Ok(Buffer { block: None, memory: self.clone() });
+            return Ok(Buffer { block: None, address: 0, memory: self.clone() });
         }
         let mut ledger = lock(&self.ledger);
         let (used, limit) = (ledger.used, self.limit);
@@ -83,13 +84,13 @@ impl Memory {
             }
         };
         ledger.used += block.bytes;
-        Ok(Buffer { block: Some(block), memory: self.clone() })
+        Ok(Buffer { address: block.allocation.address(), block: Some(block), memory: self.clone() })
     }
 }
 
 impl Buffer {
     pub fn address(&self) -> Address {
-        self.block.as_ref().map_or(0, |block| block.allocation.address())
+        self.address
     }
 }
 

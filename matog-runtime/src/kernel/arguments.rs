@@ -1,6 +1,6 @@
 //! What a launch accepts, and how that becomes a [`Call`].
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use super::{ArrayShape, Call, Operand, PerArray};
 use crate::array::RawArray;
@@ -19,7 +19,7 @@ impl<'a> Gathered<'a> {
     fn add_array(&mut self, array: &'a RawArray, writable: bool) {
         // Borrowing rules let an array appear twice only if it is read-only both times.
         let index = self.arrays.iter().position(|known| std::ptr::eq(*known, array)).unwrap_or_else(|| {
-            let (schema, extents) = (array.schema.clone(), SmallVec::from_slice(&array.extents));
+            let (schema, extents) = (array.schema.clone(), array.extents.iter().copied().collect());
             self.call.arrays.push(ArrayShape { schema, extents, writable });
             self.arrays.push(array);
             self.arrays.len() - 1

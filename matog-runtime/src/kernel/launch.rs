@@ -6,6 +6,7 @@ use super::call::PerArray;
 use super::steering::{Launch, Steering};
 use super::variants::Variants;
 use super::{Call, Program};
+use crate::adapt::Run;
 use crate::array::RawArray;
 use crate::device::Context;
 use crate::sync::lock;
@@ -35,15 +36,15 @@ impl Launcher {
     pub unsafe fn launch(&self, call: &Call, arrays: &[&RawArray]) -> Result<()> {
         let (variants, Variants { context, program, .. }) = (&self.variants, &*self.variants);
         let mut states = RawArray::lock_all(arrays);
-        let steer =
-            |steering: &Steering| steering.steer(&mut Launch { variants, call, arrays, states: &mut states });
-        let (site, mut run) = self.steering.as_ref().map(steer).unzip();
+        let mut run = match &self.steering {
+            Some(steering) => steering.steer(&mut Launch { variants, call, arrays, states: &mut states }),
+            None => Run::default(),
+        };
         for (position, state) in states.iter_mut().enumerate().filter(|(_, state)| state.history.is_some()) {
             state.users.add(variants, position);
         }
         let mappings: PerArray<_> = states.iter().map(|state| &*state.storage.mapping).collect();
         let stored: PerArray<_> = states.iter().map(|state| &state.storage).collect();
-        let mut ticket = run.as_mut().and_then(|run| run.ticket.take());
         let mut recorder = context.recorder.as_ref();
 
         let mut attempt = |settings, ticket: &mut Option<_>| {
@@ -60,25 +61,23 @@ impl Launcher {
             // SAFETY: the caller's, and the variant was prepared for these locked arrays.
             unsafe { variants.run(call, &prepared, &stored, ticket) }
         };
-        let settings = run.as_ref().and_then(|run| run.settings.as_deref());
-        let mut outcome = attempt(settings, &mut ticket);
+        let settings = run.settings.as_deref();
+        let mut outcome = attempt(settings, &mut run.ticket);
         // The compiler refused the settings, or the driver did, say for want of registers. Nothing has run.
         let is_refusal = |error: &&Error| {
             settings.is_some()
                 && matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported | ErrorKind::Invalid)
         };
-        if let Some((error, (site, run))) =
-            outcome.as_ref().err().filter(is_refusal).zip(site.zip(run.as_ref()))
-        {
+        if let Some(error) = outcome.as_ref().err().filter(is_refusal) {
             tracing::warn!(kernel = program.spec.name, %error, "the kernel runs with its default settings");
-            lock(&context.tuner).policy.disown(site, run.id);
+            lock(&context.tuner).policy.disown(run.site, run.id);
             outcome = attempt(None, &mut None);
         }
-        context.lose(ticket);
+        context.lose(run.ticket);
         if outcome.is_ok() {
             context.count_launch(self.steering.as_ref().is_some_and(Steering::is_planned));
         }
-        if run.is_some_and(|run| run.listens) {
+        if run.listens {
             context.listen();
         }
         outcome

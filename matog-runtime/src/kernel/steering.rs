@@ -36,8 +36,15 @@ pub(super) struct Launch<'a, 'b> {
 /// The slots that convert, with their new mappings.
 type Moving = Vec<(usize, Arc<Mapping>)>;
 
+#[inline]
 fn histories<'a>(states: &'a mut [MutexGuard<State>]) -> SmallVec<[&'a mut History; MAX_SLOTS]> {
-    states.iter_mut().filter_map(|state| state.history.as_mut()).take(MAX_SLOTS).collect()
+    let mut histories = SmallVec::new();
+    states
+        .iter_mut()
+        .filter_map(|state| state.history.as_mut())
+        .take(MAX_SLOTS)
+        .for_each(|history| histories.push(history));
+    histories
 }
 
 impl Steering {
@@ -66,7 +73,7 @@ impl Steering {
     }
 
     /// Converts the arrays for which that pays, and says how to run the launch.
-    pub fn steer(&self, launch: &mut Launch) -> (SiteId, Run) {
+    pub fn steer(&self, launch: &mut Launch) -> Run {
         let (context, call) = (&*launch.variants.context, launch.call);
         let (plan, size) = (self.plan(context), call.measure());
         let (work, mut tuner) = (size.work(), lock(&context.tuner));
@@ -76,7 +83,7 @@ impl Steering {
         let mut arrays = histories(launch.states);
         let proposal = tuner.policy.propose(site, &mut arrays, work);
         if proposal.is_none() && !is_new {
-            return (site, tuner.policy.begin(site, &mut arrays, work));
+            return tuner.policy.begin(site, &mut arrays, work);
         }
         let origin = tuner.policy.origin(site).filter(|_| is_new);
         drop((tuner, arrays));
@@ -92,10 +99,11 @@ impl Steering {
             Some(Proposal::Vary { settings, turn, cost }) => self.vary(launch, site, settings, turn, cost),
             None => {}
         }
-        (site, lock(&context.tuner).policy.begin(site, &mut histories(launch.states), work))
+        lock(&context.tuner).policy.begin(site, &mut histories(launch.states), work)
     }
 
     /// Notes that launches like this one follow a site of the plan, and starts compiling what that expects.
+    #[cold]
     fn follow(&self, &Launch { variants, call, .. }: &Launch, site: &SitePlan) {
         let Variants { context, program, .. } = &**variants;
         let scheduled = || site.choices.iter().filter(|choice| choice.scheduled);
@@ -118,6 +126,7 @@ impl Steering {
     }
 
     /// Makes a move, once its code is compiled.
+    #[cold]
     fn convert(&self, launch: &mut Launch, site: SiteId, offer: &Move) {
         let Variants { context, program, .. } = &**launch.variants;
         let kernel = &program.spec.name;
@@ -205,6 +214,7 @@ impl Steering {
     }
 
     /// Starts a trial of one neighbour of these settings, once it is compiled.
+    #[cold]
     fn vary(
         &self,
         launch: &mut Launch,

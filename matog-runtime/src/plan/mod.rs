@@ -258,7 +258,7 @@ impl Size {
     }
 
     /// What a launch's time is taken to be proportional to. Some kernels follow one size, and some the other.
-    pub(crate) fn work(self) -> f64 {
+    pub fn work(self) -> f64 {
         (self.threads.max(1) as f64 * self.elements.max(1) as f64).sqrt()
     }
 }
