@@ -24,8 +24,7 @@ pub(crate) fn base_variant(
     limits: &[Vec<Layout>],
     device: &Properties,
 ) -> Result<Variant> {
-    let layout = |limit: &Vec<Layout>| limit.first().filter(|_| !limit.contains(&Layout::soa())).cloned();
-    let layouts = limits.iter().map(|limit| layout(limit).unwrap_or_else(Layout::soa)).collect();
+    let layouts = limits.iter().map(|limit| Layout::first_of(limit)).collect();
     Ok(Variant { layouts, settings: program.base(call, device)? })
 }
 
@@ -118,7 +117,7 @@ impl Knobs {
             }
         };
 
-        for (i, (array, limit)) in call.arrays.iter().zip(limits).enumerate() {
+        for (i, (array, limit)) in call.arrays[..call.passed()].iter().zip(limits).enumerate() {
             let (name, rank) = (program.array_name(call, i), array.extents.len());
             if limit.is_empty() {
                 let traits = storages[i]
@@ -307,12 +306,8 @@ mod tests {
             .build()
             .unwrap();
         let arrays = [
-            ArrayShape {
-                schema: schema_of::<[f32; 2]>().unwrap(),
-                extents: vec![5, 6, 7].into(),
-                writable: true,
-            },
-            ArrayShape { schema: schema_of::<f32>().unwrap(), extents: vec![9].into(), writable: false },
+            ArrayShape::new(schema_of::<[f32; 2]>().unwrap(), &[5, 6, 7], true),
+            ArrayShape::new(schema_of::<f32>().unwrap(), &[9], false),
         ];
         let call = Call::on_arrays(&[7, 6], arrays);
         let storages = [vec![Layout::soa(), Layout::aos()], vec![Layout::soa()]];

@@ -61,6 +61,12 @@ impl Error {
         Self::new(self.kind, format_args!("{context}: {}", self.message))
     }
 
+    /// Whether it says that some code cannot be had or started, so that other code may do.
+    pub(crate) fn is_refusal(&self) -> bool {
+        use ErrorKind::*;
+        matches!(self.kind, Compile | Unsupported | Invalid | Unavailable)
+    }
+
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
         self.kind

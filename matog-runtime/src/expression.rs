@@ -39,6 +39,10 @@ pub(crate) enum Variable {
     Block(usize),
     /// `launch.x`, `.y` or `.z`: the size given to `launch`.
     Launch(usize),
+    /// `device.multiprocessors`.
+    Multiprocessors,
+    /// `warpSize`.
+    WarpSize,
 }
 
 /// The names that an expression may use.
@@ -206,6 +210,8 @@ impl<'a> Parser<'a> {
         match (member, axis, parameter, argument) {
             (_, Some(axis), ..) if name == "blockDim" => Ok(Variable::Block(axis)),
             (_, Some(axis), ..) if name == "launch" => Ok(Variable::Launch(axis)),
+            (Some("multiprocessors"), ..) if name == "device" => Ok(Variable::Multiprocessors),
+            (None, ..) if name == "warpSize" => Ok(Variable::WarpSize),
             (None, _, Some(parameter), _) => Ok(Variable::Parameter(parameter)),
             (None, _, _, Some(argument)) => Ok(Variable::Argument(argument)),
             (Some("size"), _, _, Some(argument)) => {
@@ -220,7 +226,7 @@ impl<'a> Parser<'a> {
             }
             _ => Err(Error::invalid(format_args!(
                 "`{name}{}` is unknown; use a parameter ({}), an argument ({}), an array's \
-                 `.size()` or `.extent(d)`, `blockDim.x` or `launch.x`",
+                 `.size()` or `.extent(d)`, `blockDim.x`, `launch.x`, `warpSize` or `device.multiprocessors`",
                 member.map(|member| format!(".{member}")).unwrap_or_default(),
                 self.names.parameters.join(", "),
                 self.names.arguments.join(", "),

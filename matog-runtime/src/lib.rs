@@ -6,6 +6,7 @@ mod backend;
 mod capture;
 mod codegen;
 mod convert;
+pub mod cuda;
 mod device;
 mod error;
 mod expression;
@@ -18,9 +19,9 @@ mod source;
 mod sync;
 
 pub use crate::adapt::Reason;
-pub use crate::array::Array;
+pub use crate::array::{Array, NonConst, Slice, SliceMut};
 pub use crate::backend::Backend;
-pub use crate::device::{Adapt, Decision, Device, DeviceBuilder, Stats};
+pub use crate::device::{Adapt, Decision, Device, DeviceBuilder, DeviceProperties, Stats};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::kernel::{Arguments, Dimensions, Kernel, KernelBuilder, LaunchSize};
 pub use crate::layout::Layout;
@@ -33,7 +34,7 @@ pub mod __private {
     pub use crate::array::RawArray;
     pub use crate::backend::cuda::Nvrtc;
     pub use crate::backend::{
-        Address, Allocation, Compiler, Driver, Grid, Mark, Module, Parameters, Properties,
+        Address, Allocation, Compiler, Driver, Grid, Mark, Module, Parameters, Properties, Toolchain,
         open as open_driver,
     };
     pub use crate::capture::{
@@ -41,6 +42,7 @@ pub mod __private {
         Site, Trace, kind, load_records,
     };
     pub use crate::codegen::Unit;
+    pub use crate::convert::conversion_units;
     pub use crate::device::{METER_VARIABLE, Reading};
     pub use crate::file::Digest;
     pub use crate::kernel::{
@@ -48,7 +50,7 @@ pub mod __private {
     };
     pub use crate::layout::{Mapping, TILE_WIDTHS};
     pub use crate::plan::{
-        Birth, Choice, Family, Feature, KernelPlan, Leaf, MAX_LAYOUTS, Node, Observed, Outlook, Plan,
+        Birth, Bundle, Choice, Family, Feature, KernelPlan, Leaf, MAX_LAYOUTS, Node, Observed, Outlook, Plan,
         Section, SitePlan, Size, Tree, Use,
     };
     pub use crate::schema::{Scalar, Schema, Shape, ShapeArgument, Struct, Type, schema_of};

@@ -2,10 +2,14 @@
 
 #![expect(dead_code, reason = "each example has a `main`")]
 
+#[path = "../../examples/fission/main.rs"]
+mod fission;
 #[path = "../../examples/graph/main.rs"]
 mod graph;
 #[path = "../../examples/heat/main.rs"]
 mod heat;
+#[path = "../../examples/nbody/main.rs"]
+mod nbody;
 #[path = "../../examples/pairs/main.rs"]
 mod pairs;
 #[path = "../../examples/particles/main.rs"]
@@ -15,7 +19,7 @@ use clap::Parser;
 
 use crate::{Device, Target, cases, layouts};
 
-cases![graph, heat, pairs, particles];
+cases![fission, graph, heat, nbody, pairs, particles];
 
 fn check<O: Parser>(target: Target, run: fn(&Device, &O) -> matog::Result<()>, command: &str) {
     for layout in layouts() {
@@ -23,6 +27,18 @@ fn check<O: Parser>(target: Target, run: fn(&Device, &O) -> matog::Result<()>, c
         run(&device, &O::parse_from(command.split(' '))).unwrap();
         assert!(device.stats().launches() > 0);
     }
+}
+
+fn fission(target: Target) {
+    let command = "fission --drops 33 --steps 25 --convert aos --convert aosoa32 --convert aos(pos,id)+soa --convert soa";
+    let device = target.device();
+    fission::run(&device, &Parser::parse_from(command.split(' '))).unwrap();
+    assert_eq!(device.stats().conversions(), 25);
+}
+
+fn nbody(target: Target) {
+    nbody::run(&target.device(), &Parser::parse_from(["nbody", "--bodies", "300"])).unwrap();
+    check(target, nbody::run, "nbody --bodies 300 --derived");
 }
 
 fn graph(target: Target) {

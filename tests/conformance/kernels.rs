@@ -258,6 +258,7 @@ fn touched_fields_are_found(target: Target) {
         schema: schema_of::<Particle>().unwrap(),
         extents: vec![256].into(),
         writable,
+        spare: 0,
     };
     let call = Call::on_arrays(&[256], [shape(true), shape(false)]);
     let settings = kernel.program().base(&call, device.driver().properties()).unwrap();

@@ -311,7 +311,7 @@ fn a_saved_plan_overwrites_only_its_own_part_of_a_plan(target: Target) {
     assert_eq!(std::fs::read(&file).unwrap(), b"my notes");
     assert_fails(device.save_plan("absent/p.plan"), ErrorKind::File, &["absent/p.plan"]);
 
-    Plan { sections: vec![Section { device: "another".to_owned(), ..Section::default() }] }
+    Plan { sections: vec![Section { device: "another".to_owned(), ..Section::default() }], code: vec![] }
         .save(file.path())
         .unwrap();
     device.save_plan(&file).unwrap();

@@ -124,6 +124,7 @@ fn each_memory_path_has_its_own_loads(_: Target) {
         schema: schema.unwrap(),
         extents: vec![256].into(),
         writable,
+        spare: 0,
     });
     let arrays =
         shapes.each_ref().map(|shape| RawArray::new(&device, "a", &shape.schema, &[256], None).unwrap());

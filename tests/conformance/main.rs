@@ -6,17 +6,20 @@ mod arrays;
 mod cooperation;
 mod errors;
 mod examples;
+mod growth;
 mod host_only;
 mod kernels;
 mod live;
 mod machine_code;
 mod plans;
+mod porting;
 mod properties;
 mod random;
 #[path = "../support/scripted.rs"]
 mod scripted;
 #[path = "../support/sm_90.rs"]
 mod sm_90;
+mod symbols;
 mod types;
 
 use std::sync::Arc;
@@ -109,6 +112,9 @@ fn main() {
         ("cooperation", cooperation::CASES),
         ("errors", errors::CASES),
         ("examples", examples::CASES),
+        ("growth", growth::CASES),
+        ("porting", porting::CASES),
+        ("symbols", symbols::CASES),
         ("kernels", kernels::CASES),
         ("live", live::CASES),
         ("plans", plans::CASES),

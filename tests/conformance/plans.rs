@@ -40,6 +40,7 @@ fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPla
         schema: schema_of::<Particle>().unwrap(),
         extents: vec![len].into(),
         writable: true,
+        spare: 0,
     };
     let (call, kernel) = (|len| Call::on_arrays(&[len], [shape(len)]), build(device, TEXT, name));
     let site = |&(len, best, value): &(usize, u8, i64)| {
@@ -72,13 +73,14 @@ fn plan(target: Target, edit: impl FnOnce(&Device, &mut Section)) -> Vec<u8> {
     let mut section = Section {
         device: device.name().to_owned(),
         overhead: 0.0,
+        untuned: vec![],
         families: vec![Family { schema, rank: 1, layouts: layouts().into(), prices: vec![vec![1.0; 3]; 3] }],
         births: vec![Birth { name: "p".to_owned(), family: 0, layouts: Tree::leaf(2) }],
         kernels: vec![planned(&device, "gather", &[(LEN, 0, 1)]), planned(&device, "stream", &[(LEN, 1, 2)])],
     };
     edit(&device, &mut section);
     let file = tempfile::NamedTempFile::new().unwrap();
-    Plan { sections: vec![section] }.save(file.path()).unwrap();
+    Plan { sections: vec![section], code: vec![] }.save(file.path()).unwrap();
     std::fs::read(file.path()).unwrap()
 }
 

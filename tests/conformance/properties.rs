@@ -25,7 +25,7 @@ fn filled(
     layout: &Layout,
     records: &[u8],
 ) -> RawArray {
-    let mut array = RawArray::new(device, "random", schema, extents, Some(layout)).unwrap();
+    let array = RawArray::new(device, "random", schema, extents, Some(layout)).unwrap();
     array.write_records(records).unwrap();
     array
 }
@@ -106,7 +106,7 @@ fn kernels_match_a_rust_model_on_every_layout(target: Target) {
             &device,
             &kernel,
             threads,
-            ArrayShape { schema, extents: extents.into(), writable: false },
+            ArrayShape { schema, extents: extents.into(), writable: false, spare: 0 },
         );
         unsafe { kernel.launch_with(&call, &[&out, &input], &settings) }.unwrap();
         assert!(out.records().unwrap() == expected, "seed {seed}: {layouts:?} {settings:?}");
@@ -141,7 +141,8 @@ fn shared_arrays_match_a_rust_model_on_every_layout(target: Target) {
         let rng = &mut Rng::with_seed(2000 + seed);
         let records = random::records(rng, &schema, 300);
         let [out, input] = [(); 2].map(|()| filled(&device, &schema, &[300], &Layout::aos(), &records));
-        let shape = ArrayShape { schema: schema.clone(), extents: vec![300].into(), writable: false };
+        let shape =
+            ArrayShape { schema: schema.clone(), extents: vec![300].into(), writable: false, spare: 0 };
         let (call, settings) = call_and_settings(rng, &device, &kernel, vec![300], shape);
         unsafe { kernel.launch_with(&call, &[&out, &input], &settings) }.unwrap();
 

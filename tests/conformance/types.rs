@@ -148,11 +148,13 @@ fn structs_of_200_leaves_work(target: Target) {
         let ty = Type::Struct(Arc::new(Struct { name: "Wide".to_owned(), arguments: vec![], fields }));
         let schema = Arc::new(Schema::try_from(ty).unwrap());
         let records = random::records(&mut fastrand::Rng::with_seed(6), &schema, 300);
-        let mut array = RawArray::new(&device, "wide", &schema, &[300], Some(&Layout::aos())).unwrap();
+        let array = RawArray::new(&device, "wide", &schema, &[300], Some(&Layout::aos())).unwrap();
         array.write_records(&records).unwrap();
         array.convert(&Layout::soa()).unwrap();
-        let call =
-            Call::on_arrays(&[150], [ArrayShape { schema, extents: vec![300].into(), writable: true }]);
+        let call = Call::on_arrays(
+            &[150],
+            [ArrayShape { schema, extents: vec![300].into(), writable: true, spare: 0 }],
+        );
         let settings = kernel.program().base(&call, device.driver().properties()).unwrap();
         unsafe { kernel.launch_with(&call, &[&array], &settings) }.unwrap();
         assert!(

@@ -55,7 +55,7 @@ impl Module for Timed {
         if self.script.runs { unsafe { self.module.launch(grid, parameters) } } else { Ok(()) }
     }
 
-    fn symbol(&self, name: &str) -> Result<Address> {
+    fn symbol(&self, name: &str) -> Result<Option<Address>> {
         self.module.symbol(name)
     }
 }

@@ -92,9 +92,11 @@ impl Module for Checked {
         unsafe { self.host.launch(grid, parameters) }
     }
 
-    fn symbol(&self, name: &str) -> Result<Address> {
-        assert!(dump(&self.cubin, &["-symbols"]).split_whitespace().any(|word| word == name), "no {name}");
-        self.host.symbol(name)
+    fn symbol(&self, name: &str) -> Result<Option<Address>> {
+        let address = self.host.symbol(name)?;
+        let is_listed = dump(&self.cubin, &["-symbols"]).split_whitespace().any(|word| word == name);
+        assert_eq!(is_listed, address.is_some(), "whether the CUBIN has `{name}`");
+        Ok(address)
     }
 }
 

@@ -21,11 +21,11 @@ use self::replay::{ReplayOptions, replay};
 use crate::directory::Directory;
 use crate::interrupt::{self, Interrupted};
 use crate::store::Store;
-use crate::tune::{TuneOptions, existing_plan, tune};
+use crate::tune::{TuneOptions, tune};
 
 /// The variables that a process started from here must not inherit.
-pub(crate) const STEERING: [&str; 5] =
-    ["MATOG_PLAN", "MATOG_LAYOUT", "MATOG_ADAPT", CAPTURE_VARIABLE, METER_VARIABLE];
+pub(crate) const STEERING: [&str; 6] =
+    ["MATOG_PLAN", "MATOG_LAYOUT", "MATOG_ADAPT", "MATOG_STRICT", CAPTURE_VARIABLE, METER_VARIABLE];
 
 #[derive(clap::Args)]
 struct Place {
@@ -103,7 +103,7 @@ impl Action {
         match self {
             Self::Profile { place, tune: tuning, compare: compares, capture: capturing } => {
                 let directory = Directory::create(&place.dir)?;
-                existing_plan(&tuning.plan)?;
+                tuning.check()?;
                 capture(&directory, &capturing)?;
                 tune(&directory, &tuning)?;
                 if compares { compare(&capturing.command, &tuning.plan, RUNS, false) } else { Ok(()) }
@@ -148,6 +148,8 @@ fn application(words: &[OsString]) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     STEERING.iter().for_each(|name| _ = command.env_remove(name));
+    // A program that is strict by itself could otherwise never be profiled again after an edit.
+    command.env("MATOG_STRICT", "false");
     command
 }
 

@@ -116,7 +116,7 @@ impl Market {
                 let pairs: Vec<_> =
                     pairs.iter().map(|&(from, to)| [from, to].map(|i| family.layouts[i].clone())).collect();
                 let key =
-                    |pair: &[Layout; 2]| ("price", family.schema, shape.extents.clone(), tiny, pair.clone());
+                    |pair: &[Layout; 2]| ("price", family.schema, shape.allocated(), tiny, pair.clone());
                 let known = |lab: &Lab| {
                     pairs.iter().map(|pair| lab.fact::<f64>(&key(pair))).collect::<Result<Vec<_>>>()
                 };
@@ -144,7 +144,9 @@ impl Market {
             let overhead = seconds(&pairs[..pairs.len().min(1)], true)?.into_iter().flatten().sum();
             self.overhead = self.overhead.max(overhead);
             for ((from, to), seconds) in pairs.iter().zip(seconds(&pairs, false)?) {
-                let each = |seconds: f64| (seconds - overhead).max(0.0) / shape.elements().max(1) as f64;
+                let each = |seconds: f64| {
+                    (seconds - overhead).max(0.0) / (shape.elements() + shape.spare).max(1) as f64
+                };
                 family.prices[*from][*to] = seconds.map_or(f64::INFINITY, each);
             }
         }

@@ -30,11 +30,11 @@ pub(super) struct Lab {
 impl Lab {
     pub fn new(store: Store, mut worker: Worker) -> Result<Self> {
         let machine: Machine = worker.ask(&Request::Describe)?.map_err(|failure| anyhow!(failure.message))?;
-        let Machine { backend, name, compiler, gpu, memory, shared_memory } = machine;
+        let Machine { properties: device, compiler } = machine;
         let style = ProgressStyle::with_template("{elapsed:>4} {prefix:10} {bar:24} {pos}/{len} {wide_msg}")?;
         Ok(Self {
-            key: format!("{name} with {compiler}"),
-            device: Properties { backend: backend.parse()?, name, gpu, memory, shared_memory },
+            key: format!("{} with {compiler}", device.name),
+            device,
             store,
             worker,
             stopped: false,

@@ -1,6 +1,7 @@
 //! `matog tune`: measures the captured launches, and writes a plan.
 
 mod costs;
+mod embed;
 mod explore;
 mod inputs;
 mod job;
@@ -15,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use matog_runtime::__private::Plan;
+use matog_runtime::__private::{Plan, Toolchain};
 
 pub(crate) use self::costs::FIXED;
 use self::lab::Lab;
@@ -44,10 +45,24 @@ pub(crate) struct TuneOptions {
     /// Give up on any launch after this many seconds
     #[arg(long, value_name = "S", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    /// Put compiled code in the plan, so that the program needs no compiler
+    #[arg(long)]
+    embed_code: bool,
+    /// What to compile it for, such as sm_90, native or x86-64-v3 [default: this device]
+    #[arg(long, value_name = "A,..", value_delimiter = ',', requires = "embed_code")]
+    arch: Vec<String>,
+}
+
+impl TuneOptions {
+    /// Fails before any work is done, where that work would be lost.
+    pub fn check(&self) -> Result<Vec<Toolchain>> {
+        existing_plan(&self.plan)?;
+        Ok(self.arch.iter().map(|architecture| Toolchain::new(architecture)).collect::<Result<_, _>>()?)
+    }
 }
 
 /// The plan that is there now. Fails early if the path cannot take a plan, or holds something else.
-pub(crate) fn existing_plan(path: &Path) -> Result<Plan> {
+fn existing_plan(path: &Path) -> Result<Plan> {
     let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     tempfile::tempfile_in(parent).with_context(|| format!("cannot write {}", path.display()))?;
     Plan::load_or_empty(path)
@@ -55,7 +70,7 @@ pub(crate) fn existing_plan(path: &Path) -> Result<Plan> {
 }
 
 pub(crate) fn tune(directory: &Directory, options: &TuneOptions) -> Result<()> {
-    existing_plan(&options.plan)?;
+    let mut toolchains = options.check()?;
     let workload = Workload::load(directory)?;
     ensure!(
         !workload.sites.is_empty(),
@@ -84,6 +99,15 @@ pub(crate) fn tune(directory: &Directory, options: &TuneOptions) -> Result<()> {
     let mut plan = existing_plan(&options.plan)?;
     plan.insert(section);
     plan.save(&options.plan)?;
+    if options.embed_code && !lab.stopped {
+        if toolchains.is_empty() {
+            toolchains.push(Toolchain::new(&lab.device.architecture)?);
+        }
+        toolchains.iter().try_for_each(|toolchain| embed::embed(&mut plan, &workload, toolchain))?;
+        plan.save(&options.plan)?;
+    } else if !plan.code.is_empty() {
+        eprintln!("warning: the plan keeps code from an earlier tuning; renew it with --embed-code");
+    }
     print(format_args!(
         "{summary}\nMeasured {} new variants, and wrote {}",
         lab.count,

@@ -1,6 +1,6 @@
 //! Writes a schedule, and the costs behind it, as a plan's section.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use matog_runtime::__private::{
     Birth, Choice, Declaration, KernelPlan, Leaf, Node, Outlook, Section, SitePlan, Tree, Use,
@@ -41,7 +41,11 @@ pub(super) fn section(
         sites: inputs.iter().map(site).collect(),
         tree: tree.clone(),
     };
+    let is_untuned = |signature: &_| models.iter().all(|model| model.inputs[0].site.signature != *signature);
+    let untuned =
+        BTreeSet::from_iter(timeline.workload.sites.iter().map(|site| site.signature).filter(is_untuned));
     Section {
+        untuned: untuned.into_iter().collect(),
         device: device.to_owned(),
         overhead: market.overhead,
         families: market.families.clone(),

@@ -54,8 +54,7 @@ impl<'a> Timeline<'a> {
             let families: Vec<_> =
                 declarations.iter().map(|d| market.position(family_id(&d.schema, &d.extents))).collect();
             for (declaration, family) in declarations.iter().zip(&families) {
-                let elements =
-                    declaration.extents.iter().map(|&extent| extent as f64).product::<f64>().max(1.0);
+                let elements = declaration.elements.max(1) as f64;
                 let row =
                     |row: &Vec<f64>| row.iter().map(|price| market.overhead + price * elements).collect();
                 problem.prices.push(family.map_or(vec![vec![0.0]], |family| {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use matog_runtime::__private::Variant;
+use matog_runtime::__private::{Properties, Variant};
 use matog_runtime::Layout;
 use serde::{Deserialize, Serialize};
 
@@ -50,12 +50,8 @@ pub(crate) enum Reply {
 /// The worker's device.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Machine {
-    pub backend: String,
-    pub name: String,
+    pub properties: Properties,
     pub compiler: String,
-    pub gpu: bool,
-    pub memory: usize,
-    pub shared_memory: usize,
 }
 
 /// How the base variant behaves on a sample.

@@ -77,7 +77,7 @@ impl<'a> Replay<'a> {
 
     pub fn input(&self, array: usize, layout: &Layout) -> Result<RawArray> {
         let shape = &self.call.arrays[array];
-        let mut input = RawArray::new(self.device, "sample", &shape.schema, &shape.extents, Some(layout))?;
+        let input = RawArray::new(self.device, "sample", &shape.schema, &shape.allocated(), Some(layout))?;
         input.write_records(&self.inputs[array])?;
         Ok(input)
     }

@@ -111,17 +111,10 @@ impl<'a> Server<'a> {
     fn answer(&mut self, request: Request) -> Result<Result<Value, Failure>> {
         let device = self.device;
         Ok(Ok(match request {
-            Request::Describe => {
-                let properties = device.driver().properties();
-                json!(Machine {
-                    backend: properties.backend.to_string(),
-                    name: properties.name.clone(),
-                    compiler: device.driver().compiler()?.description().to_owned(),
-                    gpu: properties.gpu,
-                    memory: properties.memory,
-                    shared_memory: properties.shared_memory,
-                })
-            }
+            Request::Describe => json!(Machine {
+                properties: device.driver().properties().clone(),
+                compiler: device.driver().compiler()?.description().to_owned(),
+            }),
             Request::Baseline(id) => json!(self.load(id)?.0.baseline()?),
             Request::Compile(id, variants) => {
                 let (replay, _) = self.load(id)?;
@@ -165,7 +158,7 @@ fn compile(device: &Device, kernel: &Kernel, call: &Call, variants: &[Variant]) 
     let one = |variant: &Variant| {
         kernel.compile_variant(call, variant)?;
         for (array, layout) in variant.layouts.iter().enumerate() {
-            let mut array = smallest(device, call, array, layout)?;
+            let array = smallest(device, call, array, layout)?;
             array.write_records(&array.records()?)?;
         }
         Ok(())

@@ -55,18 +55,7 @@ fn the_timers_delay_compiles_for_a_gpu(_: &Sandbox) {
     assert!(driver.instructions().iter().any(|name| name.starts_with("CS2R")), "it reads no clock");
 }
 
-/// As much of NVIDIA's driver as opening a GPU needs.
-const DRIVER: &str = r#"extern "C" {
-int cuInit(int) { return INIT; }
-int cuDriverGetVersion(int* version) { return *version = VERSION, 0; }
-int cuDeviceGetCount(int* count) { return *count = 1, 0; }
-int cuDeviceGet(int* device, int) { return *device = 0; }
-int cuDeviceGetAttribute(int* value, int, int) { return *value = 1, 0; }
-int cuDevicePrimaryCtxRetain(long* context, int) { return *context = 8, 0; }
-int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
-int cuCtxGetCurrent(long* context) { return *context = 8, 0; }
-int cuCtxSetCurrent(long) { return 0; }
-}"#;
+const DRIVER: &str = include_str!("../../../tests/support/libcuda.cpp");
 
 fn an_unusable_gpu_is_an_error_and_no_reason_to_use_the_cpu(sandbox: &Sandbox) {
     let subject = "env -u MATOG_BACKEND LD_LIBRARY_PATH=. ./subject";
@@ -80,7 +69,7 @@ fn an_unusable_gpu_is_an_error_and_no_reason_to_use_the_cpu(sandbox: &Sandbox) {
         (100, 13000, 0, "sum"),
     ] {
         sandbox
-            .run(&format!("c++ -shared -DINIT={init} -DVERSION={version} driver.cpp -o libcuda.so"))
+            .run(&format!("c++ -shared -fPIC -DINIT={init} -DVERSION={version} driver.cpp -o libcuda.so"))
             .ends(0, &[]);
         sandbox.run(subject).ends(code, &[message]);
     }

@@ -1,6 +1,7 @@
 //! Runs the `matog` command as a user does. This executable is also the application that it profiles.
 
 mod capture;
+mod deploy;
 mod formats;
 mod machine;
 mod recorded;
@@ -31,6 +32,13 @@ fn main() {
     }
     let groups = [
         ("capture", capture::CASES, true),
+        ("deploy", deploy::CASES, true),
+        (
+            "deploy",
+            deploy::ON_THE_HOST,
+            matog::Device::open().is_ok_and(|d| d.backend() == matog::Backend::Host),
+        ),
+        ("deploy", deploy::WITH_NVRTC, machine::has_nvrtc()),
         ("formats", formats::CASES, formats::are_present()),
         ("machine", machine::CASES, true),
         ("machine", machine::WITH_NVRTC, machine::has_nvrtc()),

@@ -10,6 +10,8 @@ pub const COMMAND: &str = "./subject";
 
 /// `burn` costs some hundred times what a kernel otherwise does, so no choice hangs on noise.
 const TEMPLATE: &str = "
+__constant__ int step;
+__device__ int total = 0;
 __global__ void NAME(matog::Array<Pair> auto p, int* notes) {
     auto i = matog::index();
     if (i >= p.size()) return;
@@ -45,6 +47,9 @@ struct Options {
     /// Declared as `hint`, and given to the kernels in `notes[2]`
     #[arg(long)]
     hint: Option<i32>,
+    /// Sets the constant `step`, gives the array room to spare, and passes all of it but its first element
+    #[arg(long)]
+    step: Option<i32>,
     /// The body of a reference kernel
     #[arg(long)]
     reference: Option<String>,
@@ -52,6 +57,7 @@ struct Options {
 
 fn kernel(device: &Device, name: &str, body: &str, options: &Options) -> matog::KernelBuilder {
     let source = Source::new("subject.cu", TEMPLATE.replace("NAME", name).replace("BODY", body));
+    options.step.inspect(|&step| device.set_symbol(&source, "step", &[step]).unwrap());
     let builder = device.kernel(&source, name).block(64).parameter("V", 0..options.values);
     let builder = builder.base("V", options.base).unchecked("notes");
     options.tolerance.into_iter().fold(builder, |builder, tolerance| builder.tolerance("p", tolerance))
@@ -63,6 +69,7 @@ fn run(options: &Options) -> matog::Result<()> {
     let start = Vec::from_iter((0..options.len).map(|b| Pair { a: b as f32, b }));
     let (mut p, mut notes) =
         (device.array("p", &start)?, device.array("notes", &[0, 0, options.hint.unwrap_or(0)])?);
+    p.reserve(usize::from(options.step.is_some()))?;
     if !options.free {
         p.pin(&Layout::soa())?;
     }
@@ -76,7 +83,12 @@ fn run(options: &Options) -> matog::Result<()> {
         let kernel = reference.iter().fold(builder, |builder, other| builder.reference(other)).build()?;
         for _ in 0..options.launches {
             // SAFETY: each test's default variant keeps to its own element. The tuner runs the others.
-            unsafe { kernel.launch(start.len(), (&mut p, &mut notes)) }?;
+            unsafe {
+                match options.step {
+                    Some(_) => kernel.launch(start.len(), (p.slice_mut(1..)?, &mut notes)),
+                    None => kernel.launch(start.len(), (&mut p, &mut notes)),
+                }
+            }?;
         }
         values.push(notes.to_vec()?[0]);
     }

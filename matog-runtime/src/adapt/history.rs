@@ -34,6 +34,10 @@ pub(crate) struct History {
 }
 
 impl History {
+    pub fn grow(&mut self, elements: usize) {
+        self.elements = elements as f32;
+    }
+
     pub(super) fn new(market: usize, elements: usize, tally: Option<usize>) -> Self {
         Self {
             market,

@@ -138,6 +138,7 @@ impl World {
         let born = (0..LAYOUTS).min_by(|&a, &b| futures[0][a].total_cmp(&futures[0][b])).unwrap();
         let prices = vec![vec![self.price * each; LAYOUTS]; LAYOUTS];
         Section {
+            untuned: Vec::new(),
             families: vec![Family { schema: Digest::of(&0), rank: 1, layouts: layouts(), prices }],
             births: vec![Birth { name: "0".to_owned(), family: 0, layouts: Tree::leaf(born as u8) }],
             kernels: firsts.into_values().map(kernel).collect(),

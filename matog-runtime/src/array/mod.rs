@@ -1,15 +1,21 @@
 //! Typed arrays on a device.
 
+mod foreign;
+mod growth;
 mod raw;
+mod slice;
 mod transfer;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Range, RangeBounds};
 
 pub use self::raw::RawArray;
 pub(crate) use self::raw::{State, Storage};
+pub(crate) use self::slice::Part;
+use self::slice::positions;
+pub use self::slice::{NonConst, Slice, SliceMut};
 use crate::error::ensure;
 use crate::schema::HostType;
 use crate::{Device, Error, ErrorKind, GpuArray, Layout, Result};
@@ -53,7 +59,7 @@ impl<T: GpuArray> Array<T> {
                 "array `{name}`: the extents {extents:?} need {needed} values, not {given}"
             );
         }
-        let mut raw = RawArray::new(device, name, &HostType::of::<T>()?.schema, extents, None)?;
+        let raw = RawArray::new(device, name, &HostType::of::<T>()?.schema, extents, None)?;
         let filled = match values {
             Some(values) => raw.write(0, values),
             None => raw.zero(),
@@ -62,11 +68,16 @@ impl<T: GpuArray> Array<T> {
         Ok(Self { raw, element: PhantomData })
     }
 
-    pub(crate) fn raw(&self) -> &RawArray {
+    pub(crate) fn raw_mut(&mut self) -> &mut RawArray {
+        &mut self.raw
+    }
+
+    #[doc(hidden)]
+    pub fn raw(&self) -> &RawArray {
         &self.raw
     }
 
-    fn named<V>(&self, outcome: Result<V>) -> Result<V> {
+    pub(crate) fn named<V>(&self, outcome: Result<V>) -> Result<V> {
         outcome.map_err(|error| self.raw.named(error))
     }
 
@@ -105,17 +116,7 @@ impl<T: GpuArray> Array<T> {
     ///
     /// The range is outside the array, there is too little memory, or a kernel faulted.
     pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start,
-            Bound::Excluded(&start) => start.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&end) => end.saturating_add(1),
-            Bound::Excluded(&end) => end,
-            Bound::Unbounded => self.len(),
-        };
-        self.named(self.raw.check_range(&(start..end)).and_then(|()| {
+        self.named(positions(range, self.len()).and_then(|Range { start, end }| {
             let mut values = host_vec(end - start)?;
             self.raw.read(start, &mut values.spare_capacity_mut()[..end - start])?;
             // SAFETY: the read succeeded, so it initialised that many values.
@@ -132,7 +133,7 @@ impl<T: GpuArray> Array<T> {
     pub fn read_into(&self, start: usize, values: &mut [T]) -> Result<()> {
         // SAFETY: `MaybeUninit<T>` is laid out as `T` is, and a read writes only valid values.
         let values = unsafe { &mut *(std::ptr::from_mut(values) as *mut [MaybeUninit<T>]) };
-        self.named(self.raw.read(start, values))
+        self.named(self.check(start, values.len()).and_then(|()| self.raw.read(start, values)))
     }
 
     /// Overwrites the elements from position `start` on.
@@ -141,8 +142,11 @@ impl<T: GpuArray> Array<T> {
     ///
     /// The values reach past the end, or there is too little memory. Nothing is written then.
     pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
-        let outcome = self.raw.write(start, values);
-        self.named(outcome)
+        self.named(self.check(start, values.len()).and_then(|()| self.raw.write(start, values)))
+    }
+
+    fn check(&self, start: usize, len: usize) -> Result<()> {
+        positions(start..start.saturating_add(len), self.len()).map(drop)
     }
 
     /// Overwrites all elements with those of `source`, on the device. Each array keeps its layout.
@@ -155,15 +159,16 @@ impl<T: GpuArray> Array<T> {
         self.named(outcome)
     }
 
-    /// A copy on the device, with the same name and layout, and no limit on its layout.
+    /// A copy on the device, with the same name, layout and capacity, and no limit on its layout.
     ///
     /// # Errors
     ///
     /// The device has too little memory.
     pub fn try_clone(&self) -> Result<Self> {
-        let device = Device { context: self.raw.context.clone() };
-        let raw =
-            RawArray::new(&device, self.name(), &self.raw.schema, self.extents(), Some(&self.layout()))?;
+        let RawArray { context, name, schema, extents, spare, .. } = &self.raw;
+        let mut raw =
+            RawArray::in_context(context, name, schema, &self.raw.allocated(), Some(&self.layout()))?;
+        (raw.extents, raw.spare) = (extents.clone(), *spare);
         let mut copy = Self { raw, element: PhantomData };
         copy.copy_from(self).map(|()| copy)
     }

@@ -1,5 +1,6 @@
 //! An array whose element type is data: its memory, its layout, and changing that.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::adapt::{History, Ticket};
@@ -18,12 +19,27 @@ pub(crate) struct Storage {
     pub mapping: Arc<Mapping>,
     pub geometry: Geometry,
     buffer: Buffer,
+    /// Names its contents, if it is the value of a variable. It is never 0.
+    edition: AtomicU64,
 }
 
 impl Storage {
     pub(super) fn new(context: &Context, mapping: Arc<Mapping>, extents: &[usize]) -> Result<Self> {
         let geometry = mapping.geometry(extents)?;
-        Ok(Self { buffer: context.memory.allocate(geometry.bytes)?, mapping, geometry })
+        let storage =
+            Self { buffer: context.memory.allocate(geometry.bytes)?, mapping, geometry, edition: 0.into() };
+        storage.revise();
+        Ok(storage)
+    }
+
+    pub fn edition(&self) -> u64 {
+        self.edition.load(Ordering::Relaxed)
+    }
+
+    /// Notes that its contents change.
+    pub fn revise(&self) {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        self.edition.store(NEXT.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
     }
 
     pub fn address(&self) -> Address {
@@ -46,10 +62,12 @@ pub(crate) struct State {
 
 /// An [`Array`](crate::Array) without its Rust type.
 pub struct RawArray {
-    pub(super) context: Arc<Context>,
+    pub(crate) context: Arc<Context>,
     pub(crate) name: String,
     pub(crate) schema: Arc<Schema>,
     pub(crate) extents: Vec<usize>,
+    /// The elements that there is room for beyond its length. They are kept as the others are.
+    pub(crate) spare: usize,
     /// Its number in the trace, while capturing.
     pub(crate) traced: u32,
     state: Mutex<State>,
@@ -64,7 +82,17 @@ impl RawArray {
         extents: &[usize],
         layout: Option<&Layout>,
     ) -> Result<Self> {
-        let (context, rank) = (device.context.clone(), extents.len());
+        Self::in_context(&device.context, name, schema, extents, layout)
+    }
+
+    pub(crate) fn in_context(
+        context: &Arc<Context>,
+        name: &str,
+        schema: &Arc<Schema>,
+        extents: &[usize],
+        layout: Option<&Layout>,
+    ) -> Result<Self> {
+        let (context, rank) = (context.clone(), extents.len());
         let fixed = context.layout.as_ref().or(layout);
         let storage =
             |layout: &Layout| Storage::new(&context, Arc::new(Mapping::new(schema, rank, layout)?), extents);
@@ -106,12 +134,22 @@ impl RawArray {
             name: name.to_owned(),
             schema: schema.clone(),
             extents: extents.to_vec(),
+            spare: 0,
             state: Mutex::new(State { storage, allowed, history, users: Users::default() }),
         })
     }
 
     pub(crate) fn len(&self) -> usize {
         self.extents.iter().product()
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.len() + self.spare
+    }
+
+    /// Its extents with the room to spare.
+    pub(super) fn allocated(&self) -> Vec<usize> {
+        if self.spare == 0 { self.extents.clone() } else { vec![self.capacity()] }
     }
 
     pub(crate) fn belongs_to(&self, context: &Arc<Context>) -> bool {
@@ -132,7 +170,7 @@ impl RawArray {
         guards.into_iter().map(|(_, guard)| guard).collect()
     }
 
-    pub(super) fn named(&self, error: Error) -> Error {
+    pub(crate) fn named(&self, error: Error) -> Error {
         named(&self.name, error)
     }
 
@@ -145,13 +183,13 @@ impl RawArray {
         self.context.timed(|| unsafe { self.context.driver.zero(storage.address(), storage.geometry.bytes) })
     }
 
-    fn mapping(&self, layout: &Layout) -> Result<Arc<Mapping>> {
+    pub(super) fn mapping(&self, layout: &Layout) -> Result<Arc<Mapping>> {
         Ok(Arc::new(Mapping::new(&self.schema, self.extents.len(), layout)?))
     }
 
     /// Compiles the code for a copy, so that the time for that is not counted as the device's.
     fn compile_copy(&self, to: &Mapping, from: &Mapping) -> Result<()> {
-        let code = self.context.converter.code(&self.context, to, from).filter(|_| self.len() > 0);
+        let code = self.context.converter.code(&self.context, to, from).filter(|_| self.capacity() > 0);
         code.map_or(Ok(()), |code| self.context.loader.load(&code).map(drop))
     }
 
@@ -171,11 +209,13 @@ impl RawArray {
             return Ok(());
         }
         self.compile_copy(&mapping, &state.storage.mapping)?;
+        self.context.recorder.iter().for_each(|recorder| recorder.layout(self.traced, &mapping.layout));
+        let extents = self.allocated();
         state.storage = self.context.sampled(ticket, || {
-            let next = Storage::new(&self.context, mapping, &self.extents)?;
+            let next = Storage::new(&self.context, mapping, &extents)?;
             // SAFETY: the two buffers are distinct, and were made for this schema and these extents.
             unsafe {
-                self.context.converter.copy(&self.context, next.side(0), state.storage.side(0), &self.extents)
+                self.context.converter.copy(&self.context, next.side(0), state.storage.side(0), &extents)
             }?;
             Ok(next)
         })?;
@@ -184,7 +224,7 @@ impl RawArray {
     }
 
     /// Tells the policy of a layout or a limit that the application has set.
-    fn seat(&self, State { storage, allowed, history, .. }: &mut State) {
+    pub(crate) fn seat(&self, State { storage, allowed, history, .. }: &mut State) {
         if let Some(history) = history {
             lock(&self.context.tuner).policy.seat(history, &storage.mapping.layout, allowed);
         }
@@ -232,10 +272,22 @@ impl RawArray {
         );
         let states = Self::lock_all(&[self, source]);
         let (to, from) = (&states[0].storage, &states[1].storage);
+        to.revise();
+        if self.spare != source.spare {
+            return self.copy_elements(to, from, source.capacity());
+        }
+        // SAFETY: the arrays are distinct, and of one schema, length and capacity.
+        unsafe { self.copy_storage(to, from, &self.allocated()) }
+    }
+
+    /// # Safety
+    ///
+    /// The two are distinct, and were made for this schema and these extents.
+    pub(super) unsafe fn copy_storage(&self, to: &Storage, from: &Storage, extents: &[usize]) -> Result<()> {
         self.compile_copy(&to.mapping, &from.mapping)?;
-        // SAFETY: the two buffers are distinct, and were made for this schema and these extents.
+        // SAFETY: the caller's.
         self.context.timed(|| unsafe {
-            self.context.converter.copy(&self.context, to.side(0), from.side(0), &self.extents)
+            self.context.converter.copy(&self.context, to.side(0), from.side(0), extents)
         })
     }
 }

@@ -20,36 +20,34 @@ const fn chunk_bytes(gpu: bool) -> usize {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Direction {
+pub(super) enum Direction {
     Up,
     Down,
 }
 
 impl RawArray {
-    pub(super) fn check_range(&self, range: &Range<usize>) -> Result<()> {
-        ensure!(
-            range.start <= range.end && range.end <= self.len(),
-            "the range {range:?} is outside its {} elements",
-            self.len()
-        );
-        Ok(())
+    fn in_records(&self) -> Result<Arc<Mapping>> {
+        self.mapping(&Layout::aos())
     }
 
     /// Calls `exchange` with each chunk of the range, and the address at which its records are to be
-    /// put or found.
-    fn transfer(
+    /// put or found. They are in a row-major mapping of one group of width 1.
+    pub(super) fn transfer(
         &self,
         storage: &Storage,
+        records: Arc<Mapping>,
         range: Range<usize>,
         direction: Direction,
         mut exchange: impl FnMut(Range<usize>, Address) -> Result<()>,
     ) -> Result<()> {
-        self.check_range(&range)?;
+        super::positions(range.clone(), self.capacity())?;
         if range.is_empty() {
             return Ok(());
         }
         let context = &*self.context;
-        let records = Arc::new(Mapping::new(&self.schema, self.extents.len(), &Layout::aos())?);
+        if direction == Direction::Up {
+            storage.revise();
+        }
         let size = records.element_bytes();
         let step = (chunk_bytes(context.properties().gpu) / size).min(range.len());
         let mut chunks = range.clone().step_by(step).map(|start| start..range.end.min(start + step));
@@ -64,13 +62,13 @@ impl RawArray {
             Direction::Up => (storage.side(start), staging.side(0)),
             Direction::Down => (staging.side(0), storage.side(start)),
         };
-        let (to, from) = ends(0);
+        let ((to, from), extents) = (ends(0), self.allocated());
         context.loader.load(&context.converter.range_code(to.mapping, from.mapping))?;
         chunks.try_for_each(|chunk| {
             let (to, from) = ends(chunk.start);
             // SAFETY: the chunk lies in the array, and the row-major staging buffer holds as many.
             let convert =
-                || unsafe { context.converter.copy_range(context, to, from, &self.extents, chunk.len()) };
+                || unsafe { context.converter.copy_range(context, to, from, &extents, chunk.len()) };
             if direction == Direction::Up {
                 exchange(chunk.clone(), staging.address())?;
                 context.timed(convert)
@@ -88,10 +86,10 @@ impl RawArray {
     }
 
     /// Overwrites the elements from `start` on.
-    pub(super) fn write<T: GpuArray>(&mut self, start: usize, values: &[T]) -> Result<()> {
+    pub(super) fn write<T: GpuArray>(&self, start: usize, values: &[T]) -> Result<()> {
         let (context, transcription) = (&*self.context, &HostType::of::<T>()?.to_record);
         let (range, mut packed) = (start..start.saturating_add(values.len()), Vec::new());
-        self.transfer(&self.lock().storage, range, Direction::Up, |chunk, address| {
+        self.transfer(&self.lock().storage, self.in_records()?, range, Direction::Up, |chunk, address| {
             let values = &values[chunk.start - start..chunk.end - start];
             let records = if transcription.is_identity() {
                 // SAFETY: the type has no padding, so every byte of the values is initialised.
@@ -114,7 +112,7 @@ impl RawArray {
     pub(super) fn read<T: GpuArray>(&self, start: usize, values: &mut [MaybeUninit<T>]) -> Result<()> {
         let (context, transcription) = (&*self.context, &HostType::of::<T>()?.to_record);
         let (range, mut packed) = (start..start.saturating_add(values.len()), Vec::new());
-        self.transfer(&self.lock().storage, range, Direction::Down, |chunk, address| {
+        self.transfer(&self.lock().storage, self.in_records()?, range, Direction::Down, |chunk, address| {
             let values: *mut u8 = values[chunk.start - start..chunk.end - start].as_mut_ptr().cast();
             let bytes = chunk.len() * transcription.device_size;
             if transcription.is_identity() {
@@ -133,18 +131,24 @@ impl RawArray {
     }
 
     /// Overwrites the whole array with records.
-    pub fn write_records(&mut self, records: &[u8]) -> Result<()> {
+    pub fn write_records(&self, records: &[u8]) -> Result<()> {
         let size = Mapping::records(&self.schema).element_bytes();
         ensure!(
-            records.len() == self.len() * size,
+            records.len() == self.capacity() * size,
             "{} bytes are not its {} records",
             records.len(),
-            self.len()
+            self.capacity()
         );
-        self.transfer(&self.lock().storage, 0..self.len(), Direction::Up, |chunk, address| {
-            // SAFETY: the address has room for the chunk's records.
-            unsafe { self.context.driver.upload(address, &records[chunk.start * size..chunk.end * size]) }
-        })
+        self.transfer(
+            &self.lock().storage,
+            self.in_records()?,
+            0..self.capacity(),
+            Direction::Up,
+            |chunk, address| {
+                // SAFETY: the address has room for the chunk's records.
+                unsafe { self.context.driver.upload(address, &records[chunk.start * size..chunk.end * size]) }
+            },
+        )
     }
 
     /// The whole array as records, with zeros for padding.
@@ -154,9 +158,9 @@ impl RawArray {
 
     pub(crate) fn records_in(&self, storage: &Storage) -> Result<Vec<u8>> {
         let size = Mapping::records(&self.schema).element_bytes();
-        let mut records = super::host_vec(self.len() * size)?;
-        records.resize(self.len() * size, 0);
-        self.transfer(storage, 0..self.len(), Direction::Down, |chunk, address| {
+        let mut records = super::host_vec(self.capacity() * size)?;
+        records.resize(self.capacity() * size, 0);
+        self.transfer(storage, self.in_records()?, 0..self.capacity(), Direction::Down, |chunk, address| {
             let part = &mut records[chunk.start * size..chunk.end * size];
             // SAFETY: the address holds the chunk's records, and `part` has their size.
             unsafe { self.context.driver.download(part.as_mut_ptr(), address, part.len()) }

@@ -3,6 +3,7 @@
 
 pub mod cuda;
 pub mod host;
+mod toolchain;
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -10,8 +11,10 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+pub use self::toolchain::Toolchain;
 use crate::codegen::Unit;
 use crate::{Error, Result};
 
@@ -21,7 +24,7 @@ use crate::{Error, Result};
 /// assert_eq!("host".parse::<matog::Backend>()?, matog::Backend::Host);
 /// # Ok::<(), matog::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Backend {
     /// An NVIDIA GPU, through the driver and NVRTC.
@@ -55,24 +58,36 @@ impl fmt::Display for Backend {
 /// turns out to be unusable: falling back to the CPU would hide the fault.
 pub fn open(choice: Option<Backend>) -> Result<Arc<dyn Driver>> {
     match choice.unwrap_or_else(|| if cuda::is_present() { Backend::Cuda } else { Backend::Host }) {
-        Backend::Cuda => Ok(Arc::new(cuda::Cuda::open()?)),
+        Backend::Cuda => Ok(Arc::new(cuda::Cuda::open(None)?)),
         Backend::Host => Ok(Arc::new(host::Host::open()?)),
     }
 }
 
 /// What a device is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Properties {
     /// Its backend.
     pub backend: Backend,
     /// The model's name, under which measurements are kept.
     pub name: String,
+    /// What a [`Toolchain`] for it is called.
+    pub architecture: String,
+    /// Compiled code runs on it if it needs no more than these.
+    pub features: Vec<String>,
     /// It has a GPU's memory system, where coalescing, memory paths and the index width matter.
     pub gpu: bool,
     /// The bytes of memory.
     pub memory: usize,
     /// The most dynamic shared memory for a block, in bytes.
     pub shared_memory: usize,
+    /// The blocks that it can execute side by side.
+    pub multiprocessors: usize,
+    /// The threads in a warp.
+    pub warp_size: usize,
+    /// The most threads in a block.
+    pub block_threads: usize,
+    /// The most threads on one multiprocessor.
+    pub multiprocessor_threads: usize,
 }
 
 /// An address in a device's memory.
@@ -108,6 +123,11 @@ impl Parameters {
     }
 
     #[inline]
+    pub(crate) fn push_address(&mut self, address: Address) {
+        self.push_word(address);
+    }
+
+    #[inline]
     pub(crate) fn push_word(&mut self, word: u64) {
         self.spans.push((self.words.len() as u32, 8));
         self.words.push(word);
@@ -138,7 +158,7 @@ impl Parameters {
 /// For each unsafe method, every range of device memory must lie in a live allocation of this
 /// driver. Ranges that are read must be initialised, and a copy's two ranges must not overlap.
 #[expect(clippy::missing_safety_doc, reason = "the trait states it once")]
-pub trait Driver: Send + Sync {
+pub trait Driver: Any + Send + Sync {
     /// What the device is.
     fn properties(&self) -> &Properties;
 
@@ -213,6 +233,6 @@ pub trait Module: Send + Sync {
     /// bounds and is free of races.
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()>;
 
-    /// The address of a global variable.
-    fn symbol(&self, name: &str) -> Result<Address>;
+    /// The address of a global variable, if it has one of that name.
+    fn symbol(&self, name: &str) -> Result<Option<Address>>;
 }

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::recorder::Recorder;
 pub use self::trace::{Event, Trace};
 use crate::file::{Digest, Format};
-use crate::kernel::{Call, KernelSpec, Operand};
-use crate::layout::{Layout, Mapping};
+use crate::kernel::{Call, KernelSpec};
+use crate::layout::Layout;
 use crate::plan::Observed;
 use crate::schema::Schema;
 use crate::{Error, Result};
@@ -54,6 +54,10 @@ pub struct Declaration {
     pub schema: Arc<Schema>,
     /// The extents of the first.
     pub extents: Vec<usize>,
+    /// The most elements that any had room for.
+    pub elements: usize,
+    /// The layouts that the program gave any of them.
+    pub layouts: Vec<Layout>,
     /// The values that were declared when it was made.
     pub observed: Observed,
 }
@@ -116,27 +120,14 @@ impl Capture {
 
     /// Whether every index is in bounds.
     fn is_sound(&self) -> bool {
-        let call = |call: &Call| {
-            let operand = |operand: &Operand| match operand {
-                Operand::Array(array) => *array < call.arrays.len(),
-                Operand::Value(schema, bytes) => bytes.len() == schema.ty.c_layout().0,
-            };
-            let sized = |(array, mapping): (&crate::kernel::ArrayShape, &Mapping)| {
-                mapping.geometry(&array.extents).is_ok()
-            };
-            let mappings = call.mappings(&vec![Layout::aos(); call.arrays.len()]);
-            (1..=3).contains(&call.size.len())
-                && call.operands.iter().all(operand)
-                && mappings.is_ok_and(|mappings| call.arrays.iter().zip(&mappings).all(sized))
-        };
         let site = |site: &Site| {
             let sample = |sample: &Sample| {
-                call(&sample.call)
+                sample.call.is_sound()
                     && sample.call.has_types_of(&site.call)
                     && sample.contents.len() == site.call.arrays.len()
             };
             site.kernel < self.kernels.len()
-                && call(&site.call)
+                && site.call.is_sound()
                 && site.limits.len() == site.call.arrays.len()
                 && site.samples.iter().all(sample)
         };

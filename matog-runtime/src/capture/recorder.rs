@@ -38,12 +38,17 @@ struct Progress {
     sites: HashMap<SiteKey, usize>,
     /// The size of each array's file.
     files: HashMap<Digest, u64>,
-    arrays: u32,
+    /// The declaration of each array that is or was alive.
+    arrays: Vec<u32>,
     /// The numbers of dead arrays. Reusing the lowest lets a loop that allocates be folded.
     free: BTreeSet<u32>,
 }
 
 impl Progress {
+    fn declaration(&mut self, array: u32) -> &mut Declaration {
+        &mut self.capture.declarations[self.arrays[array as usize] as usize]
+    }
+
     fn note(&mut self, note: String) {
         if !self.capture.notes.contains(&note) && self.capture.notes.len() < MAX_KINDS {
             self.capture.notes.push(note);
@@ -63,8 +68,8 @@ impl Recorder {
     pub fn birth(&self, name: &str, schema: &Arc<Schema>, extents: &[usize], observed: &Observed) -> u32 {
         let progress = &mut *lock(&self.progress);
         let array = progress.free.pop_first().unwrap_or_else(|| {
-            progress.arrays += 1;
-            progress.arrays - 1
+            progress.arrays.push(0);
+            progress.arrays.len() as u32 - 1
         });
         let declarations = &mut progress.capture.declarations;
         // Past the limit, new names and values share one declaration.
@@ -76,12 +81,27 @@ impl Recorder {
                 name: name.to_owned(),
                 schema: schema.clone(),
                 extents: extents.to_vec(),
+                elements: extents.iter().product(),
+                layouts: Vec::new(),
                 observed: observed.clone(),
             });
             declarations.len() as u32 - 1
         });
+        progress.arrays[array as usize] = declaration;
         progress.capture.trace.push(Event::Birth { array, declaration });
         array
+    }
+
+    pub fn growth(&self, array: u32, elements: usize) {
+        let progress = &mut *lock(&self.progress);
+        let most = &mut progress.declaration(array).elements;
+        *most = elements.max(*most);
+    }
+
+    pub fn layout(&self, array: u32, layout: &Layout) {
+        let progress = &mut *lock(&self.progress);
+        let layouts = &mut progress.declaration(array).layouts;
+        layouts.extend((!layouts.contains(layout)).then(|| layout.clone()));
     }
 
     pub fn death(&self, array: u32) {
@@ -153,10 +173,9 @@ impl Recorder {
         arrays: &[&RawArray],
         states: &[MutexGuard<State>],
     ) -> Result<()> {
-        let sizes = call
-            .arrays
+        let sizes = arrays
             .iter()
-            .map(|array| (array.elements() * Mapping::records(&array.schema).element_bytes()) as u64);
+            .map(|array| (array.capacity() * Mapping::records(&array.schema).element_bytes()) as u64);
         let needed: u64 = sizes.sum();
         // Later samples give way to a site's first.
         let is_first = progress.capture.sites[site].samples.is_empty();

@@ -4,7 +4,7 @@ use super::emit;
 use super::entry::{Generator, MISMATCH};
 use super::structs::spelling;
 use crate::backend::Compiler;
-use crate::kernel::Operand;
+use crate::kernel::{Access, Operand};
 use crate::schema::{Scalar, Type};
 use crate::source::tokens::tokenize;
 use crate::{Error, ErrorKind};
@@ -86,7 +86,7 @@ fn blunder(generator: &Generator, complaint: &str) -> Option<String> {
                     Some(format!("{declared} lacks `auto` before `{name}`"))
                 }
                 (Some(element), ..) => is_unknown(element).then_some(wrong),
-                (None, Operand::Array(_), ty @ Type::Struct(_)) if words.contains(&"*") => Some(format!(
+                (None, Operand::Array(..), ty @ Type::Struct(_)) if words.contains(&"*") => Some(format!(
                     "{wrong}; declare it as `matog::Array<{}> auto {name}`",
                     spelling(ty).replace("::", "")
                 )),
@@ -108,11 +108,15 @@ fn argument_types(generator: &Generator) -> String {
 fn describe(generator: &Generator, operand: &Operand) -> String {
     match operand {
         Operand::Value(schema, _) => schema.ty.to_string(),
-        Operand::Array(array) => {
+        Operand::Array(array, window) => {
             let array = &generator.call.arrays[*array];
             let rank =
                 if array.extents.len() > 1 { format!("{}-D ", array.extents.len()) } else { String::new() };
-            format!("{rank}{}Array<{}>", if array.writable { "&mut " } else { "&" }, array.schema.ty)
+            format!(
+                "{rank}{}Array<{}>",
+                if window.access == Access::Write { "&mut " } else { "&" },
+                array.schema.ty
+            )
         }
     }
 }
@@ -172,7 +176,7 @@ fn mismatch(generator: &Generator, compiler: &dyn Compiler) -> Option<String> {
         emit!(questions, "static_assert(!matog_accepts<{}>, \"<{name}>\");", types.join(", "));
     };
     scalars().for_each(|scalar| ask(&format!("matog_{}", scalar.rust_name()), scalar.rust_name()));
-    if let Operand::Array(array) = operand {
+    if let Operand::Array(array, _) = operand {
         emit!(aliases, "using matog_mut = matog::View<matog::Borrowed<matog::Writable<matog_map{array}>>>;");
         ask("matog_mut", "mut");
     }
@@ -186,9 +190,9 @@ fn mismatch(generator: &Generator, compiler: &dyn Compiler) -> Option<String> {
                 Type::Scalar(scalar)
             )
         }
-        _ if fits("mut") => "; pass it as `&mut`, or make the pointer `const`".to_owned(),
-        (_, Operand::Array(_)) if declared.contains('*') => {
-            "; only a one-dimensional array of the same scalar binds to a pointer".to_owned()
+        _ if fits("mut") => "; pass it as `&mut`, or make the pointer `const`, or if it is only read, wrap it in `matog::NonConst`".to_owned(),
+        (_, Operand::Array(..)) if declared.contains('*') => {
+            "; only a one-dimensional array of the same scalar binds to a pointer, or to one to its vectors".to_owned()
         }
         _ => String::new(),
     };

@@ -1,7 +1,7 @@
 //! Wraps a user's kernel in an entry that builds its views.
 //!
-//! The entry's parameters are, for each distinct array, its pointers and its frame; then each value;
-//! then, for each dynamic shared array, its offset in units of 16 bytes and its frame.
+//! The entry's parameters are, for each distinct array, its pointers and its frame; then each value and
+//! range; then, for each dynamic shared array, its offset in units of 16 bytes and its frame.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::maps::{self, Streams, Traits};
 use super::structs::{Structs, spelling};
 use super::{Unit, emit, line_marker, opening};
-use crate::kernel::{Call, Operand, PerArray, Program};
+use crate::kernel::{Access, Call, Operand, PerArray, Program, Window};
 use crate::layout::{Layout, Mapping, Spacing};
 use crate::schema::{Scalar, Schema, Struct, Type};
 use crate::source::analysis::Analysis;
@@ -97,10 +97,13 @@ impl<'a> Generator<'a> {
             locals: String::new(),
             arguments: Vec::new(),
         };
-        (0..call.arrays.len()).try_for_each(|array| generator.add_array(array))?;
+        (0..call.passed()).try_for_each(|array| generator.add_array(array))?;
         for (position, operand) in call.operands.iter().enumerate() {
             match operand {
-                Operand::Array(array) => generator.pass_view(*array),
+                Operand::Array(array, window) if window.is_plain(&call.arrays[*array]) => {
+                    generator.pass_view(*array)
+                }
+                Operand::Array(array, window) => generator.add_part(position, *array, *window),
                 Operand::Value(schema, _) => generator.add_value(position, &schema.ty)?,
             }
         }
@@ -184,15 +187,35 @@ impl<'a> Generator<'a> {
         Ok(())
     }
 
+    /// The parts of one array share its pointers, so the compiler knows that they may overlap.
+    fn add_part(&mut self, position: usize, id: usize, Window { range, access }: Window) {
+        let (writable, loose, ranged) =
+            (access == Access::Write, access == Access::NonConst, range.is_some());
+        let (part, view) = (format!("matog_part{position}"), format!("matog_partial{position}"));
+        emit!(self.declarations, "using {part} = matog::Part<matog_map{id}, {writable}, {loose}, {ranged}>;");
+        emit!(self.declarations, "using {view} = matog::View<matog::Borrowed<{part}>>;");
+        let range = if ranged { format!("matog_r{position}") } else { "{}".to_owned() };
+        self.parameters.extend(ranged.then(|| format!("const matog::Range {range}")));
+        emit!(self.locals, "    const {part} matog_p{position}(matog_m{id}, {range});");
+        emit!(self.locals, "    const {view} matog_w{position}{{{{&matog_p{position}}}}};");
+        self.arguments.push((format!("matog_w{position}"), view));
+    }
+
     fn add_value(&mut self, position: usize, ty: &Type) -> Result<()> {
-        if let Type::Array(..) = ty {
-            return Err(Error::invalid(format_args!(
-                "argument {} is `{ty}`, and C++ cannot pass an array by value; put it in a derived struct",
-                position + 1
-            )));
-        }
-        emit!(self.declarations, "using matog_value{position} = {};", spelling(ty));
-        emit!(self.declarations, "using matog_exactly{position} = matog::Exactly<matog_value{position}>;");
+        let (value, exactly) = match ty {
+            Type::Array(lane, lanes @ 2..=4) if matches!(**lane, Type::Scalar(_)) => {
+                (format!("matog::Lanes<{}, {lanes}>", spelling(lane)), format!("matog_value{position}"))
+            }
+            Type::Array(..) => {
+                return Err(Error::invalid(format_args!(
+                    "argument {} is `{ty}`, and C++ cannot pass an array by value; put it in a derived struct",
+                    position + 1
+                )));
+            }
+            _ => (spelling(ty), format!("matog::Exactly<matog_value{position}>")),
+        };
+        emit!(self.declarations, "using matog_value{position} = {value};");
+        emit!(self.declarations, "using matog_exactly{position} = {exactly};");
         self.parameters.push(format!("const matog_value{position} matog_v{position}"));
         self.arguments.push((format!("matog_v{position}"), format!("matog_exactly{position}")));
         Ok(())
@@ -235,7 +258,7 @@ impl<'a> Generator<'a> {
             }
         }
         for (i, ((schema, extents), layout)) in self.program.dynamic_shared.iter().zip(layouts).enumerate() {
-            let (id, mapping) = (self.call.arrays.len() + i, Mapping::new(schema, extents.len(), layout)?);
+            let (id, mapping) = (self.call.passed() + i, Mapping::new(schema, extents.len(), layout)?);
             self.parameters.push(format!("const unsigned long long matog_o{id}"));
             let pointer = format!("MATOG_DYNAMIC_BYTES + 16 * unsigned(matog_o{id})");
             self.add_view(id, &mapping, &Streams::single(&mapping), traits, &[pointer]);

@@ -13,33 +13,32 @@ pub(crate) use self::maps::Streams;
 use crate::file::Digest;
 use crate::source::usage::Usage;
 
-const STANDARD: &str = "#include \"matog/standard.h\"\n";
-
 /// What a kernel can include without supplying it.
-const BUILT_IN: [(&str, &str); 23] = [
+const BUILT_IN: [(&str, &str); 10] = [
     ("matog/accessors.h", include_str!("include/accessors.h")),
     ("matog/half.h", include_str!("include/half.h")),
     ("matog/standard.h", include_str!("include/standard.h")),
+    ("matog/library.h", include_str!("include/library.h")),
+    ("cooperative_groups.h", include_str!("include/groups.h")),
+    ("cooperative_groups/reduce.h", "#include <cooperative_groups.h>\n"),
+    ("math_constants.h", include_str!("include/constants.h")),
+    ("cuComplex.h", include_str!("include/complex.h")),
     ("cuda_fp16.h", "#include \"matog/half.h\"\nusing half = __half;\n"),
     ("cuda_bf16.h", "#include \"matog/half.h\"\nusing nv_bfloat16 = __nv_bfloat16;\n"),
-    ("assert.h", STANDARD),
-    ("cassert", STANDARD),
-    ("cfloat", STANDARD),
-    ("climits", STANDARD),
-    ("cmath", STANDARD),
-    ("cstddef", STANDARD),
-    ("cstdint", STANDARD),
-    ("cstdio", STANDARD),
-    ("cuda.h", STANDARD),
-    ("cuda_runtime.h", STANDARD),
-    ("device_launch_parameters.h", STANDARD),
-    ("float.h", STANDARD),
-    ("limits.h", STANDARD),
-    ("math.h", STANDARD),
-    ("stddef.h", STANDARD),
-    ("stdint.h", STANDARD),
-    ("stdio.h", STANDARD),
-    ("vector_types.h", STANDARD),
+];
+
+/// Headers that only include one of matog's own, and their names.
+const FORWARDED: [(&str, &str); 2] = [
+    (
+        "#include \"matog/standard.h\"\n",
+        "assert.h cuda.h cuda_runtime.h cuda_runtime_api.h device_functions.h device_launch_parameters.h float.h \
+         limits.h math.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h vector_functions.h vector_types.h",
+    ),
+    (
+        "#include \"matog/library.h\"\n",
+        "algorithm cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cstring limits type_traits utility \
+         cuda/std/cmath cuda/std/cstdint cuda/std/limits cuda/std/type_traits cuda/std/utility",
+    ),
 ];
 
 /// A translation unit whose entry is `matog_entry`. It is the same for every backend, each of which
@@ -92,7 +91,13 @@ impl Unit {
     pub(crate) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
         let supplied = self.supplied.iter().map(|(name, text)| (&**name, &**text));
         let kept = |(name, _): &(&str, &str)| self.supplied.iter().all(|(other, _)| other != name);
-        BUILT_IN.into_iter().filter(kept).chain(supplied)
+        let forwarded =
+            FORWARDED.into_iter().flat_map(|(text, names)| names.split(' ').map(move |name| (name, text)));
+        // The host writes each to a file, so it pays to leave out those that nothing names.
+        let is_named = |(name, _): &(&str, &str)| {
+            self.user.contains(name) || self.supplied.iter().any(|(_, text)| text.contains(name))
+        };
+        BUILT_IN.into_iter().chain(forwarded.filter(is_named)).filter(kept).chain(supplied)
     }
 
     /// Covers all that decides the compiled code, given the compiler's identity.

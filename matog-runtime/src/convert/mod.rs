@@ -7,9 +7,11 @@ use std::sync::{Arc, Mutex};
 
 use self::scheme::Scheme;
 use crate::backend::{Address, Grid, Parameters};
+use crate::codegen::Unit;
 use crate::device::{Code, Context};
 use crate::file::Digest;
 use crate::layout::{Geometry, Layout, MAX_RANK, Mapping};
+use crate::schema::Schema;
 use crate::sync::lock;
 use crate::{Error, Result};
 
@@ -24,6 +26,28 @@ pub(crate) struct Side<'a> {
     pub address: Address,
     /// The row-major position at which a range starts.
     pub first: usize,
+}
+
+/// The units that convert arrays between any two of these layouts, and transfer them in any.
+pub fn conversion_units(
+    schema: &Arc<Schema>,
+    rank: usize,
+    layouts: &[Layout],
+    gpu: bool,
+) -> Result<Vec<Unit>> {
+    let mappings: Vec<_> =
+        layouts.iter().map(|layout| Mapping::new(schema, rank, layout)).collect::<Result<_>>()?;
+    let outside = [Mapping::new(schema, rank, &Layout::aos())?, Mapping::structs(schema, rank)?];
+    let mut units = Vec::new();
+    for own in &mappings {
+        for other in mappings.iter().filter(|other| other.layout != own.layout) {
+            units.push(Scheme::new(own, other, gpu).unit(own, other));
+        }
+        for other in outside.iter().filter(|other| other.layout != own.layout) {
+            units.extend([Scheme::Direct.unit(own, other), Scheme::Direct.unit(other, own)]);
+        }
+    }
+    Ok(units)
 }
 
 type Key = (Digest, usize, [Layout; 2], Scheme);
@@ -113,8 +137,8 @@ impl Converter {
         job.extend([count, usize::from(to.geometry.bytes >= STREAMING_BYTES)]);
 
         let mut parameters = Parameters::default();
-        parameters.push_word(to.address);
-        parameters.push_word(from.address);
+        parameters.push_address(to.address);
+        parameters.push_address(from.address);
         parameters.push_words(job);
         let grid = Grid { blocks: [blocks as u32, 1, 1], threads: [threads, 1, 1], shared_bytes: 0 };
         // SAFETY: with its own grid, each scheme writes each slot of `to` at most once, and touches

@@ -5,13 +5,16 @@ use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use cudarc::driver::CudaStream;
+
 use super::meter::{METER_VARIABLE, Meter};
 use super::tuner::Tuner;
-use super::{Context, Device, Loader, Memory};
-use crate::backend::{self, Driver};
+use super::{Context, Device, Embedded, Loader, Memory};
+use crate::backend::cuda::Cuda;
+use crate::backend::{self, Driver, Properties};
 use crate::capture::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, DEFAULT_CAPTURE_BYTES, Recorder};
 use crate::error::ensure;
-use crate::plan::Plan;
+use crate::plan::{Plan, Section};
 use crate::{Backend, Error, Layout, Result};
 
 /// How far the runtime may change layouts and launch settings.
@@ -69,6 +72,8 @@ pub struct DeviceBuilder {
     adapt: Adapt,
     cache: Option<PathBuf>,
     memory_limit: Option<usize>,
+    strict: bool,
+    stream: Option<Arc<CudaStream>>,
 }
 
 fn path_variable(name: &str) -> Option<PathBuf> {
@@ -87,7 +92,22 @@ impl DeviceBuilder {
         self
     }
 
-    /// Follows the plan in a file (`MATOG_PLAN`).
+    /// Chooses the `cuda` backend, and queues all work on a stream that the program already has. See
+    /// [`cuda`](crate::cuda).
+    pub fn cuda_stream(mut self, stream: Arc<CudaStream>) -> Self {
+        self.stream = Some(stream);
+        self.backend(Backend::Cuda)
+    }
+
+    /// Makes it an error if the plan does not match (`MATOG_STRICT`, `true` or `false`): if there is none for
+    /// this model of device, if it does not know a kernel that is launched, or if it holds code and lacks
+    /// some that is needed.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.strict = strict;
+        self
+    }
+
+    /// Follows the plan in a file (`MATOG_PLAN`). A plan may hold code, so trust it as you would a program.
     pub fn plan(mut self, path: impl Into<PathBuf>) -> Self {
         self.plan = Some(PlanSource::File(path.into()));
         self
@@ -138,12 +158,21 @@ impl DeviceBuilder {
             layout: variable("MATOG_LAYOUT")?.or(self.layout),
             adapt: variable("MATOG_ADAPT")?.unwrap_or(self.adapt),
             cache: path_variable("MATOG_CACHE").or(self.cache),
+            strict: variable("MATOG_STRICT")?.unwrap_or(self.strict),
             ..self
         };
         // A capture is of the kernels as the program states them, and would spoil any timing.
         let is_held_back = builder.adapt == Adapt::Live && path_variable(CAPTURE_VARIABLE).is_some();
         let builder = Self { adapt: if is_held_back { Adapt::Plan } else { builder.adapt }, ..builder };
-        let mut context = builder.context(backend::open(builder.backend)?)?;
+        let driver = match (builder.backend, &builder.stream) {
+            (Some(Backend::Cuda), Some(stream)) => Arc::new(Cuda::open(Some(stream.clone()))?),
+            (backend, _) => backend::open(backend)?,
+        };
+        let mut context = builder.context(driver)?;
+        // The CPU can at least hold arrays without a compiler, and looking for one takes a while there.
+        if context.properties().backend != Backend::Host && !context.loader.has_bundle() {
+            context.loader.check_compiler()?;
+        }
 
         static OPENED: AtomicUsize = AtomicUsize::new(0);
         let name = format!("{}-{}", std::process::id(), OPENED.fetch_add(1, Ordering::Relaxed));
@@ -153,13 +182,49 @@ impl DeviceBuilder {
         context.meter = path_variable(METER_VARIABLE).map(|directory| Meter::new(directory.join(&name)));
         let context = Arc::new(context);
         context.save_at_exit();
-        Ok(Device { context })
+        Ok(Device { context, symbols: Arc::default() })
     }
 
     /// Opens a given driver, and lets no variable override the builder.
     #[doc(hidden)]
     pub fn open_driver(self, driver: Arc<dyn Driver>) -> Result<Device> {
-        Ok(Device { context: Arc::new(self.context(driver)?) })
+        Ok(Device { context: Arc::new(self.context(driver)?), symbols: Arc::default() })
+    }
+
+    /// The parts of the plan that are for this device.
+    fn planned(&self, device: &Properties) -> Result<(Option<Section>, Embedded)> {
+        let Plan { sections, code } = match &self.plan {
+            Some(PlanSource::File(path)) => Plan::load(path)?,
+            Some(PlanSource::Bytes(bytes)) => {
+                Plan::from_bytes(bytes).map_err(|error| error.context("the embedded plan"))?
+            }
+            None => {
+                ensure!(!self.strict, "strict mode needs a plan, and none is named");
+                return Ok((None, Embedded::default()));
+            }
+        };
+        let devices =
+            Vec::from_iter(sections.iter().map(|section| format!("`{}`", section.device))).join(", ");
+        let section = sections.into_iter().find(|section| section.device == device.name);
+        if section.is_none() {
+            ensure!(
+                !self.strict,
+                "in strict mode, the plan must be for `{}`, but it is for {devices}",
+                device.name
+            );
+            tracing::warn!(device = device.name, "the plan was made for other devices, and is not used");
+        }
+        let architectures = Vec::from_iter(code.iter().map(|bundle| bundle.architecture.clone()));
+        let runnable = code.into_iter().filter(|bundle| bundle.runs_on(device));
+        let (bundle, is_all) =
+            (runnable.max_by_key(|bundle| bundle.features.len()), self.strict && !architectures.is_empty());
+        ensure!(
+            !is_all || bundle.is_some(),
+            "in strict mode, the plan's code must run on `{}`, but it is for {}",
+            device.name,
+            architectures.join(", ")
+        );
+        Ok((section, Embedded { bundle, architectures, is_all }))
     }
 
     fn context(&self, driver: Arc<dyn Driver>) -> Result<Context> {
@@ -169,24 +234,17 @@ impl DeviceBuilder {
                 "the layout `{layout}` names fields or dimensions, so it cannot be every array's"
             );
         }
-        let plan = self.plan.as_ref().map(|source| match source {
-            PlanSource::File(path) => Plan::load(path),
-            PlanSource::Bytes(bytes) => {
-                Plan::from_bytes(bytes).map_err(|error| error.context("the embedded plan"))
-            }
-        });
-        let device = &driver.properties().name;
-        let plan = plan.transpose()?.filter(|_| self.adapt != Adapt::Off).and_then(|plan| {
-            let section = plan.sections.into_iter().find(|section| section.device == *device);
-            if section.is_none() {
-                tracing::warn!(device, "the plan was made for other devices, and is not used");
-            }
-            section.map(Arc::new)
-        });
+        let (section, embedded) = self.planned(driver.properties())?;
+        let known = section.as_ref().filter(|_| self.strict).map(Section::signatures);
+        let plan = section.filter(|_| self.adapt != Adapt::Off).map(Arc::new);
         let launches = Arc::new(AtomicU64::new(0));
         let cache = self.cache.clone().or_else(|| path_variable("MATOG_CACHE"));
         Ok(Context {
-            loader: Loader::new(driver.clone(), cache.or_else(|| Some(dirs::cache_dir()?.join("matog")))),
+            loader: Loader::new(
+                driver.clone(),
+                cache.or_else(|| Some(dirs::cache_dir()?.join("matog"))),
+                embedded,
+            ),
             memory: Memory::new(driver.clone(), self.memory_limit),
             driver,
             converter: Default::default(),
@@ -195,6 +253,7 @@ impl DeviceBuilder {
             tuner: Mutex::new(Tuner::new(self.adapt == Adapt::Live, plan.clone(), launches.clone())),
             timers: Default::default(),
             plan,
+            known,
             recorder: None,
             meter: None,
             launches,

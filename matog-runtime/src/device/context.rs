@@ -11,6 +11,7 @@ use crate::adapt::Ticket;
 use crate::backend::{Driver, Properties};
 use crate::capture::Recorder;
 use crate::convert::Converter;
+use crate::file::Digest;
 use crate::plan::Section;
 use crate::sync::lock;
 use crate::{Adapt, Layout, Result, Stats};
@@ -25,6 +26,8 @@ pub(crate) struct Context {
     pub layout: Option<Layout>,
     /// The plan's part for this device, unless adapting is off.
     pub plan: Option<Arc<Section>>,
+    /// In strict mode, the only signatures that may be launched.
+    pub known: Option<Vec<Digest>>,
     /// It is locked after any arrays, and never while the device or a compiler is waited for.
     pub tuner: Mutex<Tuner>,
     pub(super) timers: Timers,

@@ -1,13 +1,14 @@
-//! Turns units into loaded modules: from memory, from the cache on disk, or by compiling.
+//! Turns units into loaded modules: from memory, from the plan, from the cache on disk, or by compiling.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
 use std::thread::JoinHandle;
 
-use crate::backend::{Driver, Module};
+use crate::backend::{Compiler, Driver, Module};
 use crate::codegen::Unit;
 use crate::file::Format;
+use crate::plan::Bundle;
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
@@ -50,11 +51,45 @@ impl Code {
 struct Compiling {
     driver: Arc<dyn Driver>,
     cache: Option<PathBuf>,
+    embedded: Arc<Embedded>,
+}
+
+/// The code in a plan.
+#[derive(Default)]
+pub(crate) struct Embedded {
+    /// What runs on this device.
+    pub bundle: Option<Bundle>,
+    /// The architectures of all its code.
+    pub architectures: Vec<String>,
+    /// No other code may be used.
+    pub is_all: bool,
 }
 
 impl Compiling {
+    fn image(&self, unit: &Unit) -> Option<&[u8]> {
+        self.embedded
+            .bundle
+            .as_ref()
+            .and_then(|bundle| Some(&**bundle.images.get(&bundle.backend.key(unit))?))
+    }
+
+    fn compiler(&self) -> Result<&dyn Compiler> {
+        let Embedded { bundle, architectures, is_all } = &*self.embedded;
+        let lack = match bundle {
+            Some(_) => {
+                "the plan lacks this code, so capture a run that needs it and embed the code again".to_owned()
+            }
+            None => format!("the plan's code is for {}, and does not run here", architectures.join(", ")),
+        };
+        match is_all {
+            true => Err(Error::new(ErrorKind::Unavailable, format!("in strict mode, {lack}"))),
+            false if architectures.is_empty() => self.driver.compiler(),
+            false => self.driver.compiler().map_err(|error| error.context(format_args!("{lack}; or else"))),
+        }
+    }
+
     fn path(&self, unit: &Unit) -> Option<PathBuf> {
-        let identity = self.driver.compiler().ok()?.identity();
+        let identity = self.compiler().ok()?.identity();
         Some(self.cache.as_ref()?.join(unit.key(identity).to_string()))
     }
 
@@ -66,7 +101,7 @@ impl Compiling {
     }
 
     fn compiled(&self, unit: &Unit) -> Result<Box<dyn Module>> {
-        let image = self.driver.compiler()?.compile(unit)?;
+        let image = self.compiler()?.compile(unit)?;
         if let Some((directory, path)) = self.cache.as_ref().zip(self.path(unit)) {
             let created = std::fs::create_dir_all(directory).map_err(|error| Error::file(directory, error));
             if let Err(error) = created.and_then(|()| ENTRY.write(&path, &image)) {
@@ -86,9 +121,17 @@ impl Compiling {
             return Ok(&**module);
         }
         failure.clone().map_or(Ok(()), Err)?;
-        let outcome = self.cached(&code.unit).map_or_else(|| self.compiled(&code.unit), Ok);
+        let outcome = match self.image(&code.unit) {
+            // SAFETY: the key is a hash of the unit, the plan's checksum is right, and the device has all
+            // that the image needs. Whoever names a plan trusts its code.
+            Some(image) => unsafe { self.driver.load(&code.unit, image) },
+            None => self.cached(&code.unit).map_or_else(|| self.compiled(&code.unit), Ok),
+        };
         let module = outcome.map(|module| &**code.module.get_or_init(|| module));
-        let lasts = |error: &&Error| matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported);
+        let lasts = |error: &&Error| {
+            matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported)
+                || self.image(&code.unit).is_none() && self.compiler().is_err()
+        };
         *failure = module.as_ref().err().filter(lasts).cloned();
         code.settled.store(true, Ordering::Release);
         module
@@ -107,9 +150,9 @@ pub(crate) struct Loader {
 }
 
 impl Loader {
-    pub fn new(driver: Arc<dyn Driver>, cache: Option<PathBuf>) -> Self {
+    pub fn new(driver: Arc<dyn Driver>, cache: Option<PathBuf>, embedded: Embedded) -> Self {
         Self {
-            compiling: Compiling { driver, cache },
+            compiling: Compiling { driver, cache, embedded: Arc::new(embedded) },
             background: OnceLock::new(),
             closing: Arc::default(),
             backlog: Arc::default(),
@@ -119,6 +162,16 @@ impl Loader {
     /// The code's module, compiled now if need be.
     pub fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
         self.compiling.load(code)
+    }
+
+    /// Whether the plan has code for this device.
+    pub fn has_bundle(&self) -> bool {
+        self.compiling.embedded.bundle.is_some()
+    }
+
+    /// Fails unless there is a compiler that may be used.
+    pub fn check_compiler(&self) -> Result<()> {
+        self.compiling.compiler().map(drop)
     }
 
     /// Whether anything is compiling in the background.
@@ -132,7 +185,9 @@ impl Loader {
         if code.settled.load(Ordering::Acquire) || code.started.swap(true, Ordering::Relaxed) {
             return code.settled.load(Ordering::Acquire);
         }
-        if self.compiling.path(&code.unit).is_some_and(|path| path.exists()) {
+        let compiling = &self.compiling;
+        let is_cached = || compiling.path(&code.unit).is_some_and(|path| path.exists());
+        if compiling.image(&code.unit).is_some() || compiling.compiler().is_err() || is_cached() {
             code.settled.store(true, Ordering::Release);
             return true;
         }

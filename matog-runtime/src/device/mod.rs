@@ -5,7 +5,9 @@ mod context;
 mod loader;
 mod memory;
 mod meter;
+mod properties;
 mod stats;
+mod symbols;
 mod timers;
 mod tuner;
 
@@ -15,10 +17,13 @@ use std::sync::Arc;
 
 pub use self::builder::{Adapt, DeviceBuilder};
 pub(crate) use self::context::Context;
-pub(crate) use self::loader::{Code, Loader};
+pub(crate) use self::loader::{Code, Embedded, Loader};
 pub(crate) use self::memory::{Buffer, Memory};
 pub use self::meter::{METER_VARIABLE, Reading};
+pub use self::properties::DeviceProperties;
 pub use self::stats::{Decision, Stats};
+use self::symbols::Symbols;
+pub(crate) use self::symbols::{Value, Variable};
 use crate::backend::Driver;
 use crate::plan::Plan;
 use crate::sync::lock;
@@ -35,6 +40,7 @@ use crate::{Array, Backend, GpuArray, KernelBuilder, Result, Source};
 #[derive(Clone)]
 pub struct Device {
     pub(crate) context: Arc<Context>,
+    pub(crate) symbols: Arc<Symbols>,
 }
 
 impl Device {
@@ -60,6 +66,11 @@ impl Device {
     /// The model's name. A plan applies to devices of the name that it was tuned on.
     pub fn name(&self) -> &str {
         &self.context.properties().name
+    }
+
+    /// Its size and limits.
+    pub fn properties(&self) -> DeviceProperties {
+        DeviceProperties(self.context.properties().clone())
     }
 
     /// An array that holds a copy of `values`.

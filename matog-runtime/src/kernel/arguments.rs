@@ -2,10 +2,10 @@
 
 use smallvec::smallvec;
 
-use super::{ArrayShape, Call, Operand, PerArray};
-use crate::array::RawArray;
+use super::{Access, ArrayShape, Call, Operand, PerArray};
+use crate::array::{Part, RawArray};
 use crate::schema::HostType;
-use crate::{Array, GpuArray, Result};
+use crate::{Array, GpuArray, NonConst, Result, Slice, SliceMut};
 
 /// A launch's arguments as they are gathered.
 #[derive(Default)]
@@ -16,15 +16,22 @@ pub struct Gathered<'a> {
 }
 
 impl<'a> Gathered<'a> {
-    fn add_array(&mut self, array: &'a RawArray, writable: bool) {
-        // Borrowing rules let an array appear twice only if it is read-only both times.
+    /// Returns the array's index.
+    #[inline]
+    pub(super) fn add_array(&mut self, array: &'a RawArray, writable: bool) -> usize {
         let index = self.arrays.iter().position(|known| std::ptr::eq(*known, array)).unwrap_or_else(|| {
             let (schema, extents) = (array.schema.clone(), array.extents.iter().copied().collect());
-            self.call.arrays.push(ArrayShape { schema, extents, writable });
+            self.call.arrays.push(ArrayShape { schema, extents, spare: array.spare, writable });
             self.arrays.push(array);
             self.arrays.len() - 1
         });
-        self.call.operands.push(Operand::Array(index));
+        self.call.arrays[index].writable |= writable;
+        index
+    }
+
+    fn add_part(&mut self, part: Part<'a>, access: Access) {
+        let index = self.add_array(part.raw, access == Access::Write);
+        self.call.operands.push(Operand::Array(index, part.window(access)));
     }
 }
 
@@ -41,29 +48,36 @@ use sealed::{Gather, Threads};
 
 /// A kernel's arguments: a tuple of up to 24, or one alone.
 ///
-/// Each is an `&Array<T>` that the kernel reads, an `&mut Array<T>` that it may write, or a value of a
-/// [`GpuArray`] type.
+/// Each is an `&Array<T>` that the kernel reads, an `&mut Array<T>` that it may write, a [`Slice`] or a
+/// [`SliceMut`], a [`NonConst`], or a value of a [`GpuArray`] type.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
-    note = "an argument is an `&Array<T>`, an `&mut Array<T>`, a number, a `bool`, or a struct that derives \
+    note = "an argument is an `&Array<T>`, an `&mut Array<T>`, a slice of one, a number, a `bool`, or a struct that derives \
             `GpuArray`"
 )]
 pub trait Arguments: Gather {}
 
-impl<T: GpuArray> Arguments for &Array<T> {}
-impl<T: GpuArray> Gather for &Array<T> {
-    fn gather<'a>(&'a self, gathered: &mut Gathered<'a>) -> Result<()> {
-        gathered.add_array(self.raw(), false);
-        Ok(())
-    }
+macro_rules! arrays {
+    ($($ty:ty: $access:ident, |$this:ident| $part:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: GpuArray> Arguments for $ty {}
+        impl<T: GpuArray> Gather for $ty {
+            fn gather<'a>(&'a self, gathered: &mut Gathered<'a>) -> Result<()> {
+                let $this = self;
+                gathered.add_part($part, Access::$access);
+                Ok(())
+            }
+        }
+    )*};
 }
-
-impl<T: GpuArray> Arguments for &mut Array<T> {}
-impl<T: GpuArray> Gather for &mut Array<T> {
-    fn gather<'a>(&'a self, gathered: &mut Gathered<'a>) -> Result<()> {
-        gathered.add_array(self.raw(), true);
-        Ok(())
-    }
+arrays! {
+    &Array<T>: Read, |array| Part::whole(array.raw());
+    &mut Array<T>: Write, |array| Part::whole(array.raw());
+    NonConst<&Array<T>>: NonConst, |array| Part::whole(array.0.raw());
+    Slice<'_, T>: Read, |slice| slice.0;
+    NonConst<Slice<'_, T>>: NonConst, |slice| slice.0.0;
+    SliceMut<'_, T>: Write, |slice| slice.0;
+    &mut SliceMut<'_, T>: Write, |slice| slice.0;
 }
 
 #[diagnostic::do_not_recommend]

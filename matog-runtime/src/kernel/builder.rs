@@ -9,7 +9,7 @@ use crate::{Device, GpuArray, Result, Source};
 ///
 /// An expression is integer arithmetic in C's syntax, with `min`, `max` and `ceil_div`. It may use the
 /// kernel's parameters and integer arguments by name, an array argument's `.size()` and `.extent(d)`,
-/// `blockDim.x` and the size given to the launch, `launch.x`.
+/// `blockDim.x`, the size given to the launch as `launch.x`, `warpSize` and `device.multiprocessors`.
 pub trait Dimensions: sealed::Texts {}
 
 mod sealed {

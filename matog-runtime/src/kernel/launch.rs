@@ -1,16 +1,18 @@
 //! One launch: locks its arrays, has them steered, and runs exactly once.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, MutexGuard, Weak};
 
 use super::call::PerArray;
 use super::steering::{Launch, Steering};
 use super::variants::Variants;
-use super::{Call, Program};
+use super::{Call, Program, Settings};
 use crate::adapt::Run;
-use crate::array::RawArray;
+use crate::array::{RawArray, State};
 use crate::device::Context;
+use crate::error::ensure;
+use crate::layout::{Layout, Mapping};
 use crate::sync::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::{ErrorKind, Result};
 
 /// An array remembers this many of its places in kernels.
 const MAX_USERS: usize = 16;
@@ -26,6 +28,10 @@ pub(super) struct Launcher {
 impl Launcher {
     pub fn new(context: &Arc<Context>, program: &Arc<Program>, call: &Call) -> Result<Self> {
         program.check(call)?;
+        ensure!(
+            context.known.as_ref().is_none_or(|known| known.contains(&call.signature(program.id))),
+            "in strict mode, the plan must cover this source and these argument types; run `matog profile` again"
+        );
         let variants = Arc::new(Variants::new(context.clone(), program.clone(), call));
         Ok(Self { example: call.clone(), steering: Steering::new(&variants, call), variants })
     }
@@ -43,35 +49,38 @@ impl Launcher {
         for (position, state) in states.iter_mut().enumerate().filter(|(_, state)| state.history.is_some()) {
             state.users.add(variants, position);
         }
-        let mappings: PerArray<_> = states.iter().map(|state| &*state.storage.mapping).collect();
-        let stored: PerArray<_> = states.iter().map(|state| &state.storage).collect();
         let mut recorder = context.recorder.as_ref();
 
-        let mut attempt = |settings, ticket: &mut Option<_>| {
-            let (prepared, is_as_asked) = variants.prepare_or_default(call, &mappings, settings)?;
-            variants.compile(&prepared).map_err(|error| match settings {
-                Some(_) => error,
-                None => variants.explain(call, &prepared, error),
-            })?;
-            if let Some(recorder) = recorder.take() {
-                let observed = lock(&context.tuner).observed.clone();
-                recorder.launch(program, call, &observed, arrays, &states);
-            }
-            context.lose(ticket.take_if(|_| !is_as_asked));
-            // SAFETY: the caller's, and the variant was prepared for these locked arrays.
-            unsafe { variants.run(call, &prepared, &stored, ticket) }
-        };
+        let mut attempt =
+            |states: &[MutexGuard<State>], settings: Option<&Settings>, ticket: &mut Option<_>| {
+                let mappings: PerArray<_> = states.iter().map(|state| &*state.storage.mapping).collect();
+                let stored: PerArray<_> = states.iter().map(|state| &state.storage).collect();
+                let (prepared, is_as_asked) = variants.prepare_or_default(call, &mappings, settings)?;
+                variants.compile(&prepared).map_err(|error| match settings {
+                    Some(_) => error,
+                    None => variants.explain(call, &prepared, error),
+                })?;
+                if let Some(recorder) = recorder.take() {
+                    let observed = lock(&context.tuner).observed.clone();
+                    recorder.launch(program, call, &observed, arrays, states);
+                }
+                context.lose(ticket.take_if(|_| !is_as_asked));
+                // SAFETY: the caller's, and the variant was prepared for these locked arrays.
+                unsafe { variants.run(call, &prepared, &stored, ticket) }
+            };
         let settings = run.settings.as_deref();
-        let mut outcome = attempt(settings, &mut run.ticket);
+        let mut outcome = attempt(&states, settings, &mut run.ticket);
         // The compiler refused the settings, or the driver did, say for want of registers. Nothing has run.
-        let is_refusal = |error: &&Error| {
-            settings.is_some()
-                && matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported | ErrorKind::Invalid)
-        };
-        if let Some(error) = outcome.as_ref().err().filter(is_refusal) {
+        if let Some(error) = outcome.as_ref().err().filter(|error| settings.is_some() && error.is_refusal()) {
             tracing::warn!(kernel = program.spec.name, %error, "the kernel runs with its default settings");
             lock(&context.tuner).policy.disown(run.site, run.id);
-            outcome = attempt(None, &mut None);
+            outcome = attempt(&states, None, &mut None);
+        }
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable)
+            && context.loader.has_bundle()
+            && self.retreat(call, arrays, &mut states)
+        {
+            outcome = attempt(&states, None, &mut None);
         }
         context.lose(run.ticket);
         if outcome.is_ok() {
@@ -81,6 +90,38 @@ impl Launcher {
             context.listen();
         }
         outcome
+    }
+
+    /// Converts the arrays to layouts that the plan has the kernel's code for. Returns whether there are any.
+    #[cold]
+    fn retreat(&self, call: &Call, arrays: &[&RawArray], states: &mut [MutexGuard<State>]) -> bool {
+        let Variants { context, program, .. } = &*self.variants;
+        let planned = context.plan.iter().flat_map(|plan| {
+            let sites = plan.kernel(call.signature(program.id)).into_iter().flat_map(|kernel| &kernel.sites);
+            sites.flat_map(|site| &site.choices).filter_map(|choice| plan.layouts(call, choice))
+        });
+        let base = states.iter().map(|state| Layout::first_of(&state.allowed)).collect();
+        let mut attempt = |layouts: Vec<Layout>| {
+            let mappings = call.mappings(&layouts).ok()?;
+            let allows = |(state, to): (&MutexGuard<State>, &Mapping)| {
+                state.allowed.is_empty() || state.allowed.contains(&to.layout)
+            };
+            states.iter().zip(&mappings).all(allows).then_some(())?;
+            let (prepared, _) =
+                self.variants.prepare_or_default(call, &Vec::from_iter(&mappings), None).ok()?;
+            self.variants.compile(&prepared).ok()?;
+            for ((array, state), mapping) in arrays.iter().zip(&mut *states).zip(mappings) {
+                array.convert_locked(state, Arc::new(mapping), None).ok()?;
+                array.seat(state);
+            }
+            tracing::warn!(
+                kernel = program.spec.name,
+                ?layouts,
+                "the plan has no code for the arrays as they were"
+            );
+            Some(())
+        };
+        planned.chain([base]).any(|layouts| attempt(layouts).is_some())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Kernels: described once, and compiled for each variant that runs.
 
 mod arguments;
+mod build;
 mod builder;
 mod call;
 mod launch;
@@ -9,6 +10,7 @@ mod program;
 mod settings;
 mod shape;
 mod steering;
+mod symbols;
 mod variants;
 
 use std::fmt;
@@ -16,16 +18,19 @@ use std::sync::{Arc, Mutex};
 
 use self::arguments::Gathered;
 pub use self::arguments::{Arguments, LaunchSize};
+pub use self::build::CONSTANT_BYTES;
 pub use self::builder::{Dimensions, KernelBuilder};
 pub(crate) use self::call::PerArray;
-pub use self::call::{ArrayShape, Call, Operand};
+pub use self::call::{Access, ArrayShape, Call, Operand, Window};
 use self::launch::Launcher;
 pub(crate) use self::launch::Users;
 pub use self::program::{KernelSpec, Program};
 pub use self::settings::{MemoryPath, Settings, Variant};
-pub use self::variants::CONSTANT_BYTES;
+pub(crate) use self::shape::{MAX_BLOCKS, MAX_THREADS};
+use self::symbols::Bound;
+pub(crate) use self::symbols::initial_value;
 use crate::array::RawArray;
-use crate::device::Context;
+use crate::device::{Context, Value};
 use crate::error::ensure;
 use crate::sync::lock;
 use crate::{Device, Error, Result};
@@ -49,6 +54,8 @@ use crate::{Device, Error, Result};
 pub struct Kernel {
     context: Arc<Context>,
     program: Arc<Program>,
+    /// Of the variables that it can reach.
+    values: Vec<Arc<Mutex<Value>>>,
     launchers: Mutex<Vec<Arc<Launcher>>>,
 }
 
@@ -63,12 +70,18 @@ impl Kernel {
     /// # Errors
     ///
     /// The kernel does not compile, the arguments do not match its signature, an array belongs to
-    /// another device, or no choice meets the restrictions. Nothing has run then. A fault while the
+    /// another device, a variable was never set, or no choice meets the restrictions. Nothing has run then. A fault while the
     /// kernel runs is reported by this call or by a later one on the device.
     pub unsafe fn launch(&self, size: impl LaunchSize, arguments: impl Arguments) -> Result<()> {
+        let mut bound = Bound::new();
         let mut gathered = Gathered::default();
         gathered.call.size.extend_from_slice(size.threads());
         let outcome = arguments.gather(&mut gathered).and_then(|()| {
+            self.bind(&gathered.call, &mut bound)?;
+            for (symbol, value) in &bound {
+                gathered.add_array(value, symbol.writable);
+                gathered.call.symbols.push(symbol.name.clone());
+            }
             let Gathered { call, arrays } = &gathered;
             for array in arrays {
                 ensure!(
@@ -104,7 +117,12 @@ impl Kernel {
     pub fn from_spec(device: &Device, spec: KernelSpec) -> Result<Self> {
         let name = spec.name.clone();
         let program = Arc::new(Program::new(spec).map_err(|error| named(&name, error))?);
-        Ok(Self { context: device.context.clone(), program, launchers: Mutex::default() })
+        Ok(Self {
+            context: device.context.clone(),
+            values: symbols::values(device, &program),
+            program,
+            launchers: Mutex::default(),
+        })
     }
 
     pub fn program(&self) -> &Program {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Operand};
+use super::Call;
 use crate::error::ensure;
 use crate::expression::{Expression, Names, Variable};
 use crate::file::Digest;
@@ -90,18 +90,23 @@ impl Program {
                 "it has no parameter `{name}` to explore"
             );
         }
-        let analysis = Analysis::new(&spec.source, &spec.name)?;
+        let tuned = Vec::from_iter(spec.parameters.iter().map(|(name, _)| &**name));
+        let analysis = Analysis::new(&spec.source, &spec.name, &tuned)?;
         for (name, values) in &spec.parameters {
             ensure!(is_identifier(name), "{name:?} is no name for a parameter");
             ensure!(!values.is_empty(), "the parameter `{name}` has no values");
             ensure!(values.len() <= MAX_VALUES, "the parameter `{name}` has more than {MAX_VALUES} values");
         }
         let names = Names {
-            parameters: spec.parameters.iter().map(|(name, _)| &**name).collect(),
+            parameters: tuned,
             arguments: analysis.parameters.iter().flatten().map(|parameter| &*parameter.name).collect(),
         };
         for (name, tolerance) in &spec.tolerances {
-            ensure!(names.arguments.contains(&&**name), "it has no argument named `{name}` to compare");
+            let is_symbol = analysis.symbols.iter().any(|symbol| *symbol.name == **name);
+            ensure!(
+                is_symbol || names.arguments.contains(&&**name),
+                "it has no argument named `{name}` to compare"
+            );
             ensure!(*tolerance >= 0.0, "the tolerance of `{name}` is {tolerance}, but must be 0 or more");
         }
         let usage = &analysis.usage;
@@ -148,11 +153,12 @@ impl Program {
         if self.blocks.is_empty() { usual.collect() } else { self.spec.blocks.clone() }
     }
 
-    /// The name of the first argument that is this distinct array.
+    /// The name of the first argument, or of the variable, that is this distinct array.
     pub fn array_name(&self, call: &Call, array: usize) -> String {
-        let position =
-            call.operands.iter().position(|operand| matches!(operand, Operand::Array(i) if *i == array));
-        self.argument_name(position.unwrap_or_default())
+        match call.positions(array).next() {
+            Some(position) => self.argument_name(position),
+            None => call.symbols[array - call.passed()].to_string(),
+        }
     }
 
     /// The name of the argument at this position.
@@ -163,8 +169,9 @@ impl Program {
 
     /// The tolerance that the user gave for a distinct array.
     pub fn tolerance(&self, call: &Call, array: usize) -> Option<f64> {
-        let name = self.array_name(call, array);
-        self.spec.tolerances.iter().rfind(|(other, _)| *other == name).map(|(_, tolerance)| *tolerance)
+        let names = call.positions(array).map(|position| self.argument_name(position));
+        let names = Vec::from_iter(names.chain([self.array_name(call, array)]));
+        self.spec.tolerances.iter().rfind(|(other, _)| names.contains(other)).map(|(_, tolerance)| *tolerance)
     }
 
     /// The static shared arrays that the kernel reaches, and then the dynamic ones.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::program::BLOCKS;
-use super::{Call, MemoryPath, Operand, Program, Settings};
+use super::{Call, MemoryPath, Operand, Program, Settings, Window};
 use crate::backend::{Grid, Properties};
 use crate::error::ensure;
 use crate::expression::{Expression, Variable};
@@ -15,8 +15,8 @@ use crate::sync::lock;
 use crate::{Error, Result};
 
 /// CUDA's limits, which hold on every backend so that a program that runs on one runs on all.
-const MAX_THREADS: [i128; 3] = [1024, 1024, 64];
-const MAX_BLOCKS: [i128; 3] = [i32::MAX as i128, 65535, 65535];
+pub(crate) const MAX_THREADS: [i128; 3] = [1024, 1024, 64];
+pub(crate) const MAX_BLOCKS: [i128; 3] = [i32::MAX as i128, 65535, 65535];
 
 /// How many combinations are tried in search of one that meets the restrictions.
 const SEARCH_LIMIT: usize = 1 << 20;
@@ -165,6 +165,8 @@ impl Program {
                 Variable::Parameter(i) => settings.parameters[i].into(),
                 Variable::Block(axis) => block[axis],
                 Variable::Launch(axis) => launch(axis),
+                Variable::Multiprocessors => device.multiprocessors as i128,
+                Variable::WarpSize => device.warp_size as i128,
                 _ => argument(call, variable).unwrap_or_default(),
             })
         };
@@ -184,6 +186,8 @@ impl Program {
                 && block.iter().product::<i128>() <= 1024,
             "a block of {block:?} threads is impossible; it has 1 to 1024 in all, and at most 64 along z"
         );
+        let most = device.block_threads as i128;
+        ensure!(block.iter().product::<i128>() <= most, "this device's blocks have at most {most} threads");
         for restriction in &self.restrictions {
             if evaluate(restriction, block)? == 0 {
                 return Err(Misfit::Restriction(&restriction.text));
@@ -238,8 +242,14 @@ fn argument(call: &Call, variable: Variable) -> Option<i128> {
             Type::Scalar(scalar) => scalar.integer(bytes),
             _ => None,
         },
-        (Operand::Array(array), Variable::Size(_)) => Some(call.arrays[*array].elements() as i128),
-        (Operand::Array(array), Variable::Extent(_, d)) => Some(*call.arrays[*array].extents.get(d)? as i128),
+        (
+            Operand::Array(_, Window { range: Some([start, end]), .. }),
+            Variable::Size(_) | Variable::Extent(_, 0),
+        ) => Some((end - start) as i128),
+        (Operand::Array(array, _), Variable::Size(_)) => Some(call.arrays[*array].elements() as i128),
+        (Operand::Array(array, _), Variable::Extent(_, d)) => {
+            Some(*call.arrays[*array].extents.get(d)? as i128)
+        }
         _ => None,
     }
 }

@@ -14,7 +14,7 @@ use crate::device::{Code, Context};
 use crate::layout::{Mapping, has_choice};
 use crate::plan::{KernelPlan, SitePlan};
 use crate::sync::lock;
-use crate::{Adapt, Error, ErrorKind, Result};
+use crate::{Adapt, Error, Result};
 
 /// A kernel's place in the policy and in the plan.
 pub(super) struct Steering {
@@ -137,7 +137,7 @@ impl Steering {
             Err(error) => {
                 log(&error);
                 let policy = &mut lock(&context.tuner).policy;
-                if matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported | ErrorKind::Invalid) {
+                if error.is_refusal() {
                     policy.condemn(site, offer.layouts);
                 }
                 return policy.moved(site, offer, &mut histories(launch.states), &[]);

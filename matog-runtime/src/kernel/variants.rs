@@ -4,18 +4,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::shape::Shape;
-use super::{Call, MemoryPath, Operand, PerArray, Program, Settings};
+use super::symbols::Copies;
+use super::{Call, Operand, Program, Settings, Window};
 use crate::adapt::Ticket;
 use crate::array::Storage as Stored;
 use crate::backend::{Address, Parameters};
-use crate::codegen::{Build, Generator, Storage, Streams, Use, constant_symbol, explain, probe_symbol};
+use crate::codegen::{Build, Generator, Storage, Streams, constant_symbol, explain, probe_symbol};
 use crate::device::{Code, Context};
 use crate::layout::{Geometry, Layout, Mapping, Spacing};
 use crate::sync::lock;
-use crate::{Error, Result, error::ensure};
-
-/// A module has 64 KiB of constant memory, and the kernel may need some itself.
-pub const CONSTANT_BYTES: usize = 48 << 10;
+use crate::{Error, ErrorKind, Result};
 
 /// One unit of a kernel, and what its launches would otherwise work out each time.
 struct Entry {
@@ -24,10 +22,16 @@ struct Entry {
     code: Arc<Code>,
     /// For each array, the groups that the entry takes a pointer to.
     roots: Vec<Vec<usize>>,
-    /// The arrays that are copied to constant memory, and where to.
-    buffers: OnceLock<Result<Vec<(usize, Address)>>>,
+    globals: OnceLock<Result<Globals>>,
     /// The first launch that needed it.
     origin: (Call, Settings),
+}
+
+/// What a module holds in its own memory.
+struct Globals {
+    /// The arrays that are copied to constant memory, and where to.
+    buffers: Vec<(usize, Address)>,
+    variables: Copies,
 }
 
 /// A variant that is permitted for a call. Its code may not be compiled yet.
@@ -55,47 +59,6 @@ pub(super) struct Variants {
 impl Variants {
     pub fn new(context: Arc<Context>, program: Arc<Program>, call: &Call) -> Self {
         Self { context, first: program.first(call), program, known: Mutex::default(), latest: 0.into() }
-    }
-
-    fn build(&self, call: &Call, mappings: &[&Mapping], settings: &Settings, shape: &Shape) -> Result<Build> {
-        ensure!(mappings.len() == call.arrays.len(), "the layouts are for another kernel");
-        let (gpu, usage) = (self.context.properties().gpu, &self.program.analysis.usage);
-        let widths = mappings.iter().flat_map(|mapping| &mapping.groups).map(|group| group.width);
-        let narrowest = widths.filter(|&width| width > 1).min().filter(|_| !gpu && !usage.waits());
-        let walk = narrowest.map_or(1, |width| width.min(1 << shape.block[0].trailing_zeros()));
-        let mut room = CONSTANT_BYTES;
-        let mut arrays = PerArray::new();
-        for ((array, mapping), path) in call.arrays.iter().zip(mappings).zip(&settings.paths) {
-            let geometry = mapping.geometry(&array.extents)?;
-            // Sizes are rounded so that nearby ones share their code.
-            let buffer = geometry.bytes.next_multiple_of(4096);
-            let storage = match path {
-                _ if array.writable || !gpu => Storage::Global,
-                MemoryPath::Plain => Storage::Global,
-                MemoryPath::Constant if (1..=room).contains(&buffer) => {
-                    room -= buffer;
-                    Storage::Constant(buffer)
-                }
-                _ => Storage::Cached,
-            };
-            let outer = &mapping.order[..mapping.rank() - 1];
-            arrays.push(Use {
-                layout: mapping.layout.clone(),
-                storage,
-                narrow: gpu && settings.narrow && u32::try_from(geometry.bytes).is_ok(),
-                walked: walk > 1 && outer.iter().all(|&dimension| geometry.strides[dimension] % walk == 0),
-            });
-        }
-        let threads = shape.grid.map_or(0, |grid| u64::from(grid.blocks[0]) * u64::from(grid.threads[0]));
-        Ok(Build {
-            arrays,
-            parameters: settings.parameters.clone(),
-            shared: settings.shared.clone(),
-            block: usage.block_constants.then_some(shape.block),
-            walk,
-            many_threads: threads > 1 << 30,
-            carveout: settings.carveout.filter(|_| gpu),
-        })
     }
 
     /// The variant with these settings, if the call permits them.
@@ -127,7 +90,7 @@ impl Variants {
         settings: &Settings,
         shape: Shape,
     ) -> Result<Prepared> {
-        let build = self.build(call, mappings, settings, &shape)?;
+        let build = self.program.build(call, mappings, settings, &shape, self.context.properties().gpu)?;
         let mut known = lock(&self.known);
         let latest = known.get(self.latest.load(Ordering::Relaxed));
         if let Some(entry) = latest.into_iter().chain(&*known).find(|entry| entry.build == build) {
@@ -142,7 +105,7 @@ impl Variants {
             code: Code::new(Generator::new(&self.program, call, &build)?.unit()),
             build,
             roots: roots.collect(),
-            buffers: OnceLock::new(),
+            globals: OnceLock::new(),
             origin: (call.clone(), settings.clone()),
         });
         known.push(entry.clone());
@@ -195,36 +158,46 @@ impl Variants {
         self.latest.store(entry.index, Ordering::Relaxed);
         let is_constant = |&array: &usize| matches!(entry.build.arrays[array].storage, Storage::Constant(_));
         let mut parameters = Parameters::default();
-        for (i, (stored, array)) in arrays.iter().zip(&call.arrays).enumerate() {
+        for (i, (stored, array)) in arrays.iter().zip(&call.arrays[..call.passed()]).enumerate() {
             for &group in entry.roots[i].iter().filter(|_| !is_constant(&i)) {
-                parameters
-                    .push_word(stored.address() + stored.mapping.group_start(&stored.geometry, group) as u64);
+                parameters.push_address(
+                    stored.address() + stored.mapping.group_start(&stored.geometry, group) as u64,
+                );
             }
-            parameters.push_words(frame(&array.extents, &stored.geometry, Spacing::GLOBAL));
+            parameters.push_words(frame(&array.extents, array.spare, &stored.geometry, Spacing::GLOBAL));
         }
         for operand in &call.operands {
-            if let Operand::Value(_, bytes) = operand {
-                parameters.push(bytes);
+            match operand {
+                Operand::Value(_, bytes) => parameters.push(bytes),
+                Operand::Array(_, Window { range: Some(range), .. }) => parameters.push_words(*range),
+                Operand::Array(..) => {}
             }
         }
         for (offset, extents, geometry) in &shape.shared {
             parameters.push_word(*offset as u64 / 16);
-            parameters.push_words(frame(extents, geometry, Spacing::SHARED));
+            parameters.push_words(frame(extents, 0, geometry, Spacing::SHARED));
         }
-        let buffer = |array| Ok((array, module.symbol(&constant_symbol(array))?));
-        let buffers =
-            entry.buffers.get_or_init(|| (0..arrays.len()).filter(is_constant).map(buffer).collect());
-        let buffers = buffers.as_ref().map_err(Error::clone)?;
+        let missing = || Error::new(ErrorKind::Compile, "its constant buffer is missing");
+        let buffer = |array| Ok((array, module.symbol(&constant_symbol(array))?.ok_or_else(missing)?));
+        let globals = entry.globals.get_or_init(|| {
+            let buffers = (0..arrays.len()).filter(is_constant).map(buffer).collect::<Result<_>>()?;
+            Ok(Globals { buffers, variables: Copies::find(&self.context, &self.program, call, module)? })
+        });
+        let Globals { buffers, variables } = globals.as_ref().map_err(Error::clone)?;
+        variables.check(call)?;
         // Another thread's copy must not come between this one's and its launch.
-        let _filling = (!buffers.is_empty()).then(|| lock(&entry.code.constants));
+        let _filling = (!buffers.is_empty() || !variables.is_empty()).then(|| lock(&entry.code.constants));
         let is_first = entry.code.is_first_launch();
         self.context.sampled(ticket.take_if(|_| !is_first), || {
-            for (stored, buffer) in buffers.iter().map(|&(array, buffer)| (arrays[array], buffer)) {
+            let filled = buffers.iter().map(|&(array, buffer)| (arrays[array], buffer));
+            for (stored, buffer) in filled.filter(|(stored, _)| stored.geometry.bytes > 0) {
                 // SAFETY: the buffer was declared with at least the array's size.
                 unsafe { self.context.driver.copy(buffer, stored.address(), stored.geometry.bytes) }?;
             }
             // SAFETY: the parameters are in the generator's order, and the caller vouches for the rest.
-            unsafe { module.launch(&grid, &parameters) }
+            unsafe {
+                variables.around(&*self.context.driver, call, arrays, || module.launch(&grid, &parameters))
+            }
         })
     }
 
@@ -232,7 +205,8 @@ impl Variants {
     pub fn touched(&self, call: &Call, settings: &Settings) -> Result<Vec<Vec<usize>>> {
         let mappings = call.mappings(&vec![Layout::soa(); call.arrays.len()])?;
         let shape = self.program.shape(call, settings, self.context.properties())?;
-        let mut build = self.build(call, &Vec::from_iter(&mappings), settings, &shape)?;
+        let gpu = self.context.properties().gpu;
+        let mut build = self.program.build(call, &Vec::from_iter(&mappings), settings, &shape, gpu)?;
         build.arrays.iter_mut().for_each(|used| used.storage = Storage::Probe);
         let unit = Generator::new(&self.program, call, &build)?.unit();
         let assembly = self.context.driver.compiler()?.assembly(&unit)?;
@@ -252,9 +226,10 @@ impl Variants {
 /// The words of a `matog::Frame`.
 fn frame<'a>(
     extents: &'a [usize],
+    spare: usize,
     geometry: &'a Geometry,
     spacing: Spacing,
 ) -> impl Iterator<Item = usize> + 'a {
     let dimensions = extents.iter().chain(&geometry.strides[..extents.len()]);
-    [geometry.capacity, spacing.gap].into_iter().chain(dimensions.copied())
+    [geometry.capacity, spacing.gap].into_iter().chain(dimensions.copied()).chain([spare])
 }

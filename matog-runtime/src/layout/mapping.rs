@@ -123,6 +123,17 @@ impl Mapping {
         Self::new(schema, 1, &Layout::aos()).expect("`aos` suits every schema")
     }
 
+    /// The mapping of C structs in row-major order. Unless that is `aos`, no text parses as its layout.
+    pub(crate) fn structs(schema: &Arc<Schema>, rank: usize) -> Result<Self> {
+        let (mut mapping, (size, _, offsets)) =
+            (Self::new(schema, rank, &Layout::aos())?, schema.ty.c_layout());
+        if mapping.element_bytes() != size || !mapping.places.iter().map(|place| &place.offset).eq(&offsets) {
+            mapping.places = offsets.into_iter().map(|offset| Place { group: 0, offset }).collect();
+            (mapping.groups[0].stride, mapping.layout) = (size, Layout("C structs".into()));
+        }
+        Ok(mapping)
+    }
+
     /// Adds a group, and returns the simplest storage that gives the same one.
     fn add_group(&mut self, leaves: Vec<usize>, storage: Storage) -> Storage {
         let size = |leaf: usize| self.schema.leaves[leaf].scalar.size();

@@ -58,6 +58,12 @@ impl Layout {
         format!("aosoa{width}").parse()
     }
 
+    /// Where an array with this limit is, if nothing has tuned it.
+    #[doc(hidden)]
+    pub fn first_of(limit: &[Self]) -> Self {
+        limit.first().filter(|_| !limit.contains(&Self::soa())).cloned().unwrap_or_else(Self::soa)
+    }
+
     fn description(&self) -> Result<Description> {
         Description::parse(&self.0).map_err(|error| error.context(format_args!("layout `{self}`")))
     }

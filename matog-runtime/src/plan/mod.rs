@@ -2,15 +2,17 @@
 
 mod tree;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::tree::{Feature, Node, Observed, Tree};
+use crate::backend::Properties;
 use crate::file::{Digest, Format, decode};
 use crate::kernel::{Call, Settings};
 use crate::layout::{Layout, has_choice};
-use crate::{Error, ErrorKind, Result};
+use crate::{Backend, Error, ErrorKind, Result};
 
 const PLAN: Format = Format { name: "plan", magic: *b"MATOGPLN", version: 1 };
 
@@ -22,6 +24,28 @@ pub const MAX_LAYOUTS: usize = 15;
 pub struct Plan {
     /// One for each device that it was tuned on.
     pub sections: Vec<Section>,
+    /// One for each architecture that code was embedded for.
+    pub code: Vec<Bundle>,
+}
+
+/// Compiled code for one architecture.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bundle {
+    /// What loads it.
+    pub backend: Backend,
+    /// As the user named it.
+    pub architecture: String,
+    /// A device must have all of these.
+    pub features: Vec<String>,
+    /// By the keys of their units.
+    pub images: BTreeMap<Digest, Vec<u8>>,
+}
+
+impl Bundle {
+    pub(crate) fn runs_on(&self, device: &Properties) -> bool {
+        self.backend == device.backend
+            && self.features.iter().all(|feature| device.features.contains(feature))
+    }
 }
 
 /// The plan for one model of device.
@@ -37,6 +61,8 @@ pub struct Section {
     pub births: Vec<Birth>,
     /// One for each kernel and signature that was measured.
     pub kernels: Vec<KernelPlan>,
+    /// The signatures of those that were captured, but could not be tuned.
+    pub untuned: Vec<Digest>,
 }
 
 /// The layouts that the arrays of one element type and rank move between.
@@ -212,7 +238,25 @@ impl Section {
         call.arrays.iter().enumerate().map(layout).collect()
     }
 
-    pub(crate) fn kernel(&self, signature: Digest) -> Option<&KernelPlan> {
+    /// Those of all kernels that it has heard of.
+    pub(crate) fn signatures(&self) -> Vec<Digest> {
+        self.kernels.iter().map(|kernel| kernel.signature).chain(self.untuned.iter().copied()).collect()
+    }
+
+    /// Every layout that arrays of one family may be born in.
+    pub fn first_layouts(&self, schema: Digest, rank: usize) -> impl Iterator<Item = &Layout> {
+        let family = self.family(schema, rank);
+        let births = self.births.iter().filter(move |birth| Some(birth.family) == family);
+        births.flat_map(|birth| {
+            birth.layouts.nodes.iter().filter_map(|node| match node {
+                Node::Leaf(layout) => Some(&self.families[birth.family].layouts[usize::from(*layout)]),
+                Node::Split { .. } => None,
+            })
+        })
+    }
+
+    /// The plan for a kernel with the types of its arguments.
+    pub fn kernel(&self, signature: Digest) -> Option<&KernelPlan> {
         self.kernels.iter().find(|kernel| kernel.signature == signature)
     }
 

@@ -53,6 +53,31 @@ impl HostType {
     }
 }
 
+/// Values as records, with zeros for padding.
+pub(crate) fn to_records<T: GpuArray>(values: &[T]) -> Result<Vec<u8>> {
+    // SAFETY: the transcription is that of `T`.
+    Ok(unsafe { HostType::of::<T>()?.to_record.bytes(values) })
+}
+
+/// Values as C structs, with zeros for padding.
+pub(crate) fn to_structs<T: GpuArray>(values: &[T]) -> Result<Vec<u8>> {
+    // SAFETY: the transcription is that of `T`.
+    Ok(unsafe { HostType::of::<T>()?.to_struct.bytes(values) })
+}
+
+/// The values of whole C structs.
+pub(crate) fn from_structs<T: GpuArray>(mut bytes: Vec<u8>) -> Result<Vec<T>> {
+    let transcription = &HostType::of::<T>()?.to_struct;
+    let len = bytes.len() / transcription.device_size;
+    let mut values = Vec::<T>::with_capacity(len);
+    // SAFETY: the transcription is that of `T`, and it initialises as many values as there is room for.
+    unsafe {
+        transcription.unpack(&mut bytes, values.as_mut_ptr().cast());
+        values.set_len(len);
+    }
+    Ok(values)
+}
+
 /// Adjacent leaves that are adjacent on both sides.
 struct Run {
     rust: usize,
@@ -96,6 +121,21 @@ impl Transcription {
     /// Whether the Rust value has no padding and is, byte for byte, the device's record.
     pub fn is_identity(&self) -> bool {
         self.bools.is_empty() && self.rust_size == self.device_size && self.runs[0].bytes == self.rust_size
+    }
+
+    /// Whether every leaf has the same offset on both sides.
+    pub fn keeps_offsets(&self) -> bool {
+        self.rust_size == self.device_size && self.runs.iter().all(|run| run.rust == run.device)
+    }
+
+    /// # Safety
+    ///
+    /// This transcription was made for `T`.
+    unsafe fn bytes<T>(&self, values: &[T]) -> Vec<u8> {
+        let mut bytes = vec![0; values.len() * self.device_size];
+        // SAFETY: the caller's, and there are as many values as records.
+        unsafe { self.pack(values.as_ptr().cast(), &mut bytes) };
+        bytes
     }
 
     /// Fills the leaves of whole `records` from as many values.

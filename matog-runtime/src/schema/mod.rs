@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::host::HostType;
 pub use self::host::schema_of;
+pub(crate) use self::host::{HostType, from_structs, to_records, to_structs};
 pub use self::scalar::Scalar;
 pub use self::shape::{GpuArray, Shape, ShapeArgument};
 use crate::Result;

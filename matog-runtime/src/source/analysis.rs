@@ -2,7 +2,8 @@
 
 use super::Source;
 use super::outline::{Item, Outline};
-use super::rewrite::{SharedSite, rewrite};
+use super::rewrite::{Edits, SharedSite, rewrite};
+use super::symbols::{Statement, Symbol, statements};
 use super::tokens::{Kind, Token, is_identifier, skip_group, split_list, tokenize};
 use super::usage::Usage;
 use crate::error::ensure;
@@ -43,6 +44,8 @@ pub(crate) struct Analysis {
     pub usage: Usage,
     /// Every shared array in the source, and whether this kernel can reach it.
     pub shared_sites: Vec<(SharedSite, bool)>,
+    /// The variables that this kernel can reach.
+    pub symbols: Vec<Symbol>,
     /// The source names a 16-bit float.
     pub names_half: bool,
     /// The source and its headers, rewritten for the compiler.
@@ -51,7 +54,8 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    pub fn new(source: &Source, kernel: &str) -> Result<Self> {
+    /// `tuned` are the macros that the tuner defines.
+    pub fn new(source: &Source, kernel: &str, tuned: &[&str]) -> Result<Self> {
         check(source)?;
         let short_name = short_name(kernel)?;
         let defines: String =
@@ -74,10 +78,28 @@ impl Analysis {
         let text_of = |item: &Item| files.iter().find(|(name, _)| *name == item.file).map_or("", |f| f.1);
 
         let is_idle = |item: &&Item| !reachable.iter().any(|reached| std::ptr::eq(*reached, *item));
-        let (idle, mut sites) =
-            (Vec::from_iter(outline.kernels().map(|(_, item)| item).filter(is_idle)), Vec::new());
-        let text = rewrite(&source.name, &source.text, &idle, &mut sites);
-        let header = |(name, text): &(String, String)| (name.clone(), rewrite(name, text, &idle, &mut sites));
+        let idle = Vec::from_iter(outline.kernels().map(|(_, item)| item).filter(is_idle));
+        let is_given =
+            |name: &str| tuned.contains(&name) || source.defines.iter().any(|given| given.0 == name);
+        let is_overridden = |item: &&Item| item.is_macro() && item.name().is_some_and(is_given);
+        let overridden = Vec::from_iter(outline.items().iter().filter(is_overridden));
+        let all = statements(&outline);
+        let is_named = |symbol: &&Symbol| Statement::is_named(symbol, &all, &reachable);
+        let exported =
+            Vec::from_iter(all.iter().filter(|statement| statement.symbols.iter().any(|s| is_named(&s))));
+        let mut symbols = Vec::<Symbol>::new();
+        for symbol in all.iter().flat_map(|statement| &statement.symbols).filter(is_named) {
+            // The branches of an `#if` may each declare it.
+            match symbols.iter_mut().find(|known| known.name == symbol.name) {
+                Some(known) => known.writable |= symbol.writable,
+                None => symbols.push(symbol.clone()),
+            }
+        }
+        let (edits, mut sites) =
+            (Edits { idle: &idle, overridden: &overridden, exported: &exported }, Vec::new());
+        let text = rewrite(&source.name, &source.text, &edits, &mut sites);
+        let header =
+            |(name, text): &(String, String)| (name.clone(), rewrite(name, text, &edits, &mut sites));
         let headers = source.headers.iter().map(header).collect();
         for site in &sites {
             ensure!(
@@ -94,7 +116,8 @@ impl Analysis {
         Ok(Self {
             short_name: short_name.to_owned(),
             parameters: found.map(|item| parameters(item, text_of(item))),
-            launch_bounds: found.and_then(launch_bounds),
+            launch_bounds: found.and_then(|item| launch_bounds(item, kernel)),
+            symbols,
             usage: Usage::of(&reachable),
             shared_sites: sites.iter().map(|site| (site.clone(), reaches(site))).collect(),
             names_half: files.iter().any(|(_, text)| text.contains("half") || text.contains("bfloat16")),
@@ -104,10 +127,21 @@ impl Analysis {
     }
 }
 
+/// The names of all variables in a source that can be set.
+pub(crate) fn declared_symbols(source: &Source) -> Vec<std::sync::Arc<str>> {
+    let headers = source.headers.iter().map(|(name, text)| (&**name, &**text));
+    let outline = Outline::new([(&*source.name, &*source.text)].into_iter().chain(headers));
+    statements(&outline)
+        .into_iter()
+        .flat_map(|statement| statement.symbols)
+        .map(|symbol| symbol.name)
+        .collect()
+}
+
 /// Checks that the name is a path with optional template arguments, since it goes into source.
 fn short_name(kernel: &str) -> Result<&str> {
     let (path, arguments) = kernel.split_at(kernel.find('<').unwrap_or(kernel.len()));
-    let in_arguments = |c: char| c.is_alphanumeric() || "_<>,: -".contains(c);
+    let in_arguments = |c: char| c.is_alphanumeric() || "_<>,: -*+".contains(c);
     ensure!(
         path.split("::").all(is_identifier)
             && arguments.chars().all(in_arguments)
@@ -187,11 +221,29 @@ fn parameters(kernel: &Item, text: &str) -> Vec<Parameter> {
     parameters.filter(|parameter| parameter.text != "void").collect()
 }
 
-fn launch_bounds(kernel: &Item) -> Option<String> {
+/// The bounds move to the entry, so a template's parameters become the arguments in the kernel's `name`.
+fn launch_bounds(kernel: &Item, name: &str) -> Option<String> {
     let head = &kernel.tokens[..kernel.name?];
     let open = head.iter().position(|token| token.text == "__launch_bounds__")? + 1;
     let arguments = head.get(open + 1..skip_group(head, open) - 1)?;
-    Some(arguments.iter().map(|token| token.text).collect::<Vec<_>>().join(" "))
+    let spell = |tokens: &[Token]| Vec::from_iter(tokens.iter().map(|token| token.text)).join(" ");
+    let named = tokenize(name.split_once('<').map_or("", |(_, arguments)| arguments));
+    let declared = if head[0].text == "template" { split_list(head.get(2..)?) } else { Vec::new() };
+    let mut bounds = Vec::from_iter(arguments.iter().map(|token| token.text.to_owned()));
+    // A default may name an earlier parameter, so the last comes first.
+    for (index, parameter) in declared.into_iter().enumerate().rev() {
+        let mut parts = parameter.splitn(2, |token| token.text == "=");
+        let (declarator, default) = (parts.next()?, parts.next());
+        let Some(value) = split_list(&named).get(index).copied().or(default) else { continue };
+        let is_type = matches!(declarator.first()?.text, "class" | "typename");
+        let value = if is_type { spell(value) } else { format!("( {} )", spell(value)) };
+        let own = declarator.last()?.text;
+        let words = |word: &String| {
+            if word == own { value.split(' ').map(str::to_owned).collect() } else { vec![word.clone()] }
+        };
+        bounds = bounds.iter().flat_map(words).collect();
+    }
+    Some(bounds.join(" "))
 }
 
 #[cfg(test)]
@@ -202,7 +254,7 @@ mod tests {
     fn parameters_are_read_as_written() {
         let text = "__global__ void __launch_bounds__(B * 2, 4) k(\n\
                     matog::Array<Pair<int, float[3]>> auto p,\n const  float x[], int n = 3) {}";
-        let analysis = Analysis::new(&Source::new("k.cu", text), "k").unwrap();
+        let analysis = Analysis::new(&Source::new("k.cu", text), "k", &[]).unwrap();
         let parameters = analysis.parameters.unwrap();
         let seen: Vec<_> = parameters.iter().map(|p| (&*p.name, &*p.text, &*p.place)).collect();
         assert_eq!(
@@ -231,7 +283,7 @@ mod tests {
             (plain().header("h", "\n#include \"/etc/hosts\""), "k", "h:2: `#include \"/etc/hosts\"`"),
             (plain().header("h", "#include NAME"), "k", "must name a header"),
         ] {
-            let error = Analysis::new(&source, kernel).unwrap_err().to_string();
+            let error = Analysis::new(&source, kernel, &[]).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
         }
     }
@@ -266,6 +318,8 @@ mod tests {
             "=",
             "__launch_bounds__",
             "namespace",
+            "template <",
+            "__constant__",
             "\\",
             "__global__ void k(",
             ") {}",
@@ -274,7 +328,7 @@ mod tests {
         let mut accepted = 0;
         for _ in 0..30_000 {
             let words: Vec<_> = (0..rng.usize(..12)).map(|_| parts[rng.usize(..parts.len())]).collect();
-            accepted += usize::from(Analysis::new(&Source::new("k", words.join(" ")), "k").is_ok());
+            accepted += usize::from(Analysis::new(&Source::new("k", words.join(" ")), "k", &["k"]).is_ok());
         }
         assert!(accepted > 1000, "{accepted}");
     }

@@ -3,6 +3,7 @@
 pub(crate) mod analysis;
 pub(crate) mod outline;
 mod rewrite;
+pub(crate) mod symbols;
 pub(crate) mod tokens;
 pub(crate) mod usage;
 
@@ -82,7 +83,7 @@ impl Source {
         self
     }
 
-    /// Defines a macro, replacing any earlier one of that name. A kernel's
+    /// Defines a macro, in place of the file's own `#define` and any earlier one of that name. A kernel's
     /// [parameter](crate::KernelBuilder::parameter) of the same name overrides it.
     pub fn define(mut self, name: impl Into<String>, value: impl Display) -> Self {
         let name = name.into();

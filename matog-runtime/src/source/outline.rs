@@ -19,15 +19,15 @@ pub(crate) struct Item<'a> {
 }
 
 impl<'a> Item<'a> {
-    fn name(&self) -> Option<&'a str> {
+    pub fn name(&self) -> Option<&'a str> {
         self.name.map(|at| self.tokens[at].text)
     }
 
-    fn is_macro(&self) -> bool {
+    pub fn is_macro(&self) -> bool {
         self.tokens[0].directive.is_some()
     }
 
-    fn mentions(&self, text: &str) -> bool {
+    pub fn mentions(&self, text: &str) -> bool {
         self.tokens.iter().any(|token| token.text == text)
     }
 }
@@ -81,6 +81,11 @@ impl<'a> Outline<'a> {
             }
             i = end;
         }
+    }
+
+    /// In the order of their files' text, but for the macros of each file, which come first.
+    pub fn items(&self) -> &[Item<'a>] {
+        &self.items
     }
 
     /// The kernels that are spelled out, with their names.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::outline::Item;
+use super::symbols::Statement;
 use super::tokens::{Kind, Token, in_ascii, skip_group, split_list, tokenize};
 use crate::file::Digest;
 
@@ -18,18 +19,36 @@ pub(crate) struct SharedSite {
     pub position: (String, usize),
 }
 
-/// Returns the text to compile, and numbers its shared arrays by appending them to `sites`. The `idle`
-/// kernels are emptied, since they may name structs and parameters that this one lacks.
-pub(crate) fn rewrite(file: &str, text: &str, idle: &[&Item], sites: &mut Vec<SharedSite>) -> String {
+/// What changes in the files of one kernel.
+#[derive(Default)]
+pub(crate) struct Edits<'a> {
+    /// Kernels to empty, since they may name structs and parameters that this one lacks.
+    pub idle: &'a [&'a Item<'a>],
+    /// Macros to remove, since the program or the tuner defines them.
+    pub overridden: &'a [&'a Item<'a>],
+    pub exported: &'a [&'a Statement<'a>],
+}
+
+/// Returns the text to compile, and numbers its shared arrays by appending them to `sites`.
+pub(crate) fn rewrite(file: &str, text: &str, all: &Edits, sites: &mut Vec<SharedSite>) -> String {
     let tokens = tokenize(text);
     let mut edits =
-        Vec::from_iter(idle.iter().filter(|item| item.file == file).flat_map(|item| emptied(item)));
+        Vec::from_iter(all.idle.iter().filter(|item| item.file == file).flat_map(|item| emptied(item)));
+    for Item { tokens, .. } in all.overridden.iter().filter(|item| item.file == file) {
+        edits.extend(tokens.iter().map(|token| (token.span(), String::new())));
+    }
+    edits.extend(all.exported.iter().filter(|statement| statement.file == file).flat_map(|s| s.edits()));
     for (i, token) in tokens.iter().enumerate() {
         let ahead = |n: usize| tokens.get(i + n).map_or("", |token| token.text);
         match token.text {
             // The kernel becomes a function that the entry inlines, and may be a template.
-            "extern" if ahead(1) == "\"C\"" && ahead(2) == "__global__" => {
-                edits.extend([(token.span(), String::new()), (tokens[i + 1].span(), String::new())]);
+            "extern" if ahead(1) == "\"C\"" && holds_kernel(&tokens[i + 2..]) => match ahead(2) {
+                "{" => edits.push((tokens[i + 1].span(), "\"C++\"".to_owned())),
+                _ => edits.extend([(token.span(), String::new()), (tokens[i + 1].span(), String::new())]),
+            },
+            // A variable in a namespace with no name could not be exported.
+            "namespace" if ahead(1) == "{" => {
+                edits.push((token.span(), "inline namespace matog_file".to_owned()))
             }
             "extern" => edits.extend(dynamic_shared(&tokens[i..]).into_iter().flatten()),
             "matog" if (ahead(1), ahead(2), ahead(3)) == ("::", "Shared", "<") => {
@@ -51,7 +70,7 @@ pub(crate) fn rewrite(file: &str, text: &str, idle: &[&Item], sites: &mut Vec<Sh
             _ => {}
         }
     }
-    edits.sort_by_key(|(span, _)| span.start);
+    edits.sort_by_key(|(span, _)| (span.start, span.end));
     let (mut out, mut copied) = (String::new(), 0);
     for (span, replacement) in edits {
         if span.start >= copied {
@@ -60,6 +79,15 @@ pub(crate) fn rewrite(file: &str, text: &str, idle: &[&Item], sites: &mut Vec<Sh
         }
     }
     out + &text[copied..]
+}
+
+/// Whether the declaration or the block that the tokens start with has a kernel.
+fn holds_kernel(tokens: &[Token]) -> bool {
+    let end = match tokens.iter().position(|token| matches!(token.text, ";" | "{")) {
+        Some(0) => skip_group(tokens, 0),
+        end => end.unwrap_or(0),
+    };
+    tokens[..end].iter().any(|token| token.text == "__global__")
 }
 
 /// The edits that leave a function no parameters and no body, and a name of its own among its overloads.
@@ -98,7 +126,7 @@ mod tests {
         let mut sites = Vec::new();
         let text = "matog::Shared<Pair<int, 2>, (A > 1 ? 2 : 1), B + 2> a;\nmatog::Shared<float, 4> b;";
         assert_eq!(
-            rewrite("k.cu", text, &[], &mut sites),
+            rewrite("k.cu", text, &Edits::default(), &mut sites),
             "matog::SharedAt<0,Pair<int, 2>, (A > 1 ? 2 : 1), B + 2> a;\nmatog::SharedAt<1,float, 4> b;"
         );
         let found: Vec<_> = sites.iter().map(|s| (&*s.element[0], s.rank, &*s.name)).collect();
@@ -108,6 +136,6 @@ mod tests {
     #[test]
     fn other_declarations_stay_as_they_are() {
         let text = "extern \"C\" int printf(const char*, ...); extern int a[]; // matog::Shared<";
-        assert_eq!(rewrite("k.cu", text, &[], &mut Vec::new()), text);
+        assert_eq!(rewrite("k.cu", text, &Edits::default(), &mut Vec::new()), text);
     }
 }

@@ -38,7 +38,7 @@ impl Usage {
         for item in items {
             for (i, token) in item.tokens.iter().enumerate() {
                 let text = token.text;
-                usage.barriers |= text.starts_with(BARRIERS);
+                usage.barriers |= text.starts_with(BARRIERS) || text == "this_thread_block";
                 usage.warp_operations |= WARP_OPERATIONS.iter().any(|name| text.starts_with(name));
                 usage.shared_memory |= text == "__shared__";
                 usage.communicates |= is_atomic(text) || text.starts_with("__threadfence");
@@ -78,7 +78,6 @@ fn gpu_only(tokens: &[Token], at: usize) -> Option<&'static str> {
         "__shfl" | "__shfl_up" | "__shfl_down" | "__shfl_xor" | "__ballot" | "__any" | "__all" => {
             Some("a warp operation without `_sync`, which relies on a warp running in step")
         }
-        "cooperative_groups" => Some("cooperative groups"),
         "while" if spins(tokens, at) => {
             Some("a loop that spins on an atomic, waiting for another thread or block")
         }

@@ -6,14 +6,17 @@
 mod nvrtc;
 
 use std::ffi::CString;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUresult};
+use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result};
 
 pub use self::nvrtc::Nvrtc;
+pub(super) use self::nvrtc::TARGET;
 use super::{Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties};
 use crate::codegen::Unit;
+use crate::error::ensure;
 use crate::{Error, ErrorKind, Result};
 
 /// The first driver with `cuEventElapsedTime_v2`. cudarc would panic on the missing symbol.
@@ -68,15 +71,22 @@ impl Queue {
     }
 }
 
-/// The first visible GPU.
+/// One GPU.
 pub struct Cuda {
     queue: Queue,
     properties: Properties,
-    nvrtc: Nvrtc,
+    /// Loaded when first needed, which with code in the plan may be never.
+    nvrtc: OnceLock<Result<Nvrtc>>,
+    architecture: u32,
 }
 
 impl Cuda {
-    pub(super) fn open() -> Result<Self> {
+    pub(crate) fn stream(&self) -> &Arc<CudaStream> {
+        &self.queue.0
+    }
+
+    /// Works on this stream, or on a new one of the first visible GPU.
+    pub(crate) fn open(stream: Option<Arc<CudaStream>>) -> Result<Self> {
         let unavailable = |cause: String| {
             Error::new(ErrorKind::Unavailable, format!("{cause}; MATOG_BACKEND=host runs on the CPU instead"))
         };
@@ -93,22 +103,39 @@ impl Cuda {
                 "NVIDIA's driver supports CUDA {major}.{minor}, and matog needs 12.8; install driver 570 or newer"
             )));
         }
-        let context = check("open the GPU", CudaContext::new(0))
-            .map_err(|error| unavailable(format!("{error}; see whether `nvidia-smi` works")))?;
-        let attribute = |which| check("describe the GPU", context.attribute(which));
-        let architecture = 10 * attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-            + attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let nvrtc = Nvrtc::new(architecture as u32)?;
+        let stream = stream
+            .map_or_else(|| check("open the GPU", CudaContext::new(0).and_then(|gpu| gpu.new_stream())), Ok);
+        let stream =
+            stream.map_err(|error| unavailable(format!("{error}; see whether `nvidia-smi` works")))?;
+        // Its handle names another stream on each thread, so the work would be in no one order.
+        ensure!(
+            stream.cu_stream() != stream.context().per_thread_stream().cu_stream(),
+            "a device cannot use the per-thread stream; give it the default stream, or a new one"
+        );
+        let context = stream.context();
+        let attribute =
+            |which| check("describe the GPU", context.attribute(which)).map(|value| value as usize);
+        let architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let properties = Properties {
             backend: Backend::Cuda,
             name: check("describe the GPU", context.name())?,
             gpu: true,
-            memory: check("describe the GPU", result::mem_get_info())?.1,
-            shared_memory: attribute(
-                CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-            )? as usize,
+            architecture: format!("sm_{architecture}"),
+            features: vec![format!("sm_{architecture}")],
+            memory: check("describe the GPU", context.total_mem())?,
+            shared_memory: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            warp_size: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+            block_threads: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            multiprocessor_threads: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
         };
-        Ok(Self { queue: Queue(check("create a stream", context.new_stream())?), properties, nvrtc })
+        Ok(Self {
+            queue: Queue(stream),
+            properties,
+            nvrtc: OnceLock::new(),
+            architecture: architecture as u32,
+        })
     }
 }
 
@@ -118,7 +145,7 @@ impl Driver for Cuda {
     }
 
     fn compiler(&self) -> Result<&dyn Compiler> {
-        Ok(&self.nvrtc)
+        Ok(self.nvrtc.get_or_init(|| Nvrtc::new(self.architecture)).as_ref().map_err(Error::clone)?)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
@@ -247,11 +274,14 @@ impl Module for Entry {
         })
     }
 
-    fn symbol(&self, name: &str) -> Result<Address> {
+    fn symbol(&self, name: &str) -> Result<Option<Address>> {
         self.queue.enter()?;
         let name = CString::new(name).map_err(Error::invalid)?;
         // SAFETY: the module is loaded.
-        Ok(check("find a symbol", unsafe { result::module::get_global(self.module, name) })?.0)
+        match unsafe { result::module::get_global(self.module, name) } {
+            Err(DriverError(CUresult::CUDA_ERROR_NOT_FOUND)) => Ok(None),
+            found => Ok(Some(check("find a symbol", found)?.0)),
+        }
     }
 }
 

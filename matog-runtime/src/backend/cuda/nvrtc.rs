@@ -10,7 +10,7 @@ use crate::codegen::Unit;
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result};
 
-const TARGET: &str = include_str!("target.h");
+pub(crate) const TARGET: &str = include_str!("target.h");
 
 /// C++20 came with 12.0, and room for the parameters of wide structs with 12.1.
 const OLDEST: (i32, i32) = (12, 1);

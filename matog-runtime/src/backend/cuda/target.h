@@ -19,6 +19,9 @@
 
 #define MATOG_CONSTANT extern "C" __constant__ __align__(256)
 #define MATOG_PROBE extern "C" __device__
+#define MATOG_GLOBAL __device__
+#define MATOG_SYMBOLS_BEGIN extern "C" {
+#define MATOG_SYMBOLS_END }
 
 // The parts of `extern __shared__ T name[];`.
 #define MATOG_EXTERN extern

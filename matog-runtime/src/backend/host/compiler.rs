@@ -11,7 +11,7 @@ use crate::source::outline::Outline;
 use crate::source::usage::Usage;
 use crate::{Error, ErrorKind, Result};
 
-const HEADERS: [(&str, &str); 5] = [
+pub(crate) const HEADERS: [(&str, &str); 5] = [
     ("matog/target.h", include_str!("include/target.h")),
     ("matog/vectors.h", include_str!("include/vectors.h")),
     ("matog/functions.h", include_str!("include/functions.h")),
@@ -22,7 +22,6 @@ const HEADERS: [(&str, &str); 5] = [
 const FLAGS: &[&str] = &[
     "-std=c++20",
     "-O3",
-    if cfg!(target_arch = "x86_64") { "-march=native" } else { "-mcpu=native" },
     // Whether a multiply and an add fuse would depend on vectorisation, and so on the layout.
     "-ffp-contract=off",
     "-fno-math-errno",
@@ -45,25 +44,28 @@ const FLAGS: &[&str] = &[
 
 /// Leaving out the C++ library, which no kernel uses, halves the time to link.
 const LINK: &[&str] = if cfg!(target_os = "linux") {
-    &["-shared", "-nodefaultlibs", "-Wl,--no-undefined", "-lm", "-lc", "-lgcc"]
+    // `-Bsymbolic` keeps a variable of the program's from standing in for a kernel's of the same name.
+    &["-shared", "-nodefaultlibs", "-Wl,--no-undefined,-Bsymbolic", "-lm", "-lc", "-lgcc"]
 } else {
     &["-shared"]
 };
 
-pub(super) struct SystemCompiler {
+pub(crate) struct SystemCompiler {
     /// The words of `CXX`.
     command: Vec<String>,
-    tuning: Vec<&'static str>,
+    tuning: Vec<String>,
     description: String,
     identity: String,
 }
 
 impl SystemCompiler {
-    pub fn find() -> Result<Self> {
+    pub fn find(architecture: &str) -> Result<Self> {
         let command = std::env::var("CXX").ok().filter(|text| !text.trim().is_empty());
         let command = command.as_deref().unwrap_or("c++").split_whitespace().map(String::from).collect();
+        let machine =
+            format!("-m{}={architecture}", if cfg!(target_arch = "x86_64") { "arch" } else { "cpu" });
         let mut found =
-            Self { command, tuning: Vec::new(), description: String::new(), identity: String::new() };
+            Self { command, tuning: vec![machine], description: String::new(), identity: String::new() };
         // The predefined macros name the compiler's version and every feature of this CPU.
         let macros = found.run(&std::env::temp_dir(), &["-x", "c++", "-E", "-dM", "/dev/null"]);
         let macros = macros.map_err(|error| match error.kind() {
@@ -75,12 +77,12 @@ impl SystemCompiler {
         let version = value("__VERSION__").ok_or_else(|| found.unusable("is neither GCC nor Clang"))?;
         found.description = format!("{} {}", found.command.join(" "), version.trim_matches('"'));
         if value("__AVX512F__").is_some() {
-            found.tuning.push("-mprefer-vector-width=512");
+            found.tuning.push("-mprefer-vector-width=512".into());
         }
         if value("__clang__").is_none() {
             // GCC otherwise forgets `__restrict__` in wide structs, and gives up on long fields.
-            found.tuning.push("--param=max-fields-for-field-sensitive=1000");
-            found.tuning.push("--param=vect-max-version-for-alias-checks=64");
+            found.tuning.push("--param=max-fields-for-field-sensitive=1000".into());
+            found.tuning.push("--param=vect-max-version-for-alias-checks=64".into());
         }
         found.identity =
             Digest::of(&(&found.command, &macros, FLAGS, LINK, &found.tuning, HEADERS)).to_string();

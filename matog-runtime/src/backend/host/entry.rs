@@ -176,9 +176,9 @@ impl Module for Entry {
         failure.into_inner().map_or(Ok(()), |message| Err(Error::new(ErrorKind::Fault, message)))
     }
 
-    fn symbol(&self, name: &str) -> Result<Address> {
+    fn symbol(&self, name: &str) -> Result<Option<Address>> {
         // SAFETY: only the symbol's address is taken.
-        let symbol = unsafe { self.library.get::<*mut u8>(name) }.map_err(load_failure)?;
-        Ok(symbol.expose_provenance() as Address)
+        let symbol = unsafe { self.library.get::<*mut u8>(name) };
+        Ok(symbol.ok().map(|symbol| symbol.expose_provenance() as Address))
     }
 }

@@ -5,6 +5,7 @@
 
 mod compiler;
 mod entry;
+mod features;
 mod fibers;
 mod pool;
 
@@ -13,8 +14,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use self::compiler::SystemCompiler;
+pub(super) use self::compiler::{HEADERS, SystemCompiler};
 use self::entry::Entry;
+pub(super) use self::features::features;
 use self::pool::Pool;
 use super::{Address, Allocation, Backend, Compiler, Driver, Mark, Module, Properties};
 use crate::codegen::Unit;
@@ -22,7 +24,7 @@ use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// As much as the largest GPUs give a block.
-const SHARED_MEMORY: usize = 227 << 10;
+pub(super) const SHARED_MEMORY: usize = 227 << 10;
 
 /// Below this size, one thread copies faster than several can be started.
 const PARALLEL_BYTES: usize = 1 << 20;
@@ -39,18 +41,22 @@ impl Host {
         let pool = Pool::new(threads).map_err(|error| {
             Error::new(ErrorKind::Unavailable, format_args!("cannot start a thread: {error}"))
         })?;
-        let cpu = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let model = cpu.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-        let model = model.map_or(std::env::consts::ARCH, |(_, model)| model.trim());
+        let model = features::described("model name").unwrap_or(std::env::consts::ARCH.to_owned());
         // SAFETY: `sysconf` has no preconditions.
         let memory =
             unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
         let properties = Properties {
             backend: Backend::Host,
             name: format!("{model}, {threads} thread{}", if threads == 1 { "" } else { "s" }),
+            architecture: "native".to_owned(),
+            features: features("native").unwrap_or_default(),
             gpu: false,
             memory: memory.try_into().unwrap_or(usize::MAX),
             shared_memory: SHARED_MEMORY,
+            multiprocessors: threads,
+            warp_size: 32,
+            block_threads: 1024,
+            multiprocessor_threads: 1024,
         };
         Ok(Self { properties, pool: Arc::new(Mutex::new(pool)) })
     }
@@ -80,7 +86,7 @@ impl Driver for Host {
 
     fn compiler(&self) -> Result<&dyn Compiler> {
         static COMPILER: OnceLock<Result<SystemCompiler>> = OnceLock::new();
-        Ok(COMPILER.get_or_init(SystemCompiler::find).as_ref().map_err(Error::clone)?)
+        Ok(COMPILER.get_or_init(|| SystemCompiler::find("native")).as_ref().map_err(Error::clone)?)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {

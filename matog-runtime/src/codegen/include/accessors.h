@@ -33,6 +33,33 @@ concept Alike = same<typename Spelling<Plain<A>>::Type, typename Spelling<Plain<
 template <class T> constexpr bool is_composite = false;
 template <class T, size_t Len> constexpr bool is_composite<T[Len]> = true;
 
+// The scalar that a type consists of, and how many of them one of CUDA's vector types has.
+template <class T> struct Parts { using Scalar = T; static constexpr int lanes = 0; };
+template <class T, size_t Len> struct Parts<T[Len]> { using Scalar = typename Parts<T>::Scalar; static constexpr int lanes = 0; };
+#define MATOG_LANES(V, T, n) template <> struct Parts<V##n> { using Scalar = T; static constexpr int lanes = n; };
+#define MATOG_PARTS(V, T) MATOG_LANES(V, T, 1) MATOG_LANES(V, T, 2) MATOG_LANES(V, T, 3) MATOG_LANES(V, T, 4)
+MATOG_PARTS(char, signed char) MATOG_PARTS(uchar, unsigned char) MATOG_PARTS(short, short)
+MATOG_PARTS(ushort, unsigned short) MATOG_PARTS(int, int) MATOG_PARTS(uint, unsigned) MATOG_PARTS(long, long)
+MATOG_PARTS(ulong, unsigned long) MATOG_PARTS(longlong, long long) MATOG_PARTS(ulonglong, unsigned long long)
+MATOG_PARTS(float, float) MATOG_PARTS(double, double)
+#undef MATOG_PARTS
+#undef MATOG_LANES
+template <class V, class T>
+concept VectorOf = Parts<Plain<V>>::lanes > 0 && Alike<typename Parts<Plain<V>>::Scalar, T>;
+
+// What the runtime reads of a variable: its size, and below that the number of its scalar as `Scalar::ALL`
+// counts them. An address would be wrong in another module, so a variable that holds one has no size.
+template <class T> constexpr bool is_pointer = false;
+template <class T> constexpr bool is_pointer<T*> = true;
+template <class T, class... Known> constexpr int position_of = 0;
+template <class T, class First, class... Rest>
+constexpr int position_of<T, First, Rest...> = Alike<T, First> ? 0 : 1 + position_of<T, Rest...>;
+template <class T, class S = typename Parts<T>::Scalar,
+          int Number = position_of<S, bool, signed char, unsigned char, short, unsigned short, int, unsigned, long long,
+                                   unsigned long long, float, double>>
+constexpr unsigned long long facts = is_pointer<S> ? 0 : sizeof(T) << 8 | (Number < 11 ? Number : 255);
+#define MATOG_SYMBOL(name) MATOG_GLOBAL unsigned long long matog_facts_##name = matog::facts<decltype(name)>;
+
 // ---- Where a leaf is
 
 // An element's position in every group is `run + lane`, and the two lie in one tile. The host
@@ -71,6 +98,22 @@ template <class T, int Rank> struct Frame {
     Index gap;       // bytes between groups
     Index extent[Rank];
     Index stride[Rank];
+    Index spare;  // room beyond the last element
+    static constexpr bool loose = false, ranged = false;
+};
+
+struct Range {
+    Index start, end;
+};
+
+// The map of an argument that shows only a range of its array, or allows other access to it. A loose one
+// binds to a pointer that lacks `const`.
+template <class M, bool Writable, bool Loose, bool Ranged> struct Part : M {
+    static constexpr bool writable = Writable, loose = Loose, ranged = Ranged, walked = M::walked && !Ranged;
+    Index first;
+    MATOG_INLINE Part(const M& whole, Range range) : M(whole), first(range.start) {
+        if constexpr (Ranged) this->extent[0] = range.end - range.start, this->spare = 0;
+    }
 };
 
 // Two ways to hold a map. One with many pointers stays in the entry, which outlives every view.
@@ -222,6 +265,8 @@ template <class Holder> struct View {
         return product;
     }
 
+    MATOG_INLINE Index capacity() const { return size() + holder->spare; }
+
     // The element at a row-major position.
     template <class I> MATOG_INLINE Ref operator[](I position) const {
         Index rest = position;
@@ -249,6 +294,7 @@ template <class Holder> struct View {
             if (d != Map::innermost) row += index[d] * holder->stride[d];
         }
         Index along = index[Map::innermost];
+        if constexpr (Map::ranged) along += holder->first;
         if constexpr (Map::walked) {
             if (is_own_index(along)) return in_slot({row + own_run(), own_lane()});
         }
@@ -262,10 +308,27 @@ template <class Holder> struct View {
 
     // One dimension of scalars is contiguous on every layout.
     template <class U>
-        requires(rank == 1 && !is_composite<Element> && Alike<U, Element> &&
-                 (Map::writable || same<const U, U>))
+        requires(rank == 1 && !is_composite<Element> && (Alike<U, Element> || VectorOf<U, Element>) &&
+                 (Map::writable || Map::loose || same<const U, U>))
     MATOG_INLINE operator U*() const {
+        if constexpr (Map::ranged) {
+            if constexpr (alignof(U) > sizeof(Element))
+                assert(holder->first * sizeof(Element) % alignof(U) == 0 && "a slice must start on a whole vector");
+            return reinterpret_cast<U*>(holder->s0 + holder->first * sizeof(Element));
+        }
         return reinterpret_cast<U*>(holder->s0);
+    }
+};
+
+// A short array by value, which is the vector type of that many scalars.
+template <class T, int Len> struct Lanes {
+    T lanes[Len];
+    template <VectorOf<T> V>
+        requires(Parts<V>::lanes == Len)
+    MATOG_INLINE operator V() const {
+        V vector;
+        memcpy(&vector, lanes, sizeof lanes);
+        return vector;
     }
 };
 

@@ -42,6 +42,9 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 
 #define MATOG_CONSTANT MATOG_EXPORT __align__(256)
 #define MATOG_PROBE MATOG_EXPORT
+#define MATOG_GLOBAL
+#define MATOG_SYMBOLS_BEGIN extern "C" { _Pragma("GCC visibility push(default)")
+#define MATOG_SYMBOLS_END _Pragma("GCC visibility pop") }
 
 // The parts of `extern __shared__ T name[];`, which becomes a reference to the thread's buffer.
 #define MATOG_EXTERN

@@ -1,0 +1,28 @@
+//! What a CPU has, and what code for an architecture needs, in Linux's words.
+
+/// What each level of x86-64 adds to the one before.
+const LEVELS: [(&str, &str); 3] = [
+    ("x86-64-v2", "cx16 lahf_lm popcnt pni sse4_1 sse4_2 ssse3"),
+    ("x86-64-v3", "avx avx2 bmi1 bmi2 f16c fma abm movbe xsave"),
+    ("x86-64-v4", "avx512f avx512bw avx512cd avx512dq avx512vl"),
+];
+
+/// The value of a line in `/proc/cpuinfo`.
+pub(super) fn described(name: &str) -> Option<String> {
+    let text = std::fs::read_to_string("/proc/cpuinfo").ok()?;
+    Some(text.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'))?.1.trim().to_owned())
+}
+
+/// All that code for an architecture may use. For `native` that is every feature of this CPU, since a
+/// compiler does not say which it took. `None` if there is no such architecture, or no telling.
+pub(crate) fn features(architecture: &str) -> Option<Vec<String>> {
+    use std::env::consts::{ARCH, OS};
+    let words = match LEVELS.iter().position(|(name, _)| *name == architecture) {
+        Some(level) if ARCH == "x86_64" => {
+            Vec::from_iter(LEVELS[..=level].iter().map(|level| level.1)).join(" ")
+        }
+        None if architecture == "native" => described("flags").or_else(|| described("Features"))?,
+        _ => return None,
+    };
+    Some([ARCH, OS].into_iter().chain(words.split_whitespace()).map(str::to_owned).collect())
+}

@@ -1,0 +1,183 @@
+//! Sharing a GPU with code that uses [`cudarc`], such as cuBLAS.
+//!
+//! ```no_run
+//! use matog::cuda::cudarc::driver::CudaContext;
+//! use matog::{Device, GpuArray, Layout};
+//!
+//! #[derive(GpuArray, Clone, Copy)]
+//! struct Body { pos: [f32; 3], mass: f32 }
+//!
+//! let stream = CudaContext::new(0)?.default_stream();
+//! let device = Device::builder().cuda_stream(stream.clone()).open()?;
+//! let mut bodies = device.zeroed::<Body>("bodies", 1000)?;
+//!
+//! let loan = bodies.lend(&Layout::soa())?;
+//! let mut masses = loan.field::<f32>("mass")?;
+//! stream.memcpy_htod(&[1.0; 1000], &mut masses.view_mut())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use cudarc;
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut};
+
+use crate::array::RawArray;
+use crate::backend::cuda::Cuda;
+use crate::device::Context;
+use crate::error::ensure;
+use crate::schema::{HostType, Type};
+use crate::{Array, Device, Error, ErrorKind, GpuArray, Layout, Result};
+
+fn stream(context: &Context) -> Result<&Arc<CudaStream>> {
+    let driver: &dyn std::any::Any = &*context.driver;
+    driver.downcast_ref().map(Cuda::stream).ok_or_else(|| {
+        let message =
+            format!("cudarc needs the `cuda` backend, and this is `{}`", context.properties().backend);
+        Error::new(ErrorKind::Unsupported, message)
+    })
+}
+
+impl Device {
+    /// The stream that all of this device's work is queued on, unless the backend is not CUDA.
+    pub fn cuda_stream(&self) -> Option<&Arc<CudaStream>> {
+        stream(&self.context).ok()
+    }
+}
+
+impl<T: GpuArray> Array<T> {
+    /// Converts the array to `layout`, and lends its memory to cudarc.
+    ///
+    /// # Errors
+    ///
+    /// The backend is not CUDA, or as for [`Self::convert`].
+    pub fn lend(&mut self, layout: &Layout) -> Result<Loan<'_>> {
+        let raw = self.raw_mut();
+        let lent = stream(&raw.context).cloned().and_then(|stream| Ok((stream, raw.lend(layout)?)));
+        let (stream, fixed) = lent.map_err(|error| raw.named(error))?;
+        Ok(Loan { raw, stream, fixed })
+    }
+
+    /// Overwrites the elements from position `start` on with a `CudaSlice` or a view of one, on the device.
+    ///
+    /// # Errors
+    ///
+    /// The backend is not CUDA, the slice is another context's or reaches past the end, or `T` is a struct
+    /// that needs `#[repr(C)]` and lacks it.
+    pub fn copy_from_cuda(&mut self, start: usize, from: &impl DevicePtr<T>) -> Result<()> {
+        let stream = self.stream_for(from.stream())?;
+        let (address, _reading) = from.device_ptr(stream);
+        // SAFETY: the slice holds that many C structs on this device, and a loan of this array would have
+        // kept it from being borrowed.
+        self.named(unsafe { self.raw().exchange(start..start.saturating_add(from.len()), address, false) })
+    }
+
+    /// Fills a `CudaSlice`, or a view of one, with the elements from position `start` on.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::copy_from_cuda`].
+    pub fn copy_to_cuda(&self, start: usize, to: &mut impl DevicePtrMut<T>) -> Result<()> {
+        let (stream, len) = (self.stream_for(to.stream())?, to.len());
+        let (address, _writing) = to.device_ptr_mut(stream);
+        // SAFETY: as in `copy_from_cuda`.
+        self.named(unsafe { self.raw().exchange(start..start.saturating_add(len), address, true) })
+    }
+
+    fn stream_for(&self, theirs: &CudaStream) -> Result<&Arc<CudaStream>> {
+        self.named(stream(&self.raw().context).and_then(|ours| {
+            let host = HostType::of::<T>()?;
+            ensure!(ours.context() == theirs.context(), "the slice belongs to another CUDA context");
+            ensure!(
+                host.to_struct.keeps_offsets(),
+                "`{}` needs `#[repr(C)]` to be in a slice",
+                host.schema.ty
+            );
+            Ok(ours)
+        }))
+    }
+}
+
+/// An array that stays in one layout while cudarc uses it. Made by [`Array::lend`].
+pub struct Loan<'a> {
+    raw: &'a RawArray,
+    stream: Arc<CudaStream>,
+    /// The layout to go back to.
+    fixed: Option<Layout>,
+}
+
+impl Loan<'_> {
+    /// All elements, whose every leaf is an `S`.
+    ///
+    /// # Errors
+    ///
+    /// A leaf has another type, or the layout does not keep an element's leaves together, as `aos` does.
+    pub fn elements<S: GpuArray>(&self) -> Result<Scalars<'_, S>> {
+        self.scalars(None)
+    }
+
+    /// One field or leaf of all elements, such as `mass` or `pos[1]`.
+    ///
+    /// # Errors
+    ///
+    /// There is no such field, it does not consist of `S`, or the layout does not space it evenly.
+    pub fn field<S: GpuArray>(&self, path: &str) -> Result<Scalars<'_, S>> {
+        self.scalars(Some(path))
+    }
+
+    fn scalars<S: GpuArray>(&self, path: Option<&str>) -> Result<Scalars<'_, S>> {
+        let found = match &HostType::of::<S>()?.schema.ty {
+            Type::Scalar(scalar) => self.raw.strided(path, *scalar),
+            other => Err(Error::invalid(format_args!("a loan is of numbers, and not of `{other}`"))),
+        };
+        let found = found.map_err(|error| self.raw.named(error))?;
+        // SAFETY: the array holds that many scalars there until the loan ends, and the slice is leaked
+        // before that, so it frees nothing.
+        let mut slice = unsafe { self.stream.upgrade_device_ptr(found.address, found.len) };
+        // This counts as a write, which cudarc makes other streams wait for.
+        drop(slice.device_ptr_mut(&self.stream));
+        Ok(Scalars { slice: Some(slice), strides: found.strides, loan: PhantomData })
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.fixed.as_ref().map(|fixed| self.raw.force(fixed)) {
+            tracing::warn!(array = self.raw.name, %error, "the array stays in the layout that it was lent in");
+        }
+    }
+}
+
+/// Evenly spaced numbers in a [`Loan`]. A view runs from the first to the last, with whatever lies between.
+pub struct Scalars<'a, S> {
+    /// `None` once dropped.
+    slice: Option<CudaSlice<S>>,
+    strides: Vec<usize>,
+    loan: PhantomData<&'a ()>,
+}
+
+impl<S> Scalars<'_, S> {
+    /// The numbers, for cudarc to read.
+    pub fn view(&self) -> CudaView<'_, S> {
+        self.slice.as_ref().expect("it has not been dropped").as_view()
+    }
+
+    /// The numbers, for cudarc to write.
+    pub fn view_mut(&mut self) -> CudaViewMut<'_, S> {
+        self.slice.as_mut().expect("it has not been dropped").as_view_mut()
+    }
+
+    /// How many numbers apart neighbouring elements are, along each dimension: BLAS's increment, or its
+    /// leading dimension.
+    pub fn strides(&self) -> &[usize] {
+        &self.strides
+    }
+}
+
+impl<S> Drop for Scalars<'_, S> {
+    fn drop(&mut self) {
+        // Leaking also makes the device's stream wait for any other that used a view.
+        self.slice.take().map(CudaSlice::leak);
+    }
+}
