@@ -1,10 +1,12 @@
 //! What the derive and a launch refuse at compile time, each with one error that points at the cause.
 
+#[expect(dead_code, reason = "these are the mistakes' twins, which only have to compile")]
+#[path = "derive/accepted.rs"]
+mod accepted;
+
 #[test]
-fn each_mistake_gets_one_error_and_its_twin_compiles() {
-    let cases = trybuild::TestCases::new();
-    cases.compile_fail("tests/derive/refused/*.rs");
-    cases.pass("tests/derive/accepted.rs");
+fn each_mistake_gets_one_error() {
+    trybuild::TestCases::new().compile_fail("tests/derive/refused/*.rs");
 }
 
 #[test]

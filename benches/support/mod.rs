@@ -8,6 +8,8 @@ struct Options {
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
+    /// Run only these parts, where a benchmark has several
+    parts: Vec<String>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -16,12 +18,19 @@ struct Options {
 /// Figures go to standard output. A benchmark prints its details to standard error.
 pub struct Report {
     json: bool,
+    parts: Vec<String>,
     figures: Map<String, Value>,
 }
 
 impl Report {
     pub fn from_args() -> Self {
-        Self { json: Options::parse().json, figures: Map::new() }
+        let Options { json, parts, .. } = Options::parse();
+        Self { json, parts, figures: Map::new() }
+    }
+
+    #[allow(dead_code, reason = "most benchmarks have one part")]
+    pub fn wants(&self, part: &str) -> bool {
+        self.parts.is_empty() || self.parts.iter().any(|wanted| wanted == part)
     }
 
     /// Adds a ratio for which higher is better.

@@ -5,8 +5,10 @@ __global__ void interact(matog::Array<Grain> auto grains, matog::Array<unsigned,
     if (i >= grains.size()) return;
     // All loads come first, so that their cache misses overlap.
     Grain own = grains[i], others[6];
+#pragma unroll
     for (int k = 0; k < 6; ++k) others[k] = grains[bonds(k, i)];
     Load load = {};
+#pragma unroll
     for (const Grain& other : others) {
         float apart[3], squared = SOFTENING;
         for (int d = 0; d < 3; ++d) {

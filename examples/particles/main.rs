@@ -7,7 +7,7 @@
 mod reference;
 
 use clap::Parser;
-use matog::{Device, GpuArray};
+use matog::{Device, GpuArray, Source};
 
 const STEP: f32 = 0.05;
 const FIELD: f32 = 400.0;
@@ -18,8 +18,9 @@ const SOLUTES: usize = 24;
 /// Keeps the force finite where a grain at the surface is bonded to itself, in place of a neighbour.
 const SOFTENING: f32 = 1e-6;
 
+/// One grain.
 #[derive(GpuArray, Clone, Copy)]
-struct Grain {
+pub struct Grain {
     pos: [f32; 3],
     vel: [f32; 3],
     mass: f32,
@@ -28,14 +29,15 @@ struct Grain {
     solutes: [f32; SOLUTES],
 }
 
+/// What a grain's bonds do to it.
 #[derive(GpuArray, Clone, Copy, Default)]
-struct Load {
+pub struct Load {
     force: [f32; 3],
     uptake: [f32; SOLUTES],
 }
 
 /// Simulates a crystal of charged grains, and checks the result against plain Rust
-#[derive(Parser)]
+#[derive(Parser, Clone, Copy)]
 pub struct Options {
     /// The grains along each edge of the cube
     #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..=1024))]
@@ -48,8 +50,12 @@ pub struct Options {
     substeps: u32,
 }
 
-/// The grains in a random order, and for each of six directions the grain that each is bonded to.
-fn crystal(side: usize) -> (Vec<Grain>, Vec<u32>) {
+/// The options, the grains, and for each of six directions the grain that each is bonded to.
+pub type Input = (Options, Vec<Grain>, Vec<u32>);
+
+/// A crystal whose grains are in a random order.
+pub fn input(options: &Options) -> Input {
+    let side = options.side as usize;
     let (count, mut rng) = (side.pow(3), fastrand::Rng::with_seed(1));
     let mut sites = Vec::from_iter(0..count);
     rng.shuffle(&mut sites);
@@ -71,24 +77,31 @@ fn crystal(side: usize) -> (Vec<Grain>, Vec<u32>) {
             sites.iter().map(|&s| occupants[if s / stride % side + 1 < side { s + stride } else { s }]),
         );
     }
-    (sites.iter().map(grain).collect(), bonds)
+    (*options, sites.iter().map(grain).collect(), bonds)
 }
 
-/// Panics if the device disagrees with the reference.
-pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
-    let (start, links) = crystal(options.side as usize);
+/// The kernels with the constants that they name.
+pub fn complete(source: Source) -> Source {
+    let constants = [("SOFTENING", SOFTENING), ("STIFFNESS", STIFFNESS), ("DAMPING", DAMPING)];
+    let source = source.define("SOLUTES", SOLUTES).uses::<Load>();
+    constants.into_iter().fold(source, |source, (name, value)| source.define(name, format!("{value:e}f")))
+}
+
+/// The grains at the end, and the mean energy of each.
+pub fn simulate(
+    device: &Device,
+    source: Source,
+    (options, start, links): &Input,
+) -> matog::Result<(Vec<Grain>, Vec<f32>)> {
     let (count, substeps) = (start.len(), options.substeps as f32);
     let weight = 1.0 / (options.steps as f32 * substeps);
 
-    let mut source = matog::source!("kernels.cu").define("SOLUTES", SOLUTES).uses::<Load>();
-    for (name, value) in [("SOFTENING", SOFTENING), ("STIFFNESS", STIFFNESS), ("DAMPING", DAMPING)] {
-        source = source.define(name, format!("{value:e}f"));
-    }
+    let source = complete(source);
     let kernel = |name| device.kernel(&source, name).build();
     let (interact, kick, gyrate, sample) =
         (kernel("interact")?, kernel("kick")?, kernel("gyrate")?, kernel("sample")?);
-    let mut grains = device.array("grains", &start)?;
-    let bonds = device.array_nd("bonds", &[6, count], &links)?;
+    let mut grains = device.array("grains", start)?;
+    let bonds = device.array_nd("bonds", &[6, count], links)?;
     let mut loads = device.zeroed::<Load>("loads", count)?;
     let mut energy = device.zeroed::<f32>("energy", count)?;
     for _ in 0..options.steps {
@@ -103,11 +116,20 @@ pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
             }
         }
     }
-    let (grains, energy) = (grains.to_vec()?, energy.to_vec()?);
+    Ok((grains.to_vec()?, energy.to_vec()?))
+}
 
-    reference::check(start, &links, options, &grains, &energy);
-    let mean = energy.iter().map(|&energy| f64::from(energy)).sum::<f64>() / count as f64;
-    println!("{count} grains agree with the reference; their mean energy along x is {mean:.4}");
+/// Panics unless these grains and energies are what becomes of the start.
+pub fn check((options, start, links): &Input, (grains, energy): &(Vec<Grain>, Vec<f32>)) {
+    reference::check(start.clone(), links, options, grains, energy);
+    let mean = energy.iter().map(|&energy| f64::from(energy)).sum::<f64>() / grains.len() as f64;
+    eprintln!("{} grains agree with the reference; their mean energy along x is {mean:.4}", grains.len());
+}
+
+/// Panics if the device disagrees with the reference.
+pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
+    let input = input(options);
+    check(&input, &simulate(device, matog::source!("kernels.cu"), &input)?);
     Ok(())
 }
 

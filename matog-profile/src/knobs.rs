@@ -178,7 +178,7 @@ impl Knobs {
             );
         }
         if device.gpu {
-            this.add(Dial::Narrow, Knob::new("index.bits", vec![json!(32), json!(64)]));
+            this.add(Dial::Narrow, Knob::new("index.bits", vec![json!(64), json!(32)]));
             this.add(
                 Dial::Carveout,
                 Knob::new("shared.carveout", vec![json!(NONE), json!(0), json!(50), json!(100)]),

@@ -1,4 +1,4 @@
-//! Each example checks its own result, here at a small size and on every kind of layout.
+//! Each example outside the suite checks its own result, here at a small size and on every kind of layout.
 
 #![expect(dead_code, reason = "each example has a `main`")]
 
@@ -12,14 +12,12 @@ mod heat;
 mod nbody;
 #[path = "../../examples/pairs/main.rs"]
 mod pairs;
-#[path = "../../examples/particles/main.rs"]
-mod particles;
 
 use clap::Parser;
 
 use crate::{Device, Target, cases, layouts};
 
-cases![fission, graph, heat, nbody, pairs, particles];
+cases![fission, graph, heat, nbody, pairs];
 
 fn check<O: Parser>(target: Target, run: fn(&Device, &O) -> matog::Result<()>, command: &str) {
     for layout in layouts() {
@@ -51,8 +49,4 @@ fn heat(target: Target) {
 
 fn pairs(target: Target) {
     check(target, pairs::run, "pairs --stars 2500");
-}
-
-fn particles(target: Target) {
-    check(target, particles::run, "particles --side 9 --steps 2 --substeps 8");
 }

@@ -19,6 +19,7 @@ mod random;
 mod scripted;
 #[path = "../support/sm_90.rs"]
 mod sm_90;
+mod suite;
 mod symbols;
 mod types;
 
@@ -114,6 +115,7 @@ fn main() {
         ("examples", examples::CASES),
         ("growth", growth::CASES),
         ("porting", porting::CASES),
+        ("suite", suite::CASES),
         ("symbols", symbols::CASES),
         ("kernels", kernels::CASES),
         ("live", live::CASES),

@@ -16,9 +16,6 @@ type Count = u64;
 
 fn launch(device: &Device, kernel: &Kernel) -> matog::Result<()> {
     let items: Array<Item> = device.zeroed("items", 1)?;
+    // SAFETY: it is never called.
     unsafe { kernel.launch(1, (&items, 1_u32)) }
-}
-
-fn main() {
-    let _ = launch;
 }

@@ -13,8 +13,19 @@ pub struct Sm90 {
     nvrtc: Nvrtc,
     properties: Properties,
     identity: String,
-    /// The CUBIN of the latest launch.
-    latest: Arc<Mutex<Vec<u8>>>,
+    launched: Launched,
+}
+
+/// The kernel's name and the CUBIN of each module that has been launched, the latest last.
+type Launched = Arc<Mutex<Vec<(String, Arc<[u8]>)>>>;
+
+/// The machine instructions in a CUBIN, without operands.
+fn instructions(cubin: &[u8]) -> Vec<String> {
+    let instruction = |line: &str| {
+        let text = line.trim().strip_prefix("/*")?.split_once("*/")?.1.split_once(';')?.0;
+        text.split_whitespace().find(|word| !word.starts_with('@')).map(str::to_owned)
+    };
+    dump(cubin, &["-sass"]).lines().filter_map(instruction).filter(|name| name != "NOP").collect()
 }
 
 /// What NVIDIA's `cuobjdump` prints for a CUBIN.
@@ -44,17 +55,20 @@ impl Sm90 {
         let (nvrtc, host) = (Nvrtc::new(90).ok()?, open_driver(Some(Backend::Host)).ok()?);
         let properties = Properties { gpu: true, name: "sm_90".to_owned(), ..host.properties().clone() };
         let identity = format!("{} {}", nvrtc.identity(), host.compiler().ok()?.identity());
-        Some(Arc::new(Self { host, nvrtc, properties, identity, latest: Arc::default() }))
+        Some(Arc::new(Self { host, nvrtc, properties, identity, launched: Arc::default() }))
     }
 
     /// The machine instructions of the latest launch, without operands.
     pub fn instructions(&self) -> Vec<String> {
-        let listing = dump(&self.latest.lock().unwrap(), &["-sass"]);
-        let instruction = |line: &str| {
-            let text = line.trim().strip_prefix("/*")?.split_once("*/")?.1.split_once(';')?.0;
-            text.split_whitespace().find(|word| !word.starts_with('@')).map(str::to_owned)
-        };
-        listing.lines().filter_map(instruction).filter(|name| name != "NOP").collect()
+        instructions(&self.launched.lock().unwrap().last().unwrap().1)
+    }
+
+    /// The name and the instructions of each of the program's own kernels that has been launched.
+    #[allow(dead_code, reason = "the command's tests have no use for it")]
+    pub fn kernels(&self) -> Vec<(String, Vec<String>)> {
+        let launched = self.launched.lock().unwrap();
+        let own = launched.iter().filter(|(name, _)| !name.ends_with(".cu"));
+        own.map(|(name, cubin)| (name.clone(), instructions(cubin))).collect()
     }
 }
 
@@ -79,15 +93,19 @@ impl Compiler for Sm90 {
 
 struct Checked {
     host: Box<dyn Module>,
-    cubin: Vec<u8>,
+    kernel: String,
+    cubin: Arc<[u8]>,
     sizes: Vec<usize>,
-    latest: Arc<Mutex<Vec<u8>>>,
+    launched: Launched,
 }
 
 impl Module for Checked {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
         assert_eq!(parameters.sizes(), self.sizes, "the launch does not match the compiled entry");
-        self.latest.lock().unwrap().clone_from(&self.cubin);
+        let mut launched = self.launched.lock().unwrap();
+        launched.retain(|(_, cubin)| !Arc::ptr_eq(cubin, &self.cubin));
+        launched.push((self.kernel.clone(), self.cubin.clone()));
+        drop(launched);
         // SAFETY: the caller's.
         unsafe { self.host.launch(grid, parameters) }
     }
@@ -116,9 +134,10 @@ impl Driver for Sm90 {
         let host = unsafe { self.host.load(unit, library) }?;
         Ok(Box::new(Checked {
             host,
-            cubin: cubin.to_vec(),
+            kernel: unit.kernel.clone(),
+            cubin: cubin.into(),
             sizes: parameter_sizes(cubin),
-            latest: self.latest.clone(),
+            launched: self.launched.clone(),
         }))
     }
 

@@ -170,7 +170,10 @@ impl<'a> Generator<'a> {
                 }
                 Storage::Cached => {
                     self.parameters.push(format!("const char* __restrict__ {name}"));
-                    format!("(char*){name}")
+                    // NVRTC gives a pointer either vector loads or the read-only cache. Vectors save more,
+                    // and a whole element is loaded explicitly with both.
+                    let is_column = mapping.groups[streams.roots[stream]].leaves.len() == 1;
+                    if is_column { format!("(char*){name}") } else { format!("(char*)MATOG_ALIGNED({name})") }
                 }
                 Storage::Global => {
                     // `__restrict__` lets a compiler drop a load that follows another thread's store.

@@ -95,7 +95,8 @@ impl Program {
             parameters: self.spec.parameters.iter().map(|(_, values)| values[0]).collect(),
             shared: self.shared().iter().map(|_| Layout::aos()).collect(),
             paths: smallvec![MemoryPath::Cached; call.arrays.len()],
-            narrow: true,
+            // Narrowing hides from the compiler that two elements are neighbours, so it must earn its place.
+            narrow: false,
             carveout: None,
         }
     }

@@ -96,7 +96,7 @@ impl Analysis {
             }
         }
         let (edits, mut sites) =
-            (Edits { idle: &idle, overridden: &overridden, exported: &exported }, Vec::new());
+            (Edits { idle: &idle, overridden: &overridden, exported: &exported, given: tuned }, Vec::new());
         let text = rewrite(&source.name, &source.text, &edits, &mut sites);
         let header =
             |(name, text): &(String, String)| (name.clone(), rewrite(name, text, &edits, &mut sites));

@@ -27,6 +27,11 @@ impl<'a> Item<'a> {
         self.tokens[0].directive.is_some()
     }
 
+    /// Whether a token of its file lies within it.
+    pub fn spans(&self, token: &Token) -> bool {
+        (self.tokens[0].start..self.tokens[self.tokens.len() - 1].start).contains(&token.start)
+    }
+
     pub fn mentions(&self, text: &str) -> bool {
         self.tokens.iter().any(|token| token.text == text)
     }

@@ -27,6 +27,8 @@ pub(crate) struct Edits<'a> {
     /// Macros to remove, since the program or the tuner defines them.
     pub overridden: &'a [&'a Item<'a>],
     pub exported: &'a [&'a Statement<'a>],
+    /// The macros that are numbers.
+    pub given: &'a [&'a str],
 }
 
 /// Returns the text to compile, and numbers its shared arrays by appending them to `sites`.
@@ -51,6 +53,15 @@ pub(crate) fn rewrite(file: &str, text: &str, all: &Edits, sites: &mut Vec<Share
                 edits.push((token.span(), "inline namespace matog_file".to_owned()))
             }
             "extern" => edits.extend(dynamic_shared(&tokens[i..]).into_iter().flatten()),
+            "#" if ahead(1) == "pragma"
+                && all.idle.iter().any(|item| item.file == file && item.spans(token)) =>
+            {
+                let directive = tokens[i..].iter().take_while(|other| other.directive == token.directive);
+                edits.extend(directive.map(|token| (token.span(), String::new())));
+            }
+            "#" if (ahead(1), ahead(2)) == ("pragma", "unroll") => {
+                edits.extend(unrolling(&tokens[i..], all.given))
+            }
             "matog" if (ahead(1), ahead(2), ahead(3)) == ("::", "Shared", "<") => {
                 let arguments = split_list(&tokens[i + 4..]);
                 let Some(element) = arguments.first() else { continue };
@@ -79,6 +90,21 @@ pub(crate) fn rewrite(file: &str, text: &str, all: &Edits, sites: &mut Vec<Share
         }
     }
     out + &text[copied..]
+}
+
+/// Turns `#pragma unroll` into a macro that each backend defines. GCC takes no count that depends on a template.
+fn unrolling(tokens: &[Token], numbers: &[&str]) -> Option<(Range<usize>, String)> {
+    let end = tokens.iter().position(|token| token.directive != tokens[0].directive)?;
+    let text = match tokens.get(3..end)? {
+        [] => "MATOG_UNROLL_WHOLE".to_owned(),
+        [count] if count.kind == Kind::Number || numbers.contains(&count.text) => {
+            format!("MATOG_UNROLL_BY({})", count.text)
+        }
+        _ => return None,
+    };
+    let is_plain =
+        matches!(tokens[end].text, "for" | "while" | "do") && tokens[0].line == tokens[end - 1].line;
+    is_plain.then(|| (tokens[0].start..tokens[end - 1].span().end, text))
 }
 
 /// Whether the declaration or the block that the tokens start with has a kernel.

@@ -3,6 +3,9 @@
 
 #define MATOG_INLINE __device__ __forceinline__
 #define MATOG_UNROLL _Pragma("unroll")
+#define MATOG_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define MATOG_UNROLL_BY(count) MATOG_PRAGMA(unroll count)
+#define MATOG_UNROLL_WHOLE MATOG_UNROLL
 #define MATOG_ALIGNED(pointer) __builtin_assume_aligned(pointer, 256)
 
 // The user's kernel becomes a function that the entry inlines, and its bounds move to the entry.
@@ -48,6 +51,12 @@ MATOG_INLINE uint4 load_cached(const uint4* from) {
 MATOG_INLINE uint2 load_cached(const uint2* from) {
     uint2 v;
     asm("ld.global.nc.v2.u32 {%0, %1}, [%2];" : "=r"(v.x), "=r"(v.y) : "l"(from));
+    return v;
+}
+
+MATOG_INLINE unsigned load_cached(const unsigned* from) {
+    unsigned v;
+    asm("ld.global.nc.u32 %0, [%1];" : "=r"(v) : "l"(from));
     return v;
 }
 

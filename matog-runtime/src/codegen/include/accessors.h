@@ -149,11 +149,11 @@ template <class T, int N, class C> struct Access {
 
     static MATOG_INLINE void load(const C& at, T& value) {
         if constexpr (C::Map::cached) {
-            // NVRTC gives a pointer either vector loads or the read-only cache. An explicit load
-            // gets both, and those for the leaves of one vector merge.
+            // The loads for the leaves of one vector merge.
             Place place = at.holder->place(Column<N>(), at.slot, at.k);
             if (place.alignment >= 16) return load_within<uint4>(place, value);
             if (place.alignment == 8) return load_within<uint2>(place, value);
+            if (place.alignment == 4) return load_within<unsigned>(place, value);
         }
         value = ref(at);
     }

@@ -8,6 +8,10 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 
 #define MATOG_INLINE inline __attribute__((always_inline))
 #define MATOG_UNROLL _Pragma("GCC unroll 512")
+// The loop over the threads can be vectorised only once the loops within it are gone.
+#define MATOG_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define MATOG_UNROLL_BY(count) MATOG_PRAGMA(GCC unroll count)
+#define MATOG_UNROLL_WHOLE MATOG_UNROLL_BY(32)
 #define MATOG_ALIGNED(pointer) __builtin_assume_aligned(pointer, 256)
 
 #define __global__ MATOG_INLINE
