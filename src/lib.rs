@@ -30,5 +30,5 @@ pub use matog_macros::GpuArray;
 pub use matog_runtime::{
     __private, Adapt, Arguments, Array, Backend, Decision, Device, DeviceBuilder, DeviceProperties,
     Dimensions, Error, ErrorKind, GpuArray, Kernel, KernelBuilder, LaunchSize, Layout, NonConst, Reason,
-    Result, Slice, SliceMut, Source, Stats, cuda, source,
+    Region, Result, Slice, SliceMut, Source, Stats, cuda, source,
 };

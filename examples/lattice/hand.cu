@@ -9,8 +9,8 @@ struct RECORD(16) Cells {
 __global__ void step(matog::Array<Cell, 3> auto from_, matog::Array<Cell, 3> auto to_) {
     const Cells* __restrict__ from = RAW(from_);
     Cells* __restrict__ to = RAW(to_);
-    const long long x = matog::index(), y = matog::index_y(), z = matog::index_z(), side = from_.extent(0);
-    if (x < 1 || y < 1 || z < 1 || x >= side - 1 || y >= side - 1 || z >= side - 1) return;
+    const long long x = matog::index() + 1, y = matog::index_y() + 1, z = matog::index_z() + 1, side = from_.extent(0);
+    if (x >= side - 1 || y >= side - 1 || z >= side - 1) return;
     const long long row = (z * side + y) * side;
     float in[19], out[19];
 #pragma unroll

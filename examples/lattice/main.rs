@@ -71,7 +71,7 @@ pub fn simulate(device: &Device, source: Source, (options, start): &Input) -> ma
     let mut to = from.try_clone()?;
     for _ in 0..options.steps {
         // SAFETY: the arrays have the same extents, and each thread writes one inner cell of its own.
-        unsafe { step.launch(extents, (&from, &mut to)) }?;
+        unsafe { step.launch(extents.map(|side| side - 2), (&from, &mut to)) }?;
         std::mem::swap(&mut from, &mut to);
     }
     from.to_vec()

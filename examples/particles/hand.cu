@@ -24,10 +24,14 @@ __global__ void interact(matog::Array<Grain> auto grains_, matog::Array<unsigned
     const long long i = matog::index(), count = grains_.size();
     if (i >= count) return;
     Grain own = fetch(grains, i), others[6];
+#ifdef __CUDA_ARCH__
 #pragma unroll
+#endif
     for (int k = 0; k < 6; ++k) others[k] = fetch(grains, bonds[k * count + i]);
     Load load = {};
+#ifdef __CUDA_ARCH__
 #pragma unroll
+#endif
     for (const Grain& other : others) {
         float apart[3], squared = SOFTENING;
         for (int d = 0; d < 3; ++d) {

@@ -5,10 +5,14 @@ __global__ void interact(matog::Array<Grain> auto grains, matog::Array<unsigned,
     if (i >= grains.size()) return;
     // All loads come first, so that their cache misses overlap.
     Grain own = grains[i], others[6];
+#ifdef __CUDA_ARCH__
 #pragma unroll
+#endif
     for (int k = 0; k < 6; ++k) others[k] = grains[bonds(k, i)];
     Load load = {};
+#ifdef __CUDA_ARCH__
 #pragma unroll
+#endif
     for (const Grain& other : others) {
         float apart[3], squared = SOFTENING;
         for (int d = 0; d < 3; ++d) {
@@ -27,6 +31,7 @@ __global__ void kick(matog::Array<Grain> auto grains, matog::Array<Load> auto lo
     auto i = matog::index();
     if (i >= grains.size()) return;
     for (int d = 0; d < 3; ++d) grains[i].vel[d] += loads[i].force[d] / grains[i].mass * dt;
+#pragma unroll
     for (int s = 0; s < SOLUTES; ++s) grains[i].solutes[s] += loads[i].uptake[s] * dt;
 }
 

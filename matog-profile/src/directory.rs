@@ -13,10 +13,10 @@ const INCOMING: &str = "incoming";
 /// The file in a run that holds its command's words, separated by NUL.
 const COMMAND: &str = "command";
 
-/// A directory that no other `matog` is using.
+/// A directory that no other `matog` is using, unless it is [shared](Self::shared).
 pub(crate) struct Directory {
     pub path: PathBuf,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 /// The entries of a directory, by name.
@@ -28,15 +28,29 @@ pub(crate) fn entries(directory: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+pub(crate) fn command_bytes(words: &[OsString]) -> Vec<u8> {
+    words.join("\0".as_ref()).into_encoded_bytes()
+}
+
 impl Directory {
     /// Opens a directory that has been captured into.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::shared(path).and_then(|_| Self::create(path))
+    }
+
+    /// As [`Self::open`], with no lock: shards only read the captures, and may be on a network file system.
+    pub fn shared(path: &Path) -> Result<Self> {
         ensure!(
             path.join("runs").is_dir(),
             "{} holds no capture; run `matog capture -- COMMAND` first",
             path.display()
         );
-        Self::create(path)
+        Ok(Self { path: std::path::absolute(path)?, _lock: None })
+    }
+
+    /// Where shards keep their stores.
+    pub fn shards(&self) -> PathBuf {
+        self.path.join("shards")
     }
 
     /// Waits for any other user of the directory, whose work would also disturb the timings.
@@ -59,7 +73,7 @@ impl Directory {
                 std::thread::sleep(std::time::Duration::from_millis(100));
             }
             // The application may change its working directory.
-            anyhow::Ok(Self { path: std::path::absolute(path)?, _lock: lock })
+            anyhow::Ok(Self { path: std::path::absolute(path)?, _lock: Some(lock) })
         };
         create().with_context(|| path.display().to_string())
     }
@@ -102,7 +116,7 @@ impl Directory {
 
     /// Makes the incoming run the latest, in place of any that is the same.
     pub fn keep(&self, incoming: tempfile::TempDir, command: &[OsString]) -> Result<()> {
-        fs::write(incoming.path().join(COMMAND), command.join("\0".as_ref()).as_encoded_bytes())
+        fs::write(incoming.path().join(COMMAND), command_bytes(command))
             .context("cannot save the capture")?;
         let file = |path: &PathBuf| {
             fs::read(if path.is_dir() { path.join(Capture::FILE) } else { path.clone() }).ok()

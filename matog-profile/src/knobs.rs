@@ -1,7 +1,9 @@
 //! The variants of one launch as a [`Space`]. A knob that has no effect on the device is left out.
 
 use anyhow::Result;
-use matog_runtime::__private::{CONSTANT_BYTES, Call, Mapping, MemoryPath, Program, Properties, Variant};
+use matog_runtime::__private::{
+    CONSTANT_BYTES, Call, Language, Mapping, MemoryPath, Program, Properties, Variant,
+};
 use matog_runtime::Layout;
 use serde_json::{Value, json};
 
@@ -99,6 +101,7 @@ impl Knobs {
         let base = base_variant(program, call, limits, device)?;
         let mut this =
             Self { base, dials: Vec::new(), knobs: Vec::new(), blocks: texts.iter().map(label).collect() };
+        let has_paths = device.gpu && program.spec.language() == Language::Cuda;
         let strings = |texts: &[&str]| Vec::from_iter(texts.iter().map(|&text| Value::from(text)));
         let labels =
             |layouts: &[Layout]| Vec::from_iter(layouts.iter().map(|layout| Value::from(layout.to_string())));
@@ -135,7 +138,7 @@ impl Knobs {
             } else {
                 this.add(Dial::Limited(i), Knob::new(format!("{name}.layout"), labels(limit)));
             }
-            if device.gpu && !array.writable {
+            if has_paths && !array.writable {
                 let fits =
                     array.elements() * Mapping::records(&array.schema).element_bytes() <= CONSTANT_BYTES;
                 let paths = &PATHS.map(|(_, name)| name)[..2 + usize::from(fits)];
@@ -177,8 +180,10 @@ impl Knobs {
                 },
             );
         }
-        if device.gpu {
+        if has_paths {
             this.add(Dial::Narrow, Knob::new("index.bits", vec![json!(64), json!(32)]));
+        }
+        if device.carveout {
             this.add(
                 Dial::Carveout,
                 Knob::new("shared.carveout", vec![json!(NONE), json!(0), json!(50), json!(100)]),
@@ -311,7 +316,7 @@ mod tests {
         ];
         let call = Call::on_arrays(&[7, 6], arrays);
         let storages = [vec![Layout::soa(), Layout::aos()], vec![Layout::soa()]];
-        let properties = Properties { gpu, ..device.driver().properties().clone() };
+        let properties = Properties { gpu, carveout: gpu, ..device.driver().properties().clone() };
         Knobs::new(kernel.program(), &call, &[vec![], vec![]], &storages, &properties).unwrap()
     }
 

@@ -2,8 +2,10 @@
 //!
 //! The command is the stable interface. The hidden modules are public only for matog's own benchmarks.
 
+mod analysis;
 mod commands;
 mod directory;
+mod energy;
 mod grouping;
 mod interrupt;
 mod knobs;
@@ -11,6 +13,8 @@ mod learn;
 mod measurement;
 #[doc(hidden)]
 pub mod recorded;
+mod regions;
+mod report;
 #[doc(hidden)]
 pub mod search;
 #[doc(hidden)]

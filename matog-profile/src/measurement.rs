@@ -16,6 +16,11 @@ pub(crate) struct Measurement {
     pub variant: Variant,
     pub configuration: Configuration,
     pub outcome: Result<Timing, Failure>,
+    /// Of one launch, if that has been measured.
+    pub joules: Option<f64>,
+    /// The timing scaled to the goal, where that is not speed.
+    #[serde(skip)]
+    pub scored: Option<Timing>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +43,15 @@ impl Failure {
     /// Whether it is the variant's own fault.
     pub fn is_final(&self) -> bool {
         self.kind != FailureKind::Environment
+    }
+
+    /// The line of its message that says most.
+    pub fn headline(&self) -> &str {
+        self.message
+            .lines()
+            .find(|line| line.contains("error"))
+            .or(self.message.lines().next())
+            .unwrap_or_default()
     }
 
     pub fn new(kind: FailureKind, message: impl std::fmt::Display) -> Self {

@@ -1,5 +1,6 @@
 //! Keeps measurements in SQLite. Each is committed as it is made, so a run that is killed loses none.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -8,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::measurement::Measurement;
+use crate::worker::Machine;
 
 /// "MTOG".
 const APPLICATION: i32 = 0x4d54_4f47;
@@ -24,6 +26,7 @@ const TABLES: &str = "
 pub(crate) struct StoredSite {
     pub id: i64,
     pub device: String,
+    pub key: String,
     pub kernel: String,
 }
 
@@ -32,10 +35,19 @@ pub(crate) struct Store(Connection);
 impl Store {
     pub const FILE: &str = "profile.sqlite";
 
+    /// The keys of the facts that each device has one of.
+    pub const MACHINE: &str = "machine";
+    pub const CAPTURES: &str = "captures";
+    pub const GOAL: &str = "goal";
+    pub const REGIONS: &str = "regions";
+
     pub fn open(directory: &Path) -> Result<Self> {
-        let path = directory.join(Self::FILE);
+        Self::open_file(&directory.join(Self::FILE))
+    }
+
+    pub fn open_file(path: &Path) -> Result<Self> {
         let open = || {
-            let mut connection = Connection::open(&path)?;
+            let mut connection = Connection::open(path)?;
             let transaction = connection.transaction()?;
             let pragma = |name| transaction.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
             if pragma("schema_version")? == 0 {
@@ -75,9 +87,9 @@ impl Store {
 
     /// The sites that have measurements, by kernel and then oldest first.
     pub fn sites(&self) -> Result<Vec<StoredSite>> {
-        let mut query = self.0.prepare("SELECT id, device, kernel FROM sites WHERE id IN (SELECT site FROM measurements) ORDER BY kernel, id")?;
+        let mut query = self.0.prepare("SELECT id, device, kernel, key FROM sites WHERE id IN (SELECT site FROM measurements) ORDER BY kernel, id")?;
         let rows = query.query_map((), |row| {
-            Ok(StoredSite { id: row.get(0)?, device: row.get(1)?, kernel: row.get(2)? })
+            Ok(StoredSite { id: row.get(0)?, device: row.get(1)?, kernel: row.get(2)?, key: row.get(3)? })
         })?;
         Ok(rows.collect::<Result<_, _>>()?)
     }
@@ -98,6 +110,49 @@ impl Store {
             "INSERT INTO measurements VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3",
             (site, variant, value),
         )
+    }
+
+    /// Each device that has been tuned for, by its key.
+    pub fn machines(&self) -> Result<Vec<(String, Machine)>> {
+        let mut query = self.0.prepare("SELECT device, value FROM facts WHERE key = ?1 ORDER BY device")?;
+        let rows = query.query_map([Self::MACHINE], |row| <(String, String)>::try_from(row))?;
+        rows.map(|row| {
+            row.map_err(Into::into).and_then(|(key, value)| Ok((key, serde_json::from_str(&value)?)))
+        })
+        .collect()
+    }
+
+    /// Adds all of another store, or on an error nothing. Of two results for one variant, a failure wins, and
+    /// then the one that says more. So neither the order nor a repeat makes a difference.
+    pub fn absorb(&self, other: &Self) -> Result<()> {
+        let transaction = self.0.unchecked_transaction()?;
+        let weight = |m: &Measurement| {
+            let rounds = m.outcome.as_ref().map_or(usize::MAX, |timing| timing.rounds.len());
+            (m.outcome.is_err(), m.joules.is_some(), rounds, serde_json::to_string(m).ok())
+        };
+        for site in other.sites()? {
+            let id = self.site(&site.device, &site.key, &site.kernel)?;
+            let known = HashMap::<_, _>::from_iter(
+                self.measurements(id)?.into_iter().map(|m| (m.variant.clone(), weight(&m))),
+            );
+            let is_news = |new: &Measurement| known.get(&new.variant).is_none_or(|old| weight(new) > *old);
+            other
+                .measurements(site.id)?
+                .into_iter()
+                .filter(is_news)
+                .try_for_each(|new| self.record(id, &new))?;
+        }
+        for fact in other
+            .0
+            .prepare("SELECT * FROM facts")?
+            .query_map((), |row| <(String, String, String)>::try_from(row))?
+        {
+            self.write(
+                "INSERT INTO facts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = max(value, ?3)",
+                fact?,
+            )?;
+        }
+        Ok(transaction.commit()?)
     }
 
     /// Anything else that was found out on a device.

@@ -99,6 +99,13 @@ impl Format {
     }
 }
 
+/// Writes a source file whose name is a checked relative path.
+pub(crate) fn write_below(directory: &Path, name: &str, text: &str) -> Result<()> {
+    let path = directory.join(name);
+    let written = std::fs::create_dir_all(path.parent().unwrap_or(directory));
+    written.and_then(|()| std::fs::write(&path, text)).map_err(|error| Error::file(&path, error))
+}
+
 fn encode(value: &impl Serialize) -> Vec<u8> {
     bincode::serde::encode_to_vec(value, bincode::config::standard())
         .expect("derived serialisers into memory do not fail")
@@ -122,6 +129,11 @@ impl Digest {
         Self::of_bytes(&encode(value))
     }
 
+    /// It as a number.
+    pub fn number(self) -> u128 {
+        u128::from_be_bytes(self.0)
+    }
+
     pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
         let hash = blake3::hash(bytes);
         Self(std::array::from_fn(|i| hash.as_bytes()[i]))
@@ -130,7 +142,7 @@ impl Digest {
 
 impl std::fmt::Display for Digest {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{:032x}", u128::from_be_bytes(self.0))
+        write!(f, "{:032x}", self.number())
     }
 }
 

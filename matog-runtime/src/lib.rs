@@ -14,6 +14,7 @@ mod file;
 mod kernel;
 mod layout;
 mod plan;
+mod region;
 mod schema;
 mod source;
 mod sync;
@@ -25,6 +26,7 @@ pub use crate::device::{Adapt, Decision, Device, DeviceBuilder, DeviceProperties
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::kernel::{Arguments, Dimensions, Kernel, KernelBuilder, LaunchSize};
 pub use crate::layout::Layout;
+pub use crate::region::Region;
 pub use crate::schema::GpuArray;
 pub use crate::source::Source;
 
@@ -51,7 +53,9 @@ pub mod __private {
     pub use crate::layout::{Mapping, TILE_WIDTHS};
     pub use crate::plan::{
         Birth, Bundle, Choice, Family, Feature, KernelPlan, Leaf, MAX_LAYOUTS, Node, Observed, Outlook, Plan,
-        Section, SitePlan, Size, Tree, Use,
+        RegionPlan, Section, SitePlan, Size, Tree, Use,
     };
+    pub use crate::region::{Assignment, Declared, Output, VISITS_VARIABLE, Visit, permits};
     pub use crate::schema::{Scalar, Schema, Shape, ShapeArgument, Struct, Type, schema_of};
+    pub use crate::source::Language;
 }

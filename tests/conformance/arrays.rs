@@ -20,12 +20,13 @@ cases![
 
 fn no_tile_is_short_or_lost(target: Target) {
     let device = target.device();
-    let bump = kernel(
+    let bump = twin(
         &device,
         "__global__ void k(matog::Array<Particle> auto p) {
         auto i = matog::index();
         if (i < p.size()) p[i].id += 7;
     }",
+        "__kernel void k(matog_array(Particle) p) { long i = get_global_id(0); if (i < p.size) *p_id(p, i) += 7; }",
     );
     for width in [4, 32, 128] {
         for len in [0, 1, width - 1, width, width + 1, 257] {
@@ -140,11 +141,15 @@ fn an_array_of_more_than_4_gib_works(target: Target) {
         array.convert(&Layout::aos()).unwrap();
         assert_eq!(array.read(len - 1..).unwrap(), [Halves { low: 1, high: 2 }]);
     }
-    let mark = kernel(
+    let mark = twin(
         &device,
         "__global__ void k(matog::Array<Halves> auto h) {
         auto i = matog::index();
         if (i < h.size()) h[i] = Halves{(unsigned char)i, (unsigned char)(i >> 24)};
+    }",
+        "__kernel void k(matog_array(Halves) h) {
+        long i = get_global_id(0);
+        if (i < h.size) store_h(h, i, (Halves){i, i >> 24});
     }",
     );
     unsafe { mark.launch(len, &mut array) }.unwrap();
@@ -156,11 +161,15 @@ fn an_array_of_more_than_4_gib_works(target: Target) {
 fn threads_share_arrays_while_they_convert(target: Target) {
     let device = target.device();
     let [a, b] = [(); 2].map(|()| device.array("shared", &particles(500)).unwrap());
-    let add = kernel(
+    let add = twin(
         &device,
         "__global__ void k(unsigned* sum, matog::Array<Particle> auto a, matog::Array<Particle> auto b) {
         auto i = matog::index();
         if (i < a.size()) sum[i] += a[i].id + b[i].id;
+    }",
+        "__kernel void k(__global uint* sum, matog_array(Particle) a, matog_array(Particle) b) {
+        long i = get_global_id(0);
+        if (i < a.size) sum[i] += *a_id(a, i) + *b_id(b, i);
     }",
     );
     std::thread::scope(|scope| {

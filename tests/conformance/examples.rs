@@ -12,12 +12,16 @@ mod heat;
 mod nbody;
 #[path = "../../examples/pairs/main.rs"]
 mod pairs;
+#[path = "../../examples/portable/main.rs"]
+mod portable;
+#[path = "../../examples/reduce/main.rs"]
+mod reduce;
 
 use clap::Parser;
 
 use crate::{Device, Target, cases, layouts};
 
-cases![fission, graph, heat, nbody, pairs];
+cases![fission, graph, heat, nbody, pairs, portable, reduce];
 
 fn check<O: Parser>(target: Target, run: fn(&Device, &O) -> matog::Result<()>, command: &str) {
     for layout in layouts() {
@@ -37,6 +41,14 @@ fn fission(target: Target) {
 fn nbody(target: Target) {
     nbody::run(&target.device(), &Parser::parse_from(["nbody", "--bodies", "300"])).unwrap();
     check(target, nbody::run, "nbody --bodies 300 --derived");
+}
+
+fn portable(target: Target) {
+    check(target, portable::run, "portable --items 1001 --steps 2");
+}
+
+fn reduce(target: Target) {
+    reduce::run(&target.device(), &Parser::parse_from(["reduce", "1", "1001"])).unwrap();
 }
 
 fn graph(target: Target) {

@@ -69,10 +69,13 @@ fn an_array_grows_as_a_vec_does(target: Target) {
 fn growth_compiles_nothing(target: Target) {
     let cache = tempfile::tempdir().unwrap();
     let device = target.open(Device::builder().adapt(matog::Adapt::Off).cache(cache.path()));
-    let count = kernel(
+    let count = twin(
         &device,
         "__global__ void k(matog::Array<Particle> auto p, long long* out) {
         if (matog::index() == 0) out[0] = p.size(), out[1] = p.capacity(), out[2] = p[p.size() - 1].id;
+    }",
+        "__kernel void k(matog_array(Particle) p, __global long* out) {
+        if (get_global_id(0) == 0) out[0] = p.size, out[1] = p.capacity, out[2] = *p_id(p, p.size - 1);
     }",
     );
     let (mut p, mut out) =

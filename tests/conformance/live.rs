@@ -32,13 +32,18 @@ const TEXT: &str = "
     __global__ void first(matog::Array<Particle> auto p) { count(p); }
     __global__ void second(matog::Array<Particle> auto p) { count(p); }";
 
+const OPENCL: &str = "
+    #define COUNT _Static_assert(V != 3, \"\"); long i = get_global_id(0); if (i < p.size) *p_id(p, i) += 1;
+    __kernel void first(matog_array(Particle) p) { COUNT }
+    __kernel void second(matog_array(Particle) p) { COUNT }";
+
 fn live(target: Target, script: Script) -> Device {
     Device::builder().open_driver(script.on(target.driver().unwrap())).unwrap()
 }
 
 /// A script sees `V` as the bytes of shared memory.
 fn describe(device: &Device, name: &str) -> KernelBuilder {
-    device.kernel(&Source::new("k.cu", TEXT), name).parameter("V", 0..4).shared_bytes("V")
+    device.kernel(&either(device, TEXT, OPENCL), name).parameter("V", 0..4).shared_bytes("V")
 }
 
 /// 4 ms, or 1 in this layout.
@@ -218,7 +223,13 @@ fn real_timers_lead_to_the_best_layout(target: Target) {
         p[i].id += 1;
         if ((char*)&p[1].id - (char*)&p[0].id == 4) for (int k = 0; k < 200; ++k) atomicAdd(waste, 1u);
     }";
-    let kernel = device.kernel(&Source::new("k.cu", text), "k").block(256).build().unwrap();
+    let opencl = "__kernel void k(matog_array(Particle) p, __global uint* waste) {
+        long i = get_global_id(0);
+        if (i >= p.size) return;
+        *p_id(p, i) += 1;
+        if (p_id(p, 1) - p_id(p, 0) == 1) for (int k = 0; k < 1000; ++k) atomic_add(waste, 1u);
+    }";
+    let kernel = device.kernel(&either(&device, text, opencl), "k").block(256).build().unwrap();
     let (mut p, mut waste) = (Counted::new(&device), device.zeroed::<u32>("waste", 1).unwrap());
     let mut step = || {
         unsafe { kernel.launch(LEN, (&mut p.0, &mut waste)) }.unwrap();
@@ -247,6 +258,14 @@ fn threads_conversions_and_failures_change_no_result(target: Target) {
         own[i].id = own[i].id * 3 + other.id + turn;
         own[i].pos[turn % 3] = other.mass;
     }";
+    const MIX_IN_OPENCL: &str =
+        "__kernel void k(matog_array(Particle) own, matog_array(Particle) shared, uint turn) {
+        long i = get_global_id(0);
+        if (i >= own.size) return;
+        Particle other = load_shared(shared, (i * 7 + turn) % shared.size);
+        *own_id(own, i) = *own_id(own, i) * 3 + other.id + turn;
+        *own_pos(own, i, turn % 3) = other.mass;
+    }";
     let (launches, refusals, dice) =
         (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)), Mutex::new(fastrand::Rng::with_seed(1)));
     let refused = refusals.clone();
@@ -259,8 +278,9 @@ fn threads_conversions_and_failures_change_no_result(target: Target) {
         (dice.lock().unwrap().u8(..10) < 7).then(|| refused.fetch_add(1, Relaxed)).is_some()
     });
     let (device, fixed) = (live(target, script), target.open(Device::builder().layout(Layout::aos())));
-    let build =
-        |device: &Device| device.kernel(&Source::new("k.cu", MIX), "k").blocks([64, 128]).build().unwrap();
+    let build = |device: &Device| {
+        device.kernel(&either(device, MIX, MIX_IN_OPENCL), "k").blocks([64, 128]).build().unwrap()
+    };
     let (kernel, fixed_kernel) = (build(&device), build(&fixed));
     let (shared, fixed_shared) = (
         persist(|| device.array("shared", &particles(LEN))),
@@ -301,7 +321,7 @@ fn threads_conversions_and_failures_change_no_result(target: Target) {
 }
 
 fn a_saved_plan_overwrites_only_its_own_part_of_a_plan(target: Target) {
-    use matog::__private::{Plan, Section};
+    use matog::__private::{Plan, Properties, Section};
 
     let (device, file) = (live(target, Script::new(|_| 1e-6)), tempfile::NamedTempFile::new().unwrap());
     let (first, mut p) = (describe(&device, "first").build().unwrap(), Counted::new(&device));
@@ -311,7 +331,8 @@ fn a_saved_plan_overwrites_only_its_own_part_of_a_plan(target: Target) {
     assert_eq!(std::fs::read(&file).unwrap(), b"my notes");
     assert_fails(device.save_plan("absent/p.plan"), ErrorKind::File, &["absent/p.plan"]);
 
-    Plan { sections: vec![Section { device: "another".to_owned(), ..Section::default() }], code: vec![] }
+    let another = Properties { name: "another".to_owned(), ..Properties::default() };
+    Plan { sections: vec![Section { device: another, ..Section::default() }], code: vec![] }
         .save(file.path())
         .unwrap();
     device.save_plan(&file).unwrap();
@@ -319,7 +340,7 @@ fn a_saved_plan_overwrites_only_its_own_part_of_a_plan(target: Target) {
     target.device().save_plan(&file).unwrap();
     let sections = Plan::load(file.path()).unwrap().sections;
     assert_eq!(
-        Vec::from_iter(sections.iter().map(|s| (&*s.device, s.kernels.len()))),
+        Vec::from_iter(sections.iter().map(|s| (&*s.device.name, s.kernels.len()))),
         [("another", 0), (device.name(), 1)]
     );
 }

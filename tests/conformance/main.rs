@@ -11,10 +11,12 @@ mod host_only;
 mod kernels;
 mod live;
 mod machine_code;
+mod opencl;
 mod plans;
 mod porting;
 mod properties;
 mod random;
+mod regions;
 #[path = "../support/scripted.rs"]
 mod scripted;
 #[path = "../support/sm_90.rs"]
@@ -35,7 +37,10 @@ use self::sm_90::Sm90;
 enum Target {
     Host,
     Sm90,
+    Gfx90a,
     Cuda,
+    Hip,
+    OpenCl,
 }
 
 impl Target {
@@ -43,7 +48,10 @@ impl Target {
         match self {
             Self::Host => open_driver(Some(Backend::Host)).ok(),
             Self::Sm90 => Sm90::open().map(|driver| driver as _),
+            Self::Gfx90a => Sm90::compiling_for("gfx90a").map(|driver| driver as _),
             Self::Cuda => open_driver(Some(Backend::Cuda)).ok(),
+            Self::Hip => open_driver(Some(Backend::Hip)).ok(),
+            Self::OpenCl => open_driver(Some(Backend::OpenCl)).ok(),
         }
     }
 
@@ -97,6 +105,16 @@ fn kernel(device: &Device, text: &str) -> Kernel {
     device.kernel(&Source::new("k.cu", text), "k").build().unwrap()
 }
 
+/// Whichever text is in the device's language.
+fn either(device: &Device, cuda: &str, opencl: &str) -> Source {
+    if device.backend() == Backend::OpenCl { Source::new("k.cl", opencl) } else { Source::new("k.cu", cuda) }
+}
+
+/// The kernel `k` in the device's language.
+fn twin(device: &Device, cuda: &str, opencl: &str) -> Kernel {
+    device.kernel(&either(device, cuda, opencl), "k").build().unwrap()
+}
+
 #[track_caller]
 fn assert_fails<T: std::fmt::Debug>(outcome: matog::Result<T>, kind: matog::ErrorKind, parts: &[&str]) {
     let error = outcome.unwrap_err();
@@ -105,6 +123,17 @@ fn assert_fails<T: std::fmt::Debug>(outcome: matog::Result<T>, kind: matog::Erro
         "{:?}: {error}",
         error.kind()
     );
+}
+
+/// Names the only target that this process may load.
+const ALONE: &str = "MATOG_TEST_ALONE";
+
+/// Debian's hiprtc and PoCL each bring a clang, and LLVM aborts a process that has loaded both.
+fn run_alone(target: &str, case: &str) {
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.args(["--exact", case]).env(ALONE, target).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && text.contains("1 passed"), "{text}");
 }
 
 fn main() {
@@ -116,6 +145,7 @@ fn main() {
         ("growth", growth::CASES),
         ("porting", porting::CASES),
         ("suite", suite::CASES),
+        ("regions", regions::CASES),
         ("symbols", symbols::CASES),
         ("kernels", kernels::CASES),
         ("live", live::CASES),
@@ -123,25 +153,48 @@ fn main() {
         ("properties", properties::CASES),
         ("types", types::CASES),
     ];
+    // Each has the cases that it shares, as the starts of their names. OpenCL leaves out those that are about
+    // CUDA's language, and gfx90a is only compiled, so it takes those that give its compiler something new.
+    let in_opencl =
+        "arrays growth live plans regions examples::portable properties::conversions properties::kernels";
+    let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co";
     let targets = [
-        ("host", Target::Host, Some(("only", host_only::CASES))),
-        ("sm_90", Target::Sm90, Some(("machine_code", machine_code::CASES))),
-        ("cuda", Target::Cuda, None),
+        ("host", Target::Host, "", Some(("only", host_only::CASES))),
+        ("sm_90", Target::Sm90, "", Some(("machine_code", machine_code::CASES))),
+        ("gfx90a", Target::Gfx90a, for_gfx90a, None),
+        ("cuda", Target::Cuda, "", None),
+        ("hip", Target::Hip, "", None),
+        ("opencl", Target::OpenCl, in_opencl, Some(("only", opencl::CASES))),
     ];
     // A script that has installed a backend names it here, so that its absence is no silent skip.
     let required = std::env::var("MATOG_TEST_REQUIRE").unwrap_or_default();
     let mut trials = Vec::new();
-    for (name, target, own) in targets {
-        let missing = target != Target::Host && !required.contains(name) && target.driver().is_none();
-        for (module, cases) in everywhere.into_iter().chain(own) {
-            trials.extend(cases.iter().map(|&(case, run)| {
-                let test = move || {
-                    run(target);
-                    Ok(())
-                };
-                Trial::test(format!("{name}::{module}::{case}"), test).with_ignored_flag(missing)
-            }));
+    let alone = std::env::var(ALONE).ok();
+    for (name, target, shared, own) in targets {
+        if alone.as_ref().is_some_and(|alone| alone != name) {
+            continue;
         }
+        let apart = alone.is_none() && matches!(target, Target::Gfx90a | Target::Hip);
+        let missing = target != Target::Host && !required.contains(name) && target.driver().is_none();
+        let named = |(module, cases): (&'static str, &'static [Case])| {
+            cases.iter().map(move |&(case, run)| (format!("{module}::{case}"), run))
+        };
+        let common = everywhere
+            .into_iter()
+            .flat_map(named)
+            .filter(|(case, _)| shared.split(' ').any(|start| case.starts_with(start)));
+        trials.extend(common.chain(own.into_iter().flat_map(named)).map(|(case, run)| {
+            let whole = format!("{name}::{case}");
+            let test = move || {
+                if apart {
+                    run_alone(name, &whole)
+                } else {
+                    run(target)
+                }
+                Ok(())
+            };
+            Trial::test(format!("{name}::{case}"), test).with_ignored_flag(missing)
+        }));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -11,6 +11,7 @@ cases![
     swapped_buffers_are_not_converted_again,
     a_pin_or_off_overrules_the_plan,
     a_plan_for_something_else_is_passed_over,
+    an_unknown_device_starts_from_the_nearest_or_the_most_portable,
     tuning_never_fails_a_launch,
     the_nearest_size_is_taken_by_ratio,
     a_tree_chooses_by_declared_values,
@@ -29,8 +30,18 @@ const TEXT: &str = "
     __global__ void gather(matog::Array<Particle> auto p) { note(p); }
     __global__ void stream(matog::Array<Particle> auto p) { note(p); }";
 
-fn build(device: &Device, text: &str, name: &str) -> Kernel {
-    device.kernel(&Source::new("k.cu", text), name).parameter("V", 0..4).build().unwrap()
+const OPENCL: &str = "
+    #define NOTE _Static_assert(V != 3, \"\"); long i = get_global_id(0); if (i < p.size) *p_id(p, i) = V, *p_mass(p, i) += 1;
+    __kernel void gather(matog_array(Particle) p) { NOTE }
+    __kernel void stream(matog_array(Particle) p) { NOTE }";
+
+/// `edit` is added to the source.
+fn build(device: &Device, edit: &str, name: &str) -> Kernel {
+    device
+        .kernel(&either(device, &[TEXT, edit].concat(), &[OPENCL, edit].concat()), name)
+        .parameter("V", 0..4)
+        .build()
+        .unwrap()
 }
 
 /// A kernel with a site for each length. Each gains more than a conversion costs in one layout of the
@@ -42,7 +53,7 @@ fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPla
         writable: true,
         spare: 0,
     };
-    let (call, kernel) = (|len| Call::on_arrays(&[len], [shape(len)]), build(device, TEXT, name));
+    let (call, kernel) = (|len| Call::on_arrays(&[len], [shape(len)]), build(device, "", name));
     let site = |&(len, best, value): &(usize, u8, i64)| {
         let base = kernel.program().base(&call(len), device.driver().properties()).unwrap();
         let choice = |layout| Choice {
@@ -61,6 +72,7 @@ fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPla
     KernelPlan {
         name: name.to_owned(),
         signature: call(1).signature(kernel.program().id),
+        families: call(1).families(),
         sites: sites.iter().map(site).collect(),
         tree: Tree::leaf(Leaf { general: (0..sites.len()).collect(), particular: vec![] }),
     }
@@ -71,7 +83,9 @@ fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPla
 fn plan(target: Target, edit: impl FnOnce(&Device, &mut Section)) -> Vec<u8> {
     let (device, schema) = (target.device(), schema_of::<Particle>().unwrap().id);
     let mut section = Section {
-        device: device.name().to_owned(),
+        device: device.driver().properties().clone(),
+        holds: false,
+        regions: vec![],
         overhead: 0.0,
         untuned: vec![],
         families: vec![Family { schema, rank: 1, layouts: layouts().into(), prices: vec![vec![1.0; 3]; 3] }],
@@ -100,7 +114,7 @@ fn step(kernel: &Kernel, p: &mut Array<Particle>) -> String {
 
 /// What `gather` and then `stream` run with.
 fn both(device: &Device, p: &mut Array<Particle>) -> [String; 2] {
-    ["gather", "stream"].map(|name| step(&build(device, TEXT, name), p))
+    ["gather", "stream"].map(|name| step(&build(device, "", name), p))
 }
 
 fn array(device: &Device) -> Array<Particle> {
@@ -132,7 +146,7 @@ fn live_converts_once_the_code_has_compiled(target: Target) {
     let script = scripted::Script::new(|_| 4.0 * LEN as f64);
     let builder = following(&plan(target, |_, _| ())).adapt(Adapt::Live).cache(cache.path());
     let device = builder.open_driver(script.on(target.driver().unwrap())).unwrap();
-    let (gather, mut p) = (build(&device, TEXT, "gather"), array(&device));
+    let (gather, mut p) = (build(&device, "", "gather"), array(&device));
     assert_eq!(step(&gather, &mut p), "aosoa8 1");
     let later = |_| {
         std::thread::sleep(std::time::Duration::from_millis(50));
@@ -143,7 +157,7 @@ fn live_converts_once_the_code_has_compiled(target: Target) {
 
 fn swapped_buffers_are_not_converted_again(target: Target) {
     let device = target.open(following(&plan(target, |_, _| ())));
-    let (gather, mut front, mut back) = (build(&device, TEXT, "gather"), array(&device), array(&device));
+    let (gather, mut front, mut back) = (build(&device, "", "gather"), array(&device), array(&device));
     for _ in 0..6 {
         assert_eq!(step(&gather, &mut front), "aos 1");
         std::mem::swap(&mut front, &mut back);
@@ -164,12 +178,40 @@ fn a_pin_or_off_overrules_the_plan(target: Target) {
 }
 
 fn a_plan_for_something_else_is_passed_over(target: Target) {
-    let other = target.open(following(&plan(target, |_, section| section.device.push('!'))));
+    let other = target.open(following(&plan(target, |_, section| {
+        section.device.name.push('!');
+        section.device.gpu ^= true;
+    })));
     assert_eq!(both(&other, &mut array(&other)), ["soa 0", "soa 0"]);
     let device = target.open(following(&plan(target, |_, _| ())));
     let mut p = array(&device);
-    assert_eq!(step(&build(&device, &TEXT.replace("+= 1", "+= 1.f"), "gather"), &mut p), "aosoa8 0");
-    assert_eq!(step(&build(&device, TEXT, "stream"), &mut p), "soa 2");
+    assert_eq!(step(&build(&device, "// edited", "gather"), &mut p), "aosoa8 0");
+    assert_eq!(step(&build(&device, "", "stream"), &mut p), "soa 2");
+}
+
+fn an_unknown_device_starts_from_the_nearest_or_the_most_portable(target: Target) {
+    // Each device has a backend, a size against this one's, and its best layout and `V` for `gather`.
+    let chosen = |others: [(bool, usize, u8, i64); 3]| {
+        let section = |(is_kin, size, best, value)| {
+            let bytes = plan(target, |device, section| {
+                section.kernels[0] = planned(device, "gather", &[(LEN, best, value)]);
+                let foreign = if device.backend() == Backend::Hip { Backend::Cuda } else { Backend::Hip };
+                section.device.backend = if is_kin { device.backend() } else { foreign };
+                section.device.name = format!("{size} times the size");
+                section.device.multiprocessors *= size;
+            });
+            Plan::from_bytes(&bytes).unwrap().sections.remove(0)
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        Plan { sections: others.map(section).into(), code: vec![] }.save(file.path()).unwrap();
+        let device = target.open(following(&std::fs::read(file.path()).unwrap()));
+        let ran = step(&build(&device, "", "gather"), &mut array(&device));
+        device.save_plan(file.path()).unwrap();
+        assert_eq!(Plan::load(file.path()).unwrap().sections[3].device.name, device.name());
+        ran
+    };
+    assert_eq!(chosen([(true, 9, 0, 1), (true, 2, 1, 2), (false, 1, 0, 1)]), "soa 2");
+    assert_eq!(chosen([(false, 9, 0, 1), (false, 8, 0, 1), (false, 1, 1, 2)]), "aos 1");
 }
 
 fn tuning_never_fails_a_launch(target: Target) {
@@ -181,7 +223,7 @@ fn tuning_never_fails_a_launch(target: Target) {
     // There is room for the array, and not for a second copy.
     let device = target.open(following(&plan(target, |_, _| ())).memory_limit(48 * LEN));
     let mut p = device.zeroed::<Particle>("p", LEN).unwrap();
-    unsafe { build(&device, TEXT, "gather").launch(LEN, &mut p) }.unwrap();
+    unsafe { build(&device, "", "gather").launch(LEN, &mut p) }.unwrap();
     assert_eq!((p.layout(), p.read(..1).unwrap()[0].mass), (layout("aosoa8"), 1.0));
 }
 
@@ -190,7 +232,7 @@ fn the_nearest_size_is_taken_by_ratio(target: Target) {
         section.kernels[0] = planned(device, "gather", &[(LEN, 0, 1), (10, 1, 2)])
     });
     let device = target.open(following(&sized));
-    let gather = build(&device, TEXT, "gather");
+    let gather = build(&device, "", "gather");
     let states = [1, 60, 130, 5000].map(|len| step(&gather, &mut device.zeroed("p", len).unwrap()));
     assert_eq!(states, ["soa 2", "soa 2", "aos 1", "aos 1"]);
 }
@@ -211,7 +253,7 @@ fn a_tree_chooses_by_declared_values(target: Target) {
         section.births[0].layouts = by_density(0, 1);
     });
     let device = target.open(following(&plan));
-    let gather = build(&device, TEXT, "gather");
+    let gather = build(&device, "", "gather");
     assert_eq!(step(&gather, &mut array(&device)), "soa 2");
     let states = [0.1, 0.5, -1.0, f64::NAN].map(|density| {
         device.observe("density", density);

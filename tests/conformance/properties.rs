@@ -87,7 +87,24 @@ fn kernels_match_a_rust_model_on_every_layout(target: Target) {
             let path = schema.leaves[leaf].path.replace(']', if rng.bool() { " + zero]" } else { "]" });
             text += &format!("out({outer}x).{path} = in({outer}x).{path};\n");
         }
-        let kernel = kernel(&device, &(text + "}"));
+        let mirrored = String::from_iter((0..rank).map(|d| format!(", {} - at[{d}]", extents[d] - 1)));
+        let own = String::from_iter((0..rank).map(|d| format!(", at[{d}]")));
+        let mut opencl = format!(
+            "__kernel void k(matog_array(S0) out, matog_array(S0) in) {{
+                long x = get_global_id(0), y = get_global_id(1), at[] = {{{outer}x}};
+                if (x >= in.extent[{rank} - 1] || y * in.extent[{rank} - 1] >= in.size) return;
+                store_out(out{own}, load_in(in{mirrored}));\n"
+        );
+        for path in kept.iter().map(|&leaf| &schema.leaves[leaf].path) {
+            let (indices, fields): (Vec<_>, Vec<_>) =
+                path.split(['.', '[']).partition(|part| part.ends_with(']'));
+            let (field, indices) = (
+                fields.join("_"),
+                String::from_iter(indices.iter().map(|k| format!(", {}", k.trim_end_matches(']')))),
+            );
+            opencl += &format!("*out_{field}(out{own}{indices}) = *in_{field}(in{own}{indices});\n");
+        }
+        let kernel = twin(&device, &(text + "}"), &(opencl + "}"));
 
         let records = random::records(rng, &schema, len);
         let (size, ranges) = (records.len() / len, random::leaf_ranges(&schema));

@@ -83,7 +83,10 @@ impl Driver for Scripted {
         if !unit.prelude.contains("matog_view") {
             return Ok(module);
         }
-        let layout = match (unit.prelude.contains("locate<32>"), unit.prelude.contains("char* s1;")) {
+        let layout = match (
+            ["locate<32>", "locate(32,"].iter().any(|call| unit.prelude.contains(call)),
+            unit.prelude.contains("char* s1;"),
+        ) {
             (true, _) => "aosoa32",
             (_, true) => "soa",
             _ => "aos",

@@ -1,6 +1,6 @@
 //! A GPU as far as it can be had without one. Every unit is generated as for a GPU and compiled to
 //! sm_90 by NVRTC. The same text then runs on the host backend, after the launch's parameters have
-//! been checked against those of the compiled entry.
+//! been checked against those of the compiled entry. For an AMD architecture it is compiled by hiprtc, and only run.
 
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -10,7 +10,7 @@ use matog::{Backend, Result};
 
 pub struct Sm90 {
     host: Arc<dyn Driver>,
-    nvrtc: Nvrtc,
+    compiler: Box<dyn Compiler>,
     properties: Properties,
     identity: String,
     launched: Launched,
@@ -52,10 +52,15 @@ impl Sm90 {
     /// `None` without NVRTC or the disassembler.
     pub fn open() -> Option<Arc<Self>> {
         Command::new("cuobjdump").arg("--version").output().ok()?;
-        let (nvrtc, host) = (Nvrtc::new(90).ok()?, open_driver(Some(Backend::Host)).ok()?);
-        let properties = Properties { gpu: true, name: "sm_90".to_owned(), ..host.properties().clone() };
-        let identity = format!("{} {}", nvrtc.identity(), host.compiler().ok()?.identity());
-        Some(Arc::new(Self { host, nvrtc, properties, identity, launched: Arc::default() }))
+        Self::compiling_for("sm_90")
+    }
+
+    pub fn compiling_for(architecture: &str) -> Option<Arc<Self>> {
+        let (compiler, host) =
+            (Toolchain::new(architecture).ok()?.compiler, open_driver(Some(Backend::Host)).ok()?);
+        let properties = Properties { gpu: true, name: architecture.to_owned(), ..host.properties().clone() };
+        let identity = format!("{} {}", compiler.identity(), host.compiler().ok()?.identity());
+        Some(Arc::new(Self { host, compiler, properties, identity, launched: Arc::default() }))
     }
 
     /// The machine instructions of the latest launch, without operands.
@@ -74,7 +79,7 @@ impl Sm90 {
 
 impl Compiler for Sm90 {
     fn description(&self) -> &str {
-        self.nvrtc.description()
+        self.compiler.description()
     }
 
     fn identity(&self) -> &str {
@@ -82,12 +87,12 @@ impl Compiler for Sm90 {
     }
 
     fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
-        let cubin = self.nvrtc.compile(unit)?;
+        let cubin = self.compiler.compile(unit)?;
         Ok([&cubin.len().to_le_bytes()[..], &cubin, &self.host.compiler()?.compile(unit)?].concat())
     }
 
     fn assembly(&self, unit: &Unit) -> Result<String> {
-        self.nvrtc.assembly(unit)
+        self.compiler.assembly(unit)
     }
 }
 
@@ -132,6 +137,10 @@ impl Driver for Sm90 {
         let (cubin, library) = rest.split_at(usize::from_le_bytes(*len));
         // SAFETY: `compile` put the host's own image there.
         let host = unsafe { self.host.load(unit, library) }?;
+        if self.properties.name != "sm_90" {
+            assert!(cubin.windows(11).any(|name| name == b"matog_entry"));
+            return Ok(host);
+        }
         Ok(Box::new(Checked {
             host,
             kernel: unit.kernel.clone(),

@@ -1,10 +1,14 @@
 //! `matog capture`: runs the application once, and records it.
 
 use std::ffi::OsString;
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use matog_runtime::__private::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES};
+use matog_runtime::__private::{
+    CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES, VISITS_VARIABLE, Visit,
+};
 
 use super::{application, run};
 use crate::directory::{Directory, entries};
@@ -19,11 +23,37 @@ pub(crate) struct CaptureOptions {
     pub command: Vec<OsString>,
 }
 
-pub(super) fn capture(directory: &Directory, options: &CaptureOptions) -> Result<()> {
-    let incoming = directory.incoming()?;
+impl CaptureOptions {
+    /// Has the application record itself into a directory.
+    pub fn arm(&self, command: &mut Command, directory: &Path) {
+        command.env(CAPTURE_VARIABLE, directory).env(CAPTURE_BYTES_VARIABLE, self.max_bytes.to_string());
+    }
+}
+
+/// The regions of all devices that left their files in a directory.
+pub(crate) fn visits(directory: &Path) -> Result<Vec<Visit>> {
+    Ok(entries(directory)?.iter().map(|path| Visit::load(path)).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// Captures a run, quietly if it follows a plan that makes its `choices`. Returns its regions and its time.
+pub(super) fn capture(
+    directory: &Directory,
+    options: &CaptureOptions,
+    choices: Option<&Path>,
+) -> Result<(Vec<Visit>, Duration)> {
+    let (incoming, journal, start) = (directory.incoming()?, tempfile::tempdir()?, Instant::now());
     let mut command = application(&options.command);
-    command.env(CAPTURE_VARIABLE, incoming.path()).env(CAPTURE_BYTES_VARIABLE, options.max_bytes.to_string());
-    run(command.env("MATOG_ADAPT", "off").stdin(Stdio::inherit())).context("nothing was captured")?;
+    options.arm(command.env(VISITS_VARIABLE, journal.path()), incoming.path());
+    run(match choices {
+        Some(plan) => command
+            .env("MATOG_PLAN", plan)
+            .env("MATOG_ADAPT", "plan")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null()),
+        None => command.env("MATOG_ADAPT", "off").stdin(Stdio::inherit()),
+    })
+    .context("nothing was captured")?;
+    let elapsed = start.elapsed();
 
     let (mut launches, mut kernels) = (0, 0);
     for path in entries(incoming.path())? {
@@ -33,12 +63,13 @@ pub(super) fn capture(directory: &Directory, options: &CaptureOptions) -> Result
         launches += capture.sites.iter().map(|site| site.launches).sum::<u64>();
         kernels += capture.kernels.len();
     }
+    let visits = visits(journal.path())?;
     ensure!(
-        launches > 0,
+        launches > 0 || visits.iter().any(|visit| !visit.choices.is_empty()),
         "`{}` launched no kernel through matog, so nothing was captured",
         options.command[0].display()
     );
     directory.keep(incoming, &options.command)?;
     eprintln!("captured {launches} launch(es) of {kernels} kernel(s) in {}", directory.path.display());
-    Ok(())
+    Ok((visits, elapsed))
 }

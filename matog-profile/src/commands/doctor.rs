@@ -8,8 +8,16 @@ use super::print;
 
 /// Compiles and runs a kernel, and describes the device.
 fn exercise(device: &Device) -> Result<String> {
-    let source =
-        Source::new("doctor.cu", "__global__ void doctor(int* out) { out[threadIdx.x] = 3 * threadIdx.x; }");
+    let source = match device.backend() {
+        Backend::OpenCl => Source::new(
+            "doctor.cl",
+            "__kernel void doctor(__global int* out) { int i = get_global_id(0); out[i] = 3 * i; }",
+        ),
+        _ => Source::new(
+            "doctor.cu",
+            "__global__ void doctor(int* out) { out[threadIdx.x] = 3 * threadIdx.x; }",
+        ),
+    };
     let (kernel, mut out) =
         (device.kernel(&source, "doctor").block(2).build()?, device.zeroed::<i32>("out", 2)?);
     // SAFETY: two threads write one element each.
@@ -22,7 +30,7 @@ fn exercise(device: &Device) -> Result<String> {
 /// Fails if a program here could not run.
 pub(super) fn doctor() -> Result<()> {
     print(format_args!("matog {}", env!("CARGO_PKG_VERSION")))?;
-    for backend in [Backend::Cuda, Backend::Host] {
+    for backend in Backend::ALL {
         let device = open_driver(Some(backend)).and_then(|driver| Device::builder().open_driver(driver));
         match device.map_err(Into::into).and_then(|device| exercise(&device)) {
             Ok(description) => print(format_args!("{backend:6} works: {description}"))?,

@@ -1,9 +1,12 @@
 //! The command line.
 
+mod analyze;
 mod capture;
 mod compare;
 mod doctor;
+mod merge;
 mod replay;
+mod report;
 
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -13,19 +16,30 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use matog_runtime::__private::{CAPTURE_VARIABLE, METER_VARIABLE};
+use matog_runtime::__private::{CAPTURE_VARIABLE, METER_VARIABLE, VISITS_VARIABLE};
 
-use self::capture::{CaptureOptions, capture};
+use self::analyze::{AnalyzeOptions, analyze};
+use self::capture::capture;
+pub(crate) use self::capture::{CaptureOptions, visits};
 use self::compare::{RUNS, compare};
+use self::merge::{MergeOptions, merge};
 use self::replay::{ReplayOptions, replay};
+use self::report::{ReportOptions, report};
 use crate::directory::Directory;
 use crate::interrupt::{self, Interrupted};
 use crate::store::Store;
-use crate::tune::{TuneOptions, tune};
+use crate::tune::{Shard, TuneOptions, Tuning, tune};
 
 /// The variables that a process started from here must not inherit.
-pub(crate) const STEERING: [&str; 6] =
-    ["MATOG_PLAN", "MATOG_LAYOUT", "MATOG_ADAPT", "MATOG_STRICT", CAPTURE_VARIABLE, METER_VARIABLE];
+pub(crate) const STEERING: [&str; 7] = [
+    "MATOG_PLAN",
+    "MATOG_LAYOUT",
+    "MATOG_ADAPT",
+    "MATOG_STRICT",
+    CAPTURE_VARIABLE,
+    METER_VARIABLE,
+    VISITS_VARIABLE,
+];
 
 #[derive(clap::Args)]
 struct Place {
@@ -44,6 +58,9 @@ enum Action {
         place: Place,
         #[command(flatten)]
         tune: TuneOptions,
+        /// Try at most this many combinations of the program's own choices
+        #[arg(long, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u32).range(1..))]
+        trials: u32,
         /// Then compare the plan with fixed layouts
         #[arg(long)]
         compare: bool,
@@ -63,7 +80,26 @@ enum Action {
         place: Place,
         #[command(flatten)]
         options: TuneOptions,
+        /// Do only part I of N, from 1, into a file of its own; `matog merge` joins them
+        #[arg(long, value_name = "I/N", conflicts_with_all = ["embed_code", "points", "plan"])]
+        shard: Option<Shard>,
     },
+    /// Say what was chosen, and why
+    Report {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        options: ReportOptions,
+    },
+    /// Join the measurements of shards and devices, and write a plan for them all
+    Merge {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        options: MergeOptions,
+    },
+    /// Give the tuning impact, difficulty and portability of spaces
+    Analyze(AnalyzeOptions),
     /// Time a program under each fixed layout, under the plan, and with no plan
     Compare {
         /// The plan, which also gives the fixed layouts their best block sizes
@@ -101,15 +137,41 @@ impl Action {
             interrupt::listen()?;
         }
         match self {
-            Self::Profile { place, tune: tuning, compare: compares, capture: capturing } => {
+            Self::Profile { place, tune: options, trials, compare: compares, capture: capturing } => {
+                ensure!(
+                    options.goal.points.is_empty(),
+                    "--point is for `matog tune`, after a profile with several objectives"
+                );
                 let directory = Directory::create(&place.dir)?;
-                tuning.check()?;
-                capture(&directory, &capturing)?;
-                tune(&directory, &tuning)?;
-                if compares { compare(&capturing.command, &tuning.plan, RUNS, false) } else { Ok(()) }
+                options.check()?;
+                let first = capture(&directory, &capturing, None)?;
+                let mut tuning = Tuning::new(&directory, &options, None)?;
+                if let Some(choices) =
+                    crate::regions::explore(&mut tuning, &directory, &capturing, first, trials)?
+                {
+                    capture(&directory, &capturing, Some(choices.path()))?;
+                }
+                tuning.finish(&directory, &options)?;
+                if compares { compare(&capturing.command, &options.plan, RUNS, false) } else { Ok(()) }
             }
-            Self::Capture { place, options } => capture(&Directory::create(&place.dir)?, &options),
-            Self::Tune { place, options } => tune(&Directory::open(&place.dir)?, &options),
+            Self::Capture { place, options } => {
+                let (visits, _) = capture(&Directory::create(&place.dir)?, &options, None)?;
+                if visits.iter().any(|visit| !visit.choices.is_empty()) {
+                    eprintln!("warning: only `matog profile` can tune the program's own choices");
+                }
+                Ok(())
+            }
+            Self::Tune { place, options, shard } => {
+                let directory = if shard.is_some() {
+                    Directory::shared(&place.dir)
+                } else {
+                    Directory::open(&place.dir)
+                }?;
+                options.check().and_then(|()| tune(&directory, &options, shard))
+            }
+            Self::Report { place, options } => report(&Directory::open(&place.dir)?, &options),
+            Self::Merge { place, options } => merge(&Directory::open(&place.dir)?, &options),
+            Self::Analyze(options) => analyze(&options),
             Self::Compare { plan, runs, json, command } => compare(&command, &plan, runs, json),
             Self::Replay(options) => replay(&options),
             Self::Export { place, kernel } => {
@@ -144,7 +206,7 @@ pub(crate) fn table(header: &[&str], rows: &[Vec<String>], numeric: std::ops::Ra
 }
 
 /// The user's command. No shell reads its words.
-fn application(words: &[OsString]) -> Command {
+pub(crate) fn application(words: &[OsString]) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     STEERING.iter().for_each(|name| _ = command.env_remove(name));

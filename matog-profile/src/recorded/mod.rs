@@ -11,13 +11,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(crate) use self::t4::export;
+use crate::measurement::{Measurement, base_seconds};
 use crate::search::{Configuration, Knob, Observation, Point, Search, Space, Strategy};
 
 /// A recorded space.
 pub struct Recording {
     pub space: Space<'static>,
-    /// In milliseconds, or `None` for a failure.
-    times: HashMap<Point, Option<f64>>,
+    /// The milliseconds, or `None` for a failure, and any compile time.
+    times: HashMap<Point, [Option<f64>; 2]>,
 }
 
 /// What a search did on a recording.
@@ -42,16 +43,25 @@ impl Recording {
         read::rows(path).and_then(Self::new).with_context(|| path.display().to_string())
     }
 
+    /// What a profile has measured of one kind of launch.
+    pub(crate) fn measured(measurements: &[Measurement]) -> Result<Self> {
+        let base_ms = 1e3 * base_seconds(measurements);
+        let row = |m: &Measurement| {
+            (m.configuration.clone(), m.outcome.as_ref().ok().map(|timing| timing.ratio() * base_ms), None)
+        };
+        Self::new(measurements.iter().map(row).collect())
+    }
+
     fn new(rows: Vec<read::Row>) -> Result<Self> {
-        ensure!(rows.iter().any(|(_, time)| time.is_some()), "no configuration in it has a time");
+        ensure!(rows.iter().any(|(_, time, _)| time.is_some()), "no configuration in it has a time");
         let mut names: Vec<&String> =
-            rows.iter().flat_map(|(configuration, _)| configuration.keys()).collect();
+            rows.iter().flat_map(|(configuration, ..)| configuration.keys()).collect();
         names.sort_unstable();
         names.dedup();
         let (mut knobs, mut points) = (Vec::new(), vec![Point::new(); rows.len()]);
         for name in names {
             let (mut values, mut index) = (Vec::new(), HashMap::new());
-            for ((configuration, _), point) in rows.iter().zip(&mut points) {
+            for ((configuration, ..), point) in rows.iter().zip(&mut points) {
                 let value = configuration.get(name).unwrap_or(&Value::Null);
                 point.push(*index.entry(value).or_insert_with(|| {
                     values.push(value.clone());
@@ -62,17 +72,17 @@ impl Recording {
             knobs.push(Knob { counts_threads: counts_threads(name), ..Knob::new(name, values) });
         }
         let mut times = HashMap::new();
-        for (point, (_, time)) in points.iter().zip(&rows) {
+        for (point, (_, time, compiling)) in points.iter().zip(&rows) {
             // A configuration that was run again keeps its first time.
-            let known: &mut Option<f64> = times.entry(point.clone()).or_default();
-            *known = known.or(*time);
+            let known: &mut [Option<f64>; 2] = times.entry(point.clone()).or_default();
+            *known = [known[0].or(*time), known[1].or(*compiling)];
         }
         // The file's order may follow the times, and the search must learn nothing from it.
         Ok(Self::sorted(knobs, times))
     }
 
     /// Orders each knob's values, and the points, without regard to the file's order.
-    fn sorted(mut knobs: Vec<Knob>, times: HashMap<Point, Option<f64>>) -> Self {
+    fn sorted(mut knobs: Vec<Knob>, times: HashMap<Point, [Option<f64>; 2]>) -> Self {
         let order = |a: &Value, b: &Value| {
             let number = |value: &Value| value.as_f64().unwrap_or(f64::INFINITY);
             number(a).total_cmp(&number(b)).then_with(|| a.to_string().cmp(&b.to_string()))
@@ -94,11 +104,16 @@ impl Recording {
 
     /// The time of a point of the space, or `None` if it failed.
     pub fn time(&self, point: &Point) -> Option<f64> {
-        self.times[point]
+        self.times[point][0]
+    }
+
+    /// The run time and the compile time of a point, if it has both.
+    pub fn both_times(&self, point: &Point) -> Option<Vec<f64>> {
+        self.times[point].into_iter().collect()
     }
 
     pub fn optimum(&self) -> f64 {
-        self.times.values().flatten().copied().fold(f64::INFINITY, f64::min)
+        self.times.values().filter_map(|times| times[0]).fold(f64::INFINITY, f64::min)
     }
 
     /// This recording's results as points of another space, which has some of its parameters.

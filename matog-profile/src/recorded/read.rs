@@ -15,8 +15,8 @@ const MAX_BYTES: u64 = 1 << 30;
 /// Older versions of Kernel Tuner write this time for a failure.
 const FAILED_TIME: f64 = 1e20;
 
-/// A configuration, and its time in milliseconds unless it failed.
-pub(super) type Row = (Configuration, Option<f64>);
+/// A configuration, its time in milliseconds unless it failed, and its compile time in the file's own unit.
+pub(super) type Row = (Configuration, Option<f64>, Option<f64>);
 
 #[derive(Deserialize)]
 struct File {
@@ -84,7 +84,7 @@ fn cached(names: &[String], key: &str, entry: &Value) -> Result<Row> {
         Ok((name.clone(), entry.get(name).with_context(|| format!("entry `{key}` lacks `{name}`"))?.clone()))
     };
     let time = entry["time"].as_f64().filter(|time| usable(time) && entry["__error__"].is_null());
-    Ok((names.iter().map(value).collect::<Result<_>>()?, time))
+    Ok((names.iter().map(value).collect::<Result<_>>()?, time, entry["compile_time"].as_f64()))
 }
 
 fn t4(result: T4Result, file_unit: &str) -> Result<Row> {
@@ -108,7 +108,8 @@ fn t4(result: T4Result, file_unit: &str) -> Result<Row> {
         other => bail!("`{other}` is no unit of time"),
     };
     let time = time.filter(|time| usable(time) && result.invalidity == "correct");
-    Ok((result.configuration, time.map(|time| time / per_millisecond)))
+    let compiling = result.times["compilation_time"].as_f64().or(result.times["compilation"].as_f64());
+    Ok((result.configuration, time.map(|time| time / per_millisecond), compiling))
 }
 
 #[cfg(test)]
@@ -116,7 +117,7 @@ mod tests {
     use super::*;
 
     fn times(text: &str) -> Vec<Option<f64>> {
-        parse(text).unwrap().into_iter().map(|(_, time)| time).collect()
+        parse(text).unwrap().into_iter().map(|(_, time, _)| time).collect()
     }
 
     #[test]

@@ -40,13 +40,17 @@ pub(crate) fn export(store: &Store, kernel: Option<&str>) -> Result<Value> {
                     (invalidity, json!(failure.message), Vec::new())
                 }
             };
+            let time = json!({ "name": "time", "value": value, "unit": "milliseconds" });
+            let energy = measurement
+                .joules
+                .map(|joules| json!({ "name": "energy", "value": joules, "unit": "joules" }));
             results.push(json!({
                 "configuration": measurement.configuration,
                 "objectives": ["time"],
                 "times": { "runtimes": runtimes },
                 "invalidity": invalidity,
                 "correctness": u8::from(measurement.outcome.is_ok()),
-                "measurements": [{ "name": "time", "value": value, "unit": "milliseconds" }],
+                "measurements": Vec::from_iter([time].into_iter().chain(energy)),
             }));
         }
     }

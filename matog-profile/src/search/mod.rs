@@ -4,6 +4,7 @@ mod additive;
 mod distance;
 mod guided;
 mod model;
+pub mod nsga;
 mod pool;
 mod space;
 mod standing;

@@ -1,6 +1,6 @@
 //! Turns measurements into the solver's costs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use matog_runtime::__private::{Family, MAX_LAYOUTS, Mapping};
@@ -69,13 +69,46 @@ impl Market {
                 .zip(&job.base.layouts)
                 .for_each(|(family, layout)| market.list(family, layout, MAX_LAYOUTS));
         }
-        for family in &mut market.families {
-            let count = family.layouts.len();
-            family.prices = (0..count)
-                .map(|from| (0..count).map(|to| if from == to { 0.0 } else { f64::INFINITY }).collect())
-                .collect();
+        for (job, (variant, _)) in
+            jobs.iter().flat_map(|job| job.front().into_iter().map(move |point| (job, point)))
+        {
+            job.families()
+                .zip(&variant.layouts)
+                .for_each(|(family, layout)| market.list(family, layout, MAX_LAYOUTS));
         }
-        Ok(market)
+        Ok(market.unpriced())
+    }
+
+    fn unpriced(mut self) -> Self {
+        for family in &mut self.families {
+            let row = |from| {
+                (0..family.layouts.len()).map(|to| if from == to { 0.0 } else { f64::INFINITY }).collect()
+            };
+            family.prices = (0..family.layouts.len()).map(row).collect();
+        }
+        self
+    }
+
+    /// Measurements that follow a listing may change what a new one would be. This is the key under which it
+    /// is kept once they are done, so that the same plan can be made again.
+    fn key(jobs: &[Job]) -> impl serde::Serialize {
+        ("market", BTreeSet::from_iter(jobs.iter().map(|job| (job.site.key, job.measured.len()))))
+    }
+
+    pub fn remember(&self, lab: &Lab, jobs: &[Job]) -> Result<()> {
+        lab.set_fact(
+            &Self::key(jobs),
+            &Vec::from_iter(self.families.iter().map(|f| (f.schema, f.rank, &f.layouts))),
+        )
+    }
+
+    /// The listing that was kept for these measurements, or else a new one.
+    pub fn recall(lab: &Lab, jobs: &[Job]) -> Result<Self> {
+        let Some(kept) = lab.fact::<Vec<_>>(&Self::key(jobs))?.filter(|_| lab.is_offline()) else {
+            return Self::new(jobs);
+        };
+        let family = |(schema, rank, layouts)| Family { schema, rank, layouts, prices: Vec::new() };
+        Ok(Self { families: kept.into_iter().map(family).collect(), overhead: 0.0 }.unpriced())
     }
 
     pub fn position(&self, id: FamilyId) -> Option<usize> {

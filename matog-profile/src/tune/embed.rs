@@ -79,8 +79,7 @@ fn choices<'a>(plan: &'a Plan, site: &'a Site) -> impl Iterator<Item = (Vec<Layo
 fn units(plan: &Plan, workload: &Workload, toolchain: &Toolchain) -> Result<Vec<(Unit, bool)>> {
     let (reach, device, mut units) = (Reach::new(plan, workload)?, &toolchain.device, Vec::new());
     for (&(_, rank), (schema, layouts)) in &reach.0 {
-        let conversions =
-            conversion_units(schema, rank, &Vec::from_iter(layouts.iter().cloned()), device.gpu)?;
+        let conversions = conversion_units(schema, rank, &Vec::from_iter(layouts.iter().cloned()), device)?;
         units.extend(conversions.into_iter().map(|unit| (unit, true)));
     }
     for site in &workload.sites {
@@ -118,7 +117,7 @@ pub(super) fn embed(plan: &mut Plan, workload: &Workload, toolchain: &Toolchain)
     eprintln!("compiling {} kernels for {architecture}", distinct.len());
     let image = |(key, (unit, is_needed)): (_, (Unit, bool))| {
         interrupt::check()?;
-        match toolchain.compile(&unit) {
+        match toolchain.compiler.compile(&unit) {
             Err(error) if !is_needed && error.kind() == matog_runtime::ErrorKind::Compile => Ok(None),
             image => Ok(Some((
                 key,

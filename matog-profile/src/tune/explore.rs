@@ -3,13 +3,14 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use matog_runtime::__private::Variant;
+use matog_runtime::__private::{Digest, Variant};
 use matog_runtime::Layout;
 
 use super::job::Job;
 use super::lab::{BATCH, Lab};
 use crate::knobs::Knobs;
 use crate::measurement::Measurement;
+use crate::search::nsga::Nsga;
 use crate::search::{Observation, Search, Space, Strategy};
 
 /// The most other sites that a search learns from.
@@ -30,6 +31,8 @@ pub(super) struct Effort {
     /// It ends after this many measurements without a gain.
     pub patience: usize,
     pub deadline: Option<Instant>,
+    /// It is for the settings of given layouts, under the first objective alone.
+    pub is_polish: bool,
 }
 
 fn time(measurement: &Measurement) -> Option<f64> {
@@ -73,7 +76,10 @@ pub(super) fn explore(
     effort: Effort,
 ) -> Result<()> {
     let (site, sample, device) = (job.site, job.sample, lab.device.clone());
-    let space = knobs.space(|variant| site.permits(&sample.call, variant, &device));
+    let (share, base) = (job.share, job.base.clone());
+    // Every shard has the base, against which it times its own.
+    let is_own = |variant: &Variant| effort.is_polish || share.owns(variant) || *variant == base;
+    let space = knobs.space(|variant| is_own(variant) && site.permits(&sample.call, variant, &device));
     let labels = Vec::from_iter(space.knobs.iter().map(|knob| &knob.name));
     let done = (
         "searched",
@@ -83,21 +89,27 @@ pub(super) fn explore(
         effort.strategy as u8,
         effort.budget,
         effort.patience,
+        (share, &job.goal.objectives, job.goal.within),
     );
+    let done = Digest::of(&done);
     if lab.stopped || lab.fact::<()>(&done)?.is_some() {
         return Ok(());
+    }
+    if job.goal.objectives.len() > 1 && !effort.is_polish {
+        lab.measure(job, seeds.into_iter().filter(is_own).take(effort.budget))?;
+        return if find_front(lab, job, knobs, &space, effort)? { lab.set_fact(&done, &()) } else { Ok(()) };
     }
     let mut search = Search::new(&space, effort.strategy, 0, &priors(lab, job, &space)?);
     let mut batch: Vec<_> =
         seeds.iter().filter_map(|seed| knobs.point(seed)).filter(|point| space.permits(point)).collect();
-    let mut told = 0;
+    let mut news = Vec::from_iter(job.measured.iter().map(|known| known.variant.clone()));
     loop {
-        let known = job.measured[std::mem::replace(&mut told, job.measured.len())..].iter();
-        known
-            .filter_map(|m| Some((knobs.point(&m.variant)?, time(m))))
-            .for_each(|(point, time)| search.tell(point, time));
+        let settled = |variant: &Variant| job.find(variant).filter(|known| !job.lacks_energy(known));
+        for (point, known) in news.iter().filter_map(|variant| knobs.point(variant).zip(settled(variant))) {
+            search.tell(point, job.cost(known).map(|cost| cost.ratio()));
+        }
         let left = effort.budget.saturating_sub(search.told().len());
-        batch.retain(|point| job.find(&knobs.variant(point)).is_none());
+        batch.retain(|point| settled(&knobs.variant(point)).is_none());
         batch.truncate(left);
         if batch.is_empty() && stagnation(search.told()) < effort.patience {
             batch.extend(std::iter::from_fn(|| search.ask()).take(left.min(BATCH)));
@@ -108,9 +120,36 @@ pub(super) fn explore(
         if effort.deadline.is_some_and(|deadline| Instant::now() > deadline) {
             return Ok(());
         }
-        let now = batch.drain(..batch.len().min(BATCH));
-        lab.measure(job, now.map(|point| knobs.variant(&point)))?;
+        news = batch.drain(..batch.len().min(BATCH)).map(|point| knobs.variant(&point)).collect();
+        lab.measure(job, news.clone())?;
     }
+}
+
+/// Searches for several objectives, and confirms the front. Returns whether the budget was spent in time.
+fn find_front(lab: &mut Lab, job: &mut Job, knobs: &Knobs, space: &Space, effort: Effort) -> Result<bool> {
+    let (mut search, mut left) = (Nsga::new(space, effort.budget, 0), effort.budget);
+    let mut news = Vec::from_iter(
+        job.measured.iter().filter(|known| !job.lacks_energy(known)).map(|known| known.variant.clone()),
+    );
+    let is_in_time = loop {
+        for (variant, point) in news.iter().filter_map(|variant| Some((variant, knobs.point(variant)?))) {
+            search.tell(
+                point,
+                job.energies().find(|(own, _)| *own == variant).map(|(_, figures)| job.objectives(figures)),
+            );
+        }
+        left = left.saturating_sub(news.len());
+        news = std::iter::from_fn(|| search.ask())
+            .take(left.min(BATCH))
+            .map(|point| knobs.variant(&point))
+            .collect();
+        if news.is_empty() || effort.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            break news.is_empty();
+        }
+        lab.measure(job, news.clone())?;
+    };
+    while lab.confirm(job, &Vec::from_iter(job.front().into_iter().map(|(variant, _)| variant.clone())))? {}
+    Ok(is_in_time)
 }
 
 /// Finds and confirms the best settings for these layouts. Returns whether that told anything new.
@@ -120,7 +159,8 @@ pub(super) fn polish(lab: &mut Lab, job: &mut Job, layouts: &[Layout], strategy:
     let borrowed =
         job.ranking().first().map(|(best, _)| Variant { settings: best.settings.clone(), ..plain.clone() });
     let knobs = job.knobs.settings_around(plain.clone());
-    let effort = Effort { strategy, budget: POLISH_BUDGET, patience: usize::MAX, deadline: None };
+    let effort =
+        Effort { strategy, budget: POLISH_BUDGET, patience: usize::MAX, deadline: None, is_polish: true };
     explore(lab, job, &knobs, [plain.clone()].into_iter().chain(borrowed).collect(), effort)?;
     let mut news = job.measured.len() > count;
     loop {

@@ -83,7 +83,7 @@ pub(super) struct Model<'a> {
 /// The timing of another input's winner. The runtime takes the defaults where that is not permitted.
 fn borrowed<'a>(job: &'a Job, variant: &Variant) -> Option<&'a Timing> {
     let plain = || job.find(&Variant { layouts: variant.layouts.clone(), ..job.base.clone() });
-    job.find(variant).or_else(plain).or_else(|| job.find(&job.base))?.outcome.as_ref().ok()
+    job.cost(job.find(variant).or_else(plain).or_else(|| job.find(&job.base))?)
 }
 
 impl<'a> Model<'a> {

@@ -1,12 +1,14 @@
 //! One site that is being tuned, and the conclusions from its measurements.
 
-use matog_runtime::__private::{Mapping, Variant};
+use matog_runtime::__private::{Digest, Mapping, Variant};
 use matog_runtime::Layout;
 
 use super::costs::FIXED;
 use super::workload::{FamilyId, Sample, Site, family_id};
+use super::{Goal, Shard};
 use crate::knobs::Knobs;
 use crate::measurement::{LONG_SECONDS, Measurement, Timing, base_seconds};
+use crate::search::nsga;
 use crate::worker::Baseline;
 
 pub(super) struct Job<'a> {
@@ -20,6 +22,9 @@ pub(super) struct Job<'a> {
     pub base: Variant,
     pub knobs: Knobs,
     pub measured: Vec<Measurement>,
+    pub goal: Goal,
+    /// The variants that the search may try.
+    pub share: Shard,
 }
 
 /// How often a variant is timed when it is first seen, and before it may be chosen.
@@ -84,10 +89,70 @@ impl Job<'_> {
         self.measured.iter().find(|measurement| measurement.variant == *variant)
     }
 
-    /// The variants that ran rightly, fastest first.
+    pub fn lacks_energy(&self, measurement: &Measurement) -> bool {
+        self.goal.needs_energy() && measurement.outcome.is_ok() && measurement.joules.is_none()
+    }
+
+    /// The seconds and the joules of each variant that has both.
+    pub fn energies(&self) -> impl Iterator<Item = (&Variant, [f64; 2])> {
+        let base = base_seconds(&self.measured);
+        self.measured
+            .iter()
+            .filter_map(move |m| Some((&m.variant, [base * m.outcome.as_ref().ok()?.ratio(), m.joules?])))
+    }
+
+    /// Those of them that no other beats in all of several objectives, fastest first.
+    pub fn front(&self) -> Vec<(&Variant, [f64; 2])> {
+        let mut all = Vec::from_iter(self.energies().filter(|_| self.goal.objectives.len() > 1));
+        all.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
+        nsga::front(&Vec::from_iter(all.iter().map(|(_, figures)| self.objectives(*figures))))
+            .into_iter()
+            .map(|i| all[i])
+            .collect()
+    }
+
+    pub fn objectives(&self, figures: [f64; 2]) -> Vec<f64> {
+        self.goal.objectives.iter().map(|objective| objective.of(figures)).collect()
+    }
+
+    /// What the user names a variant by.
+    pub fn point_id(&self, variant: &Variant) -> String {
+        format!("{:.6}", Digest::of(&(self.site.key, variant)).to_string())
+    }
+
+    /// Scales each timing to its cost under the goal. All that follows then takes that for its time.
+    pub fn score(&mut self) {
+        if self.goal.is_speed() {
+            return;
+        }
+        let all = Vec::from_iter(self.energies().map(|(variant, figures)| (variant.clone(), figures)));
+        let picked = all
+            .iter()
+            .map(|(variant, _)| variant)
+            .find(|variant| self.goal.points.contains(&self.point_id(variant)));
+        let fastest = all.iter().map(|(_, [seconds, _])| *seconds).fold(f64::INFINITY, f64::min);
+        let figures =
+            |wanted: &Variant| all.iter().find(|(variant, _)| variant == wanted).map(|(_, figures)| *figures);
+        for Measurement { variant, outcome, scored, .. } in &mut self.measured {
+            *scored = outcome.as_ref().ok().zip(figures(variant).zip(figures(&self.base))).map(
+                |(timing, (own, base))| {
+                    let factor = self.goal.score(own, base, fastest, picked.map(|picked| picked == variant))
+                        / timing.ratio();
+                    Timing { rounds: timing.rounds.iter().map(|[own, base]| [own * factor, *base]).collect() }
+                },
+            );
+        }
+    }
+
+    /// What a variant costs under the goal.
+    pub fn cost<'b>(&self, measurement: &'b Measurement) -> Option<&'b Timing> {
+        if self.goal.is_speed() { measurement.outcome.as_ref().ok() } else { measurement.scored.as_ref() }
+    }
+
+    /// The variants that ran rightly, best first.
     pub fn ranking(&self) -> Vec<(&Variant, &Timing)> {
-        let mut timed: Vec<_> =
-            self.measured.iter().filter_map(|m| Some((&m.variant, m.outcome.as_ref().ok()?))).collect();
+        let mut timed =
+            Vec::from_iter(self.measured.iter().filter_map(|m| Some((&m.variant, self.cost(m)?))));
         // Ratios are positive, so their bits are in order.
         timed.sort_by_cached_key(|(_, timing)| timing.ratio().to_bits());
         timed

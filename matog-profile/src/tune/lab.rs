@@ -1,13 +1,15 @@
 //! Makes measurements through the worker, unless the store has them.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use matog_runtime::__private::{Digest, Properties, Variant};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::job::Job;
+use super::{Goal, Workload};
 use crate::measurement::{Failure, Measurement, Timing};
+use crate::regions::Record;
 use crate::store::Store;
 use crate::worker::{Machine, Request, Worker};
 
@@ -16,11 +18,14 @@ pub(super) const BATCH: usize = 4;
 
 pub(super) struct Lab {
     pub store: Store,
-    worker: Worker,
+    /// `None` where only the store is consulted.
+    worker: Option<Worker>,
+    machine: Machine,
     pub device: Properties,
     /// The device and its compiler, under which measurements are kept.
     pub key: String,
-    /// After Ctrl-C: only what the store has is used.
+    pub goal: Goal,
+    /// With no worker, or after Ctrl-C: only what the store has is used.
     pub stopped: bool,
     /// The number of variants measured in this run.
     pub count: usize,
@@ -28,19 +33,39 @@ pub(super) struct Lab {
 }
 
 impl Lab {
-    pub fn new(store: Store, mut worker: Worker) -> Result<Self> {
-        let machine: Machine = worker.ask(&Request::Describe)?.map_err(|failure| anyhow!(failure.message))?;
-        let Machine { properties: device, compiler } = machine;
+    pub fn new(store: Store, machine: Machine, goal: Goal, worker: Option<Worker>) -> Result<Self> {
         let style = ProgressStyle::with_template("{elapsed:>4} {prefix:10} {bar:24} {pos}/{len} {wide_msg}")?;
+        let progress = if worker.is_some() { ProgressBar::new(0) } else { ProgressBar::hidden() };
         Ok(Self {
-            key: format!("{} with {compiler}", device.name),
-            device,
+            key: machine.key(),
+            device: machine.properties.clone(),
+            stopped: worker.is_none(),
+            count: 0,
+            progress: progress.with_style(style).with_finish(indicatif::ProgressFinish::AndClear),
             store,
             worker,
-            stopped: false,
-            count: 0,
-            progress: ProgressBar::new(0).with_style(style).with_finish(indicatif::ProgressFinish::AndClear),
+            machine,
+            goal,
         })
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.worker.is_none()
+    }
+
+    /// Notes what is being tuned, where and for what, so that the store can be read without the device.
+    pub fn sign(&self, workload: &Workload) -> Result<()> {
+        self.store.set_fact(&self.key, Store::MACHINE, &self.machine)?;
+        self.store.set_fact(&self.key, Store::CAPTURES, &workload.digest())?;
+        self.store.set_fact(&self.key, Store::GOAL, &self.goal)
+    }
+
+    pub fn regions(&self) -> Result<Vec<Record>> {
+        Ok(self.store.fact(&self.key, Store::REGIONS)?.unwrap_or_default())
+    }
+
+    fn worker(&mut self) -> &mut Worker {
+        self.worker.as_mut().expect("a lab with no worker is stopped")
     }
 
     pub fn begin(&self, stage: &'static str, steps: usize) {
@@ -55,7 +80,7 @@ impl Lab {
 
     /// `None` once stopped.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Option<Result<T, Failure>>> {
-        (!self.stopped).then(|| self.worker.ask(request)).transpose()
+        (!self.stopped).then(|| self.worker().ask(request)).transpose()
     }
 
     pub fn fact<T: DeserializeOwned>(&self, key: &impl Serialize) -> Result<Option<T>> {
@@ -86,19 +111,21 @@ impl Lab {
         variant: &Variant,
         outcome: Result<Timing, Failure>,
     ) -> Result<()> {
-        let measurement = Measurement {
-            variant: variant.clone(),
-            configuration: job.knobs.configuration(variant),
-            outcome,
-        };
+        let joules = job.find(variant).and_then(|known| known.joules);
+        let configuration = job.knobs.configuration(variant);
+        self.keep(job, Measurement { variant: variant.clone(), configuration, outcome, joules, scored: None })
+    }
+
+    fn keep(&mut self, job: &mut Job, measurement: Measurement) -> Result<()> {
         self.store.record(job.stored, &measurement)?;
-        match job.measured.iter_mut().find(|known| known.variant == *variant) {
+        match job.measured.iter_mut().find(|known| known.variant == measurement.variant) {
             Some(known) => *known = measurement,
             None => {
                 job.measured.push(measurement);
                 self.count += 1;
             }
         }
+        job.score();
         Ok(())
     }
 
@@ -108,8 +135,25 @@ impl Lab {
         base.map_or(Ok(()), |base| self.record(job, &base.variant, base.outcome))
     }
 
-    /// Compiles, checks and times those of the variants that are permitted and new.
+    /// Finds out what the goal needs to know of those variants that are permitted.
     pub fn measure(&mut self, job: &mut Job, variants: impl IntoIterator<Item = Variant>) -> Result<()> {
+        let variants = Vec::from_iter(variants);
+        self.time(job, variants.clone())?;
+        for variant in variants {
+            let Some(known) = job.find(&variant).filter(|known| job.lacks_energy(known)).cloned() else {
+                continue;
+            };
+            match self.ask(&Request::Energy(job.sample.id.clone(), variant.clone().into()))? {
+                Some(Ok(joules)) => self.keep(job, Measurement { joules: Some(joules), ..known })?,
+                Some(Err(failure)) => self.record(job, &variant, Err(failure))?,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Compiles, checks and times those of the variants that are permitted and new.
+    fn time(&mut self, job: &mut Job, variants: Vec<Variant>) -> Result<()> {
         let mut new = Vec::new();
         for variant in variants.into_iter().filter(|_| !self.stopped) {
             if job.site.permits(&job.sample.call, &variant, &self.device)
@@ -124,7 +168,7 @@ impl Lab {
         }
         let sample = &job.sample.id;
         // If a compiler takes the worker down, the checks find out which variant did it.
-        let compiled = self.worker.ask(&Request::Compile(sample.clone(), new.clone()))?;
+        let compiled = self.worker().ask(&Request::Compile(sample.clone(), new.clone()))?;
         let mut failures = compiled.unwrap_or_else(|_| Vec::<Option<Failure>>::new()).into_iter();
         for batch in new.chunks(BATCH) {
             let mut right = Vec::new();
@@ -136,7 +180,9 @@ impl Lab {
                 ));
                 let checked = match failures.next().flatten().filter(Failure::is_final) {
                     Some(failure) => Err(failure),
-                    None => self.worker.ask::<()>(&Request::Check(sample.clone(), variant.clone().into()))?,
+                    None => {
+                        self.worker().ask::<()>(&Request::Check(sample.clone(), variant.clone().into()))?
+                    }
                 };
                 match checked {
                     Ok(()) => right.push(variant.clone()),
@@ -144,7 +190,7 @@ impl Lab {
                 }
             }
             let leader = job.ranking().first().map_or(1.0, |(_, timing)| timing.ratio());
-            self.race(job, &right, job.rounds().survey, Some(leader))?;
+            self.race(job, &right, job.rounds().survey, Some(leader).filter(|_| !job.goal.needs_energy()))?;
         }
         Ok(())
     }
@@ -162,7 +208,7 @@ impl Lab {
         }
         let request =
             Request::Race { sample: job.sample.id.clone(), variants: variants.to_vec(), rounds, leader };
-        match (self.worker.ask::<Vec<Vec<[f64; 2]>>>(&request)?, variants) {
+        match (self.worker().ask::<Vec<Vec<[f64; 2]>>>(&request)?, variants) {
             (Ok(timings), _) => variants.iter().zip(timings).try_for_each(|(variant, mut rounds)| {
                 if *variant == job.base {
                     rounds.iter_mut().for_each(|round| round[0] = round[1]);

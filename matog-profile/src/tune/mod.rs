@@ -3,118 +3,212 @@
 mod costs;
 mod embed;
 mod explore;
+mod findings;
+mod goal;
 mod inputs;
 mod job;
 mod lab;
+mod options;
 mod section;
+mod shard;
 mod stages;
 mod summary;
 mod timeline;
 mod workload;
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use matog_runtime::__private::{Plan, Toolchain};
+use matog_runtime::__private::{Digest, Plan, RegionPlan, Section, Toolchain};
 
 pub(crate) use self::costs::FIXED;
+use self::goal::Goal;
 use self::lab::Lab;
-use self::workload::Workload;
+pub(crate) use self::options::TuneOptions;
+use self::options::{Limits, existing_plan};
+pub(crate) use self::shard::Shard;
+use self::stages::Tuned;
+pub(crate) use self::workload::Workload;
 use crate::commands::print;
-use crate::directory::Directory;
+use crate::directory::{Directory, command_bytes, entries};
 use crate::interrupt::Interrupted;
-use crate::search::Strategy;
+use crate::regions::Record;
 use crate::store::Store;
 use crate::worker::Worker;
 
-#[derive(clap::Args)]
-pub(crate) struct TuneOptions {
-    /// The plan to write; its parts for other devices are kept
-    #[arg(long, value_name = "F", default_value = "matog.plan")]
-    pub plan: PathBuf,
-    /// How to search
-    #[arg(long, value_name = "X", value_enum, default_value_t)]
-    strategy: Strategy,
-    /// Search this many variants of each kind of launch [default: until gains dry up]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    budget: Option<u32>,
-    /// Search for this many seconds in all; confirming the winners takes longer
-    #[arg(long, value_name = "S")]
-    seconds: Option<u32>,
-    /// Give up on any launch after this many seconds
-    #[arg(long, value_name = "S", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
-    timeout: u32,
-    /// Put compiled code in the plan, so that the program needs no compiler
-    #[arg(long)]
-    embed_code: bool,
-    /// What to compile it for, such as sm_90, native or x86-64-v3 [default: this device]
-    #[arg(long, value_name = "A,..", value_delimiter = ',', requires = "embed_code")]
-    arch: Vec<String>,
+/// Tuning on the device that is here.
+pub(crate) struct Tuning {
+    lab: Lab,
+    limits: Limits,
 }
 
-impl TuneOptions {
-    /// Fails before any work is done, where that work would be lost.
-    pub fn check(&self) -> Result<Vec<Toolchain>> {
-        existing_plan(&self.plan)?;
-        Ok(self.arch.iter().map(|architecture| Toolchain::new(architecture)).collect::<Result<_, _>>()?)
+impl Tuning {
+    /// A shard has a store of its own.
+    pub fn new(directory: &Directory, options: &TuneOptions, shard: Option<Shard>) -> Result<Self> {
+        let latest = Workload::load(directory, None)?.sites.first().map(|site| site.program.spec.language());
+        let mut worker = Worker::new(Duration::from_secs(options.timeout.into()), latest);
+        let machine = worker.describe()?;
+        let store = match shard {
+            Some(Shard { index, count }) => {
+                let name =
+                    format!("{:.8}-{}-of-{count}.sqlite", Digest::of(&machine.key()).to_string(), index + 1);
+                std::fs::create_dir_all(directory.shards())
+                    .context("cannot make a directory for the shards")?;
+                Store::open_file(&directory.shards().join(name))?
+            }
+            None => Store::open(&directory.path)?,
+        };
+        let lab = Lab::new(store, machine, options.goal.clone(), Some(worker))?;
+        lab.say(format_args!("tuning for {}", lab.key));
+        Ok(Self { lab, limits: Limits { shard, ..options.limits } })
     }
-}
 
-/// The plan that is there now. Fails early if the path cannot take a plan, or holds something else.
-fn existing_plan(path: &Path) -> Result<Plan> {
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    tempfile::tempfile_in(parent).with_context(|| format!("cannot write {}", path.display()))?;
-    Plan::load_or_empty(path)
-        .map_err(|error| anyhow::anyhow!("{error}; remove it, or name another file with --plan"))
-}
-
-pub(crate) fn tune(directory: &Directory, options: &TuneOptions) -> Result<()> {
-    let mut toolchains = options.check()?;
-    let workload = Workload::load(directory)?;
-    ensure!(
-        !workload.sites.is_empty(),
-        "{} holds no capture; run `matog capture -- COMMAND` first",
-        directory.path.display()
-    );
-    let mut lab =
-        Lab::new(Store::open(&directory.path)?, Worker::new(Duration::from_secs(options.timeout.into())))?;
-    lab.say(format_args!("tuning for {}", lab.key));
-    let (section, summary) = match stages::run(&mut lab, &workload, options) {
-        Err(error) if error.is::<Interrupted>() => {
-            lab.stopped = true;
-            stages::run(&mut lab, &workload, options)?
-        }
-        outcome => outcome?,
-    };
-    lab.progress.finish_and_clear();
-    summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    if section.kernels.is_empty() {
-        return Err(if lab.stopped {
-            Interrupted.into()
-        } else {
-            anyhow::anyhow!("no kernel could be tuned")
-        });
+    /// A section that has only the program's choices.
+    pub fn bare(&self, regions: Vec<RegionPlan>) -> Section {
+        Section { device: self.lab.device.clone(), regions, ..Section::default() }
     }
-    let mut plan = existing_plan(&options.plan)?;
-    plan.insert(section);
-    plan.save(&options.plan)?;
-    if options.embed_code && !lab.stopped {
-        if toolchains.is_empty() {
-            toolchains.push(Toolchain::new(&lab.device.architecture)?);
+
+    pub fn regions(&self) -> Result<Vec<Record>> {
+        self.lab.regions()
+    }
+
+    pub fn set_regions(&self, records: &[Record]) -> Result<()> {
+        self.lab.store.set_fact(&self.lab.key, Store::REGIONS, &records)
+    }
+
+    /// Tunes one run's kernels, if it has any, in one of `share` parts of the time allowed.
+    pub fn one_run(&mut self, command: &[OsString], run: &Path, share: u32) -> Result<Option<Section>> {
+        let captures = entries(run)?.into_iter().map(|path| (command_bytes(command), path));
+        let workload = Workload::of(captures.collect(), Some(self.lab.device.backend.language()))?;
+        let limits =
+            Limits { seconds: self.limits.seconds.map(|seconds| seconds.div_ceil(share)), ..self.limits };
+        let tuned =
+            (!workload.sites.is_empty()).then(|| stages::run(&mut self.lab, &workload, limits, false));
+        Ok(tuned.transpose()?.map(|tuned| tuned.section))
+    }
+
+    /// Measures what the directory has captured, and unless this is a shard, writes the plan.
+    pub fn finish(self, directory: &Directory, options: &TuneOptions) -> Result<()> {
+        let Self { mut lab, limits } = self;
+        let workload = Workload::load(directory, Some(lab.device.backend.language()))?;
+        ensure!(
+            !workload.sites.is_empty() || !lab.regions()?.is_empty(),
+            "{} holds no capture that `{}` can run; run `matog capture -- COMMAND` first",
+            directory.path.display(),
+            lab.device.backend
+        );
+        lab.sign(&workload)?;
+        let tuned = match stages::run(&mut lab, &workload, limits, false) {
+            Err(error) if error.is::<Interrupted>() => {
+                lab.stopped = true;
+                stages::run(&mut lab, &workload, limits, false)?
+            }
+            outcome => outcome?,
+        };
+        lab.progress.finish_and_clear();
+        tuned.summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        if limits.shard.is_some() {
+            print(format_args!(
+                "Measured {} new variants. Run `matog merge` when all shards are done.",
+                lab.count
+            ))?;
+            return if lab.stopped { Err(Interrupted.into()) } else { Ok(()) };
         }
-        toolchains.iter().try_for_each(|toolchain| embed::embed(&mut plan, &workload, toolchain))?;
+        if tuned.is_empty() {
+            return Err(if lab.stopped {
+                Interrupted.into()
+            } else {
+                anyhow::anyhow!("no kernel could be tuned")
+            });
+        }
+        let mut plan = existing_plan(&options.plan)?;
+        plan.insert(tuned.section.clone());
         plan.save(&options.plan)?;
-    } else if !plan.code.is_empty() {
-        eprintln!("warning: the plan keeps code from an earlier tuning; renew it with --embed-code");
+        print(format_args!(
+            "{tuned}\nMeasured {} new variants, and wrote {}",
+            lab.count,
+            options.plan.display()
+        ))?;
+        if lab.stopped {
+            return Err(Interrupted).context("this is the best plan so far; run `matog tune` to go on");
+        }
+        add_code(plan, directory, options, &[lab.device.architecture])
     }
-    print(format_args!(
-        "{summary}\nMeasured {} new variants, and wrote {}",
-        lab.count,
-        options.plan.display()
-    ))?;
-    if lab.stopped {
-        return Err(Interrupted).context("this is the best plan so far; run `matog tune` to go on");
+}
+
+/// Embeds code if that is asked for, by default for these architectures.
+fn add_code(mut plan: Plan, directory: &Directory, options: &TuneOptions, usual: &[String]) -> Result<()> {
+    if !options.embed_code {
+        plan.code
+            .first()
+            .inspect(|_| eprintln!("warning: the plan keeps older code; renew it with --embed-code"));
+        return Ok(());
     }
-    Ok(())
+    for architecture in if options.arch.is_empty() { usual } else { &options.arch } {
+        let toolchain = Toolchain::new(architecture)?;
+        let workload = Workload::load(directory, Some(toolchain.device.backend.language()))?;
+        ensure!(
+            !workload.runs.is_empty(),
+            "no captured kernel is in the language that `{architecture}` needs"
+        );
+        embed::embed(&mut plan, &workload, &toolchain)?;
+    }
+    Ok(plan.save(&options.plan)?)
+}
+
+/// What the store's measurements say for each of its devices. Nothing is measured. `points` take the place
+/// of any that were chosen before.
+pub(crate) fn conclusions(
+    directory: &Directory,
+    points: Option<&[String]>,
+    is_detailed: bool,
+) -> Result<Vec<Tuned>> {
+    let (store, mut all, mut goals) = (Store::open(&directory.path)?, Vec::new(), Vec::new());
+    for (key, machine) in store.machines()? {
+        let mut goal: Goal = store.fact(&key, Store::GOAL)?.unwrap_or_default();
+        goal.points = points.map_or(goal.points, <[_]>::to_vec);
+        let workload = Workload::load(directory, Some(machine.properties.backend.language()))?;
+        let mut lab = Lab::new(Store::open(&directory.path)?, machine, goal.clone(), None)?;
+        let tuned = stages::run(&mut lab, &workload, Limits::default(), is_detailed)?;
+        let ids = || tuned.report.kernels.iter().flat_map(|kernel| &kernel.front).map(|point| &point.id);
+        goal.points.retain(|id| ids().any(|own| own == id));
+        goals.push((key, goal));
+        all.extend((!tuned.is_empty()).then_some(tuned));
+    }
+    ensure!(!all.is_empty(), "nothing that is captured has been measured; run `matog tune` first");
+    for id in points.unwrap_or_default() {
+        ensure!(
+            goals.iter().any(|(_, goal)| goal.points.contains(id)),
+            "no front has a point `{id}`; `matog report` lists them"
+        );
+    }
+    goals
+        .iter()
+        .filter(|_| points.is_some())
+        .try_for_each(|(key, goal)| store.set_fact(key, Store::GOAL, goal))?;
+    Ok(all)
+}
+
+/// Writes the plan for the [`conclusions`], and returns it.
+pub(crate) fn replan(directory: &Directory, path: &Path, points: Option<&[String]>) -> Result<Plan> {
+    let mut plan = existing_plan(path)?;
+    for tuned in conclusions(directory, points, false)? {
+        tuned.summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        print(format_args!("On {}:\n{tuned}", tuned.report.device))?;
+        plan.insert(tuned.section);
+    }
+    plan.save(path)?;
+    print(format_args!("Wrote {}", path.display())).map(|()| plan)
+}
+
+pub(crate) fn tune(directory: &Directory, options: &TuneOptions, shard: Option<Shard>) -> Result<()> {
+    if options.goal.points.is_empty() {
+        return Tuning::new(directory, options, shard)?.finish(directory, options);
+    }
+    let plan = replan(directory, &options.plan, Some(&options.goal.points))?;
+    let architectures =
+        Vec::from_iter(plan.sections.iter().map(|section| section.device.architecture.clone()));
+    add_code(plan, directory, options, &architectures)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use matog_runtime::__private::{
-    Birth, Choice, Declaration, KernelPlan, Leaf, Node, Outlook, Section, SitePlan, Tree, Use,
+    Birth, Choice, Declaration, KernelPlan, Outlook, Properties, Section, SitePlan, Use,
 };
 
 use super::costs::Market;
@@ -26,7 +26,7 @@ pub(super) fn section(
     schedule: &Schedule,
     models: &[Model],
     market: &Market,
-    device: &str,
+    device: &Properties,
 ) -> Section {
     let (usage, outlooks) = (timeline.usage(schedule), timeline.outlooks(schedule));
     let site = |job: &&Job| SitePlan {
@@ -38,6 +38,7 @@ pub(super) fn section(
     let kernel = |Model { inputs, tree, .. }: &Model| KernelPlan {
         name: inputs[0].name().to_owned(),
         signature: inputs[0].site.signature,
+        families: inputs[0].sample.call.families(),
         sites: inputs.iter().map(site).collect(),
         tree: tree.clone(),
     };
@@ -46,11 +47,12 @@ pub(super) fn section(
         BTreeSet::from_iter(timeline.workload.sites.iter().map(|site| site.signature).filter(is_untuned));
     Section {
         untuned: untuned.into_iter().collect(),
-        device: device.to_owned(),
+        device: device.clone(),
         overhead: market.overhead,
         families: market.families.clone(),
         births: births(timeline, schedule),
         kernels: models.iter().map(kernel).collect(),
+        ..Section::default()
     }
 }
 
@@ -116,17 +118,7 @@ fn births(timeline: &Timeline, schedule: &Schedule) -> Vec<Birth> {
             features,
         }
         .fit();
-        let node = |node| match node {
-            Node::Leaf(Leaf { general, .. }) => Node::Leaf(kinds[general[0]].1),
-            Node::Split { feature, threshold, children, missing_is_above } => {
-                Node::Split { feature, threshold, children, missing_is_above }
-            }
-        };
-        Birth {
-            name: name.clone(),
-            family,
-            layouts: Tree { nodes: tree.nodes.into_iter().map(node).collect() },
-        }
+        Birth { name: name.clone(), family, layouts: tree.map(|leaf| kinds[leaf.general[0]].1) }
     };
     names.into_iter().map(birth).collect()
 }

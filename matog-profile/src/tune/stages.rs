@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use matog_runtime::__private::{Section, Variant};
+use matog_runtime::__private::{Digest, Section, Variant};
 
-use super::TuneOptions;
 use super::costs::{FIXED, Market};
 use super::explore::{Effort, explore, polish};
 use super::inputs::{Model, exchange};
@@ -16,8 +15,10 @@ use super::section::section;
 use super::summary::Summary;
 use super::timeline::Timeline;
 use super::workload::{FamilyId, Site, Workload};
+use super::{Limits, Shard, findings};
 use crate::grouping::{Proposals, propose};
 use crate::knobs::{Knobs, base_variant};
+use crate::report::Report;
 use crate::search::Strategy;
 use crate::worker::{Baseline, Request};
 
@@ -31,18 +32,42 @@ const MINOR_BUDGET: usize = 12;
 /// How often the schedule is solved again after its variants have been measured further.
 const REVISIONS: usize = 6;
 
-pub(super) fn run(lab: &mut Lab, workload: &Workload, options: &TuneOptions) -> Result<(Section, Summary)> {
+/// Without a budget, where there are several objectives. Each variant's energy takes a while to measure.
+const FRONT_BUDGET: usize = 60;
+
+/// The outcome of tuning for one device.
+pub(crate) struct Tuned {
+    pub section: Section,
+    pub report: Report,
+    pub summary: Summary,
+}
+
+impl Tuned {
+    pub fn is_empty(&self) -> bool {
+        self.section.kernels.is_empty() && self.section.regions.is_empty()
+    }
+}
+
+impl std::fmt::Display for Tuned {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}{}", self.report, self.summary)
+    }
+}
+
+pub(super) fn run(lab: &mut Lab, workload: &Workload, options: Limits, is_detailed: bool) -> Result<Tuned> {
     let mut summary = Summary::default();
     lab.begin("replaying", workload.sites.len());
     let mut jobs = Vec::new();
     for (index, site) in workload.sites.iter().enumerate() {
-        jobs.extend(start(lab, index, site, &mut summary)?);
+        if let Some(share) = options.shard.unwrap_or(Shard::WHOLE).of_site(index, workload.sites.len()) {
+            jobs.extend(start(lab, index, site, share, &mut summary)?);
+        }
         lab.progress.inc(1);
     }
     jobs.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
     search(lab, &mut jobs, options)?;
 
-    let mut market = Market::new(&jobs)?;
+    let mut market = Market::recall(lab, &jobs)?;
     lab.begin("comparing", jobs.len());
     for job in &mut jobs {
         lab.measure(job, rivals(job, &market))?;
@@ -68,15 +93,34 @@ pub(super) fn run(lab: &mut Lab, workload: &Workload, options: &TuneOptions) -> 
         if !news || revision == REVISIONS {
             let models = Model::all(&jobs, &market, &usage);
             summary.conclude(&jobs, &market, &usage, &models);
-            summary.forecast(&timeline.problem, &schedule);
-            return Ok((section(&timeline, &schedule, &models, &market, &lab.device.name), summary));
+            let (holds, records) = (!lab.goal.is_speed(), lab.regions()?);
+            if !holds && !jobs.is_empty() {
+                summary.forecast(&timeline.problem, &schedule);
+            }
+            if !lab.stopped && options.shard.is_none() {
+                market.remember(lab, &jobs)?;
+            }
+            let (section, regions) = (
+                section(&timeline, &schedule, &models, &market, &lab.device),
+                crate::regions::plans(&records),
+            );
+            let report = findings::report(&jobs, &market, &usage, &timeline, &schedule, is_detailed)?;
+            let report =
+                Report { device: lab.key.clone(), regions: crate::regions::describe(&records), ..report };
+            return Ok(Tuned { section: Section { holds, regions, ..section }, report, summary });
         }
     }
     unreachable!("the last revision returns")
 }
 
 /// Runs a site's base variant. `None`, with a warning, if the site cannot be tuned.
-fn start<'a>(lab: &mut Lab, index: usize, site: &'a Site, summary: &mut Summary) -> Result<Option<Job<'a>>> {
+fn start<'a>(
+    lab: &mut Lab,
+    index: usize,
+    site: &'a Site,
+    share: Shard,
+    summary: &mut Summary,
+) -> Result<Option<Job<'a>>> {
     let name = &site.program.spec.name;
     lab.progress.set_message(name.clone());
     let mut chosen = None;
@@ -131,14 +175,30 @@ fn start<'a>(lab: &mut Lab, index: usize, site: &'a Site, summary: &mut Summary)
     let base = base_variant(&site.program, &sample.call, &site.limits, &lab.device)?;
     let storages = vec![Vec::new(); site.limits.len()];
     let knobs = Knobs::new(&site.program, &sample.call, &site.limits, &storages, &lab.device)?;
-    let measured = lab.store.measurements(stored)?;
-    let mut job = Job { site, index, stored, sample, baseline, base: base.clone(), knobs, measured };
+    let mut measured = lab.store.measurements(stored)?;
+    if lab.is_offline() {
+        // Ties are then settled alike, in whatever order the measurements were made or merged.
+        measured.sort_by_cached_key(|measurement| Digest::of(&measurement.variant));
+    }
+    let mut job = Job {
+        site,
+        index,
+        stored,
+        sample,
+        baseline,
+        base: base.clone(),
+        knobs,
+        measured,
+        goal: lab.goal.clone(),
+        share,
+    };
+    job.score();
     lab.measure(&mut job, [base])?;
     Ok(Some(job))
 }
 
 /// Searches each job's whole space.
-fn search(lab: &mut Lab, jobs: &mut [Job], options: &TuneOptions) -> Result<()> {
+fn search(lab: &mut Lab, jobs: &mut [Job], options: Limits) -> Result<()> {
     let mut proposals = HashMap::<FamilyId, Proposals>::new();
     for (array, family) in jobs.iter().flat_map(|job| job.sample.call.arrays.iter().zip(job.families())) {
         let uses = jobs.iter().flat_map(|job| {
@@ -166,8 +226,12 @@ fn search(lab: &mut Lab, jobs: &mut [Job], options: &TuneOptions) -> Result<()> 
             job.families().zip(proposed()).filter(|_| options.strategy == Strategy::Guided)
         {
             let of_family = |array: usize| job.families().nth(array) == Some(family);
-            let telling =
-                FIXED.iter().flat_map(|text| text.parse()).chain(proposed.groupings.iter().cloned());
+            let wavefront = matog_runtime::Layout::aosoa(lab.device.wavefront);
+            let telling = FIXED
+                .iter()
+                .flat_map(|text| text.parse())
+                .chain(wavefront)
+                .chain(proposed.groupings.iter().cloned());
             let reversed =
                 Vec::from_iter((0..family.1).rev().map(|dimension| dimension.to_string())).join(",");
             let telling = telling.chain(format!("soa order({reversed})").parse());
@@ -177,6 +241,7 @@ fn search(lab: &mut Lab, jobs: &mut [Job], options: &TuneOptions) -> Result<()> 
             (Some(budget), ..) => (budget as usize, usize::MAX),
             (_, Some(_), _) | (.., Strategy::Exhaustive) => (usize::MAX, usize::MAX),
             _ if job.weight() < MINOR_SHARE * total => (MINOR_BUDGET, usize::MAX),
+            _ if job.goal.objectives.len() > 1 => (FRONT_BUDGET, usize::MAX),
             (.., Strategy::Guided) => (BUDGET, job.rounds().patience * knobs.count().max(3)),
             _ => (BUDGET, usize::MAX),
         };
@@ -187,7 +252,13 @@ fn search(lab: &mut Lab, jobs: &mut [Job], options: &TuneOptions) -> Result<()> 
         remaining -= job.weight();
         job.knobs = knobs.clone();
         lab.describe(job)?;
-        explore(lab, job, &knobs, seeds, Effort { strategy: options.strategy, budget, patience, deadline })?;
+        explore(
+            lab,
+            job,
+            &knobs,
+            seeds,
+            Effort { strategy: options.strategy, budget, patience, deadline, is_polish: false },
+        )?;
         if !lab.stopped {
             lab.say(format_args!("searched `{}`: {} variants", job.name(), job.measured.len()));
         }

@@ -6,14 +6,11 @@ use std::fmt::Display;
 use super::costs::Market;
 use super::inputs::{Model, Usage, winner};
 use super::job::Job;
-use crate::commands::table;
-use crate::measurement::base_seconds;
 use crate::solve::{Problem, Schedule};
 
 #[derive(Default)]
-pub(super) struct Summary {
+pub(crate) struct Summary {
     pub warnings: Vec<String>,
-    rows: Vec<Vec<String>>,
     /// What follows the table.
     paragraphs: Vec<String>,
     /// Some kernel is planned to be slower than its default.
@@ -28,18 +25,17 @@ impl Summary {
         }
     }
 
-    pub fn conclude(&mut self, jobs: &[Job], market: &Market, usage: &Usage, models: &[Model]) {
+    pub(super) fn conclude(&mut self, jobs: &[Job], market: &Market, usage: &Usage, models: &[Model]) {
         self.paragraphs.extend(models.iter().filter_map(Model::describe));
         for job in jobs {
             let mut failures = BTreeMap::<_, Vec<_>>::new();
             for (measurement, failure) in
                 job.measured.iter().filter_map(|m| Some((m, m.outcome.as_ref().err()?)))
             {
-                failures.entry(failure.kind).or_default().push((&measurement.variant, &failure.message));
+                failures.entry(failure.kind).or_default().push((&measurement.variant, failure.headline()));
             }
             for (kind, failed) in failures {
                 let (first, message) = (job.describe(failed[0].0), failed[0].1);
-                let message = message.lines().find(|line| line.contains("error")).unwrap_or(message);
                 let count = if failed.len() == 1 {
                     "a variant".to_owned()
                 } else {
@@ -53,17 +49,7 @@ impl Summary {
                     ),
                 );
             }
-            let Some((variant, timing)) = winner(job, market, usage) else { continue };
-            self.sacrifices |= timing.ratio() > 1.05;
-            let (call, base_ms) = (&job.sample.call, 1e3 * base_seconds(&job.measured));
-            self.rows.push(vec![
-                job.name().to_owned(),
-                Vec::from_iter(call.size.iter().map(usize::to_string)).join("x"),
-                job.site.launches.to_string(),
-                format!("{base_ms:.3}"),
-                format!("{:.3} ±{:.0}%", base_ms * timing.ratio(), 100.0 * timing.noise()),
-                job.describe(variant),
-            ]);
+            self.sacrifices |= winner(job, market, usage).is_some_and(|(_, timing)| timing.ratio() > 1.05);
         }
     }
 
@@ -89,8 +75,6 @@ impl Summary {
 
 impl Display for Summary {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let header = ["kernel", "threads", "launches", "default ms", "plan ms", "choice"];
-        writeln!(f, "{}", table(&header, &self.rows, 1..5))?;
-        write!(f, "{}", self.paragraphs.join("\n"))
+        self.paragraphs.iter().try_for_each(|paragraph| write!(f, "\n{paragraph}"))
     }
 }

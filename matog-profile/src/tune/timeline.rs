@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use matog_runtime::__private::{Event, Mapping, Use};
+use matog_runtime::__private::{Declaration, Event, Mapping, Use};
 use matog_runtime::Layout;
 
 use super::costs::Market;
@@ -13,6 +13,10 @@ use crate::solve::{Problem, Schedule, Table};
 
 /// The most events of one run that are solved for. Longer loops are shortened.
 const MAX_EVENTS: usize = 1 << 21;
+
+/// How much of a schedule a report shows.
+const SHOWN_ARRAYS: usize = 24;
+const SHOWN_SPANS: usize = 1000;
 
 /// An array of a run, from its birth to its death.
 struct Life {
@@ -134,6 +138,33 @@ impl<'a> Timeline<'a> {
             }
         }
         votes
+    }
+
+    /// The first arrays of the latest run that have a choice: each one's declaration and family, and its layouts
+    /// with the steps from and to which it has them.
+    pub fn spans(&self, schedule: &Schedule) -> Vec<(&Declaration, usize, Vec<(u8, [usize; 2])>)> {
+        let mut arrays = BTreeMap::<_, (_, _, Vec<(u8, [usize; 2])>)>::new();
+        for (step, (_, used, layouts)) in self.problem.steps(schedule).enumerate() {
+            for (&array, &layout) in used.iter().zip(layouts) {
+                let Life { run: 0, declaration, family: Some(family) } = self.lives[array as usize] else {
+                    continue;
+                };
+                let declared = &self.workload.runs[0].capture.declarations[declaration];
+                let has_choice = declared.schema.leaves.len() > 1 || declared.extents.len() > 1;
+                if !has_choice || arrays.len() == SHOWN_ARRAYS && !arrays.contains_key(&array) {
+                    continue;
+                }
+                let (.., spans) =
+                    arrays.entry(array).or_insert((declared, family, vec![(layout, [step, step])]));
+                let (count, Some((latest, [_, end]))) = (spans.len(), spans.last_mut()) else { continue };
+                if count < SHOWN_SPANS {
+                    *end = step + usize::from(*latest == layout);
+                    let next = (*latest != layout).then_some((layout, [step, step + 1]));
+                    spans.extend(next);
+                }
+            }
+        }
+        arrays.into_values().collect()
     }
 
     /// For each site and array, and each use that came before: the median outlook, in seconds.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use matog_runtime::__private::{
-    Call, Capture, Digest, Mapping, Observed, Program, Properties, Schema, Variant, kind,
+    Call, Capture, Digest, Language, Mapping, Observed, Program, Properties, Schema, Variant, kind,
 };
 use matog_runtime::Layout;
 
@@ -27,7 +27,7 @@ pub(super) fn family_id(schema: &Arc<Schema>, extents: &[usize]) -> FamilyId {
 }
 
 #[derive(Clone)]
-pub(super) struct Sample {
+pub(crate) struct Sample {
     pub id: SampleId,
     pub call: Call,
     pub observed: Observed,
@@ -36,7 +36,7 @@ pub(super) struct Sample {
 }
 
 /// Launches of one kernel, signature and size, by one command.
-pub(super) struct Site {
+pub(crate) struct Site {
     /// Leaves out the arrays' contents, so that an edit to one kernel keeps the others' timings.
     pub key: Digest,
     pub program: Program,
@@ -70,29 +70,48 @@ impl Site {
     }
 }
 
-pub(super) struct Run {
+pub(crate) struct Run {
     pub capture: Capture,
     /// The index in [`Workload::sites`] of each of the capture's sites.
     pub sites: Vec<usize>,
 }
 
 #[derive(Default)]
-pub(super) struct Workload {
+pub(crate) struct Workload {
     /// The latest first.
     pub runs: Vec<Run>,
     pub sites: Vec<Site>,
 }
 
 impl Workload {
-    /// A capture is left out if its command has been captured again since an edit to one of its kernels.
-    pub fn load(directory: &Directory) -> Result<Self> {
+    pub fn load(directory: &Directory, language: Option<Language>) -> Result<Self> {
+        Self::of(directory.captures()?, language)
+    }
+
+    /// Identifies the launches and their samples.
+    pub fn digest(&self) -> Digest {
+        Digest::of(&Vec::from_iter(
+            self.sites.iter().map(|site| (site.key, Vec::from_iter(site.samples.iter().map(|s| s.digest)))),
+        ))
+    }
+
+    /// From each capture's command and directory, oldest first. One is left out if its kernels are in another
+    /// language, or if its command has been captured again since an edit to one of them.
+    pub fn of(captures: Vec<(Vec<u8>, PathBuf)>, language: Option<Language>) -> Result<Self> {
         let (mut workload, mut known) = (Self::default(), HashMap::new());
         // For each command and kernel's name: the latest run that has it, and its versions there.
         let mut versions = HashMap::<_, (PathBuf, Vec<Digest>)>::new();
-        for (command, path) in directory.captures()?.into_iter().rev() {
+        for (command, path) in captures.into_iter().rev() {
             let (capture, mut sites, mut is_outdated) = (Capture::load(&path)?, Vec::new(), false);
+            if capture
+                .kernels
+                .iter()
+                .any(|kernel| language.is_some_and(|language| kernel.language() != language))
+            {
+                continue;
+            }
             for kernel in &capture.kernels {
-                let (run, version) = (path.parent().unwrap_or(&path), Digest::of(kernel));
+                let (run, version) = (path.parent().unwrap_or(&path), kernel.version());
                 let (latest, current) = versions
                     .entry((command.clone(), kernel.name.clone()))
                     .or_insert((run.to_owned(), Vec::new()));

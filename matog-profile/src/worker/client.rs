@@ -8,9 +8,10 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use matog_runtime::__private::Language;
 use serde::de::DeserializeOwned;
 
-use super::protocol::{Reply, Request, SCRATCH, send};
+use super::protocol::{Machine, Reply, Request, SCRATCH, send};
 use crate::interrupt;
 use crate::measurement::{Failure, FailureKind};
 
@@ -29,7 +30,7 @@ struct Process {
 }
 
 impl Process {
-    fn start() -> Result<Self> {
+    fn start(language: Option<Language>) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(Duration::from_millis(100)))?;
         let scratch = tempfile::Builder::new().prefix(SCRATCH).tempdir()?;
@@ -37,6 +38,12 @@ impl Process {
         command.arg("worker").env("TMPDIR", scratch.path());
         for name in crate::commands::STEERING {
             command.env_remove(name);
+        }
+        // No backend that is found by itself runs OpenCL C.
+        if language == Some(Language::OpenCl)
+            && std::env::var_os("MATOG_BACKEND").is_none_or(|name| name.is_empty())
+        {
+            command.env("MATOG_BACKEND", "opencl");
         }
         // In a group of its own it is out of Ctrl-C's reach, and can be killed with its compilers.
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
@@ -84,18 +91,27 @@ pub(crate) struct Worker {
     process: Option<Process>,
     /// The limit on any one launch.
     timeout: Duration,
+    /// That of the latest capture.
+    language: Option<Language>,
 }
 
 impl Worker {
-    pub fn new(timeout: Duration) -> Self {
-        Self { process: None, timeout }
+    pub fn new(timeout: Duration, language: Option<Language>) -> Self {
+        Self { process: None, timeout, language }
+    }
+
+    pub fn describe(&mut self) -> Result<Machine> {
+        self.ask(&Request::Describe)?.map_err(|failure| anyhow::anyhow!(failure.message))
     }
 
     /// The outer error is the tuner's own, such as Ctrl-C. The inner one is the request's.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Result<T, Failure>> {
         interrupt::check()?;
-        let mut process =
-            self.process.take().map_or_else(Process::start, Ok).context("cannot start a worker")?;
+        let mut process = self
+            .process
+            .take()
+            .map_or_else(|| Process::start(self.language), Ok)
+            .context("cannot start a worker")?;
         // A worker that has died shows that when its reply is read.
         let _ = send(process.stream.get_ref(), request);
         let mut limit = WORK_DEADLINE;

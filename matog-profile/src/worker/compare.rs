@@ -33,7 +33,7 @@ fn columns<'a>(
 ///
 /// A float may be off by the tolerance times its size, or times the median size of the nonzero values
 /// of that leaf if that is more: a sum that nearly cancels keeps the rounding errors of its terms.
-pub(super) fn difference(
+pub(crate) fn difference(
     schema: &Arc<Schema>,
     expected: &[u8],
     actual: &[u8],

@@ -8,6 +8,7 @@ mod replay;
 mod server;
 
 pub(crate) use self::client::Worker;
+pub(crate) use self::compare::difference;
 pub(crate) use self::protocol::{Baseline, Machine, Request, SampleId};
 pub use self::server::DELAY;
 pub(crate) use self::server::serve;

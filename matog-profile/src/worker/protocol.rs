@@ -33,6 +33,8 @@ pub(crate) enum Request {
     Check(SampleId, Box<Variant>),
     /// `Vec<Vec<[f64; 2]>>`: the rounds of each variant.
     Race { sample: SampleId, variants: Vec<Variant>, rounds: usize, leader: Option<f64> },
+    /// `f64`: the joules of one launch.
+    Energy(SampleId, Box<Variant>),
     /// `Vec<Option<f64>>`: the seconds to convert one of the sample's arrays, for each pair from and to.
     /// With `tiny`, the array has one element instead.
     Price { sample: SampleId, array: usize, pairs: Vec<[Layout; 2]>, tiny: bool },
@@ -52,6 +54,13 @@ pub(crate) enum Reply {
 pub(crate) struct Machine {
     pub properties: Properties,
     pub compiler: String,
+}
+
+impl Machine {
+    /// What its measurements are kept under.
+    pub fn key(&self) -> String {
+        format!("{} with {}", self.properties.name, self.compiler)
+    }
 }
 
 /// How the base variant behaves on a sample.

@@ -10,6 +10,7 @@ use matog_runtime::{Device, Kernel, Layout};
 use super::compare::{changed_floats_are_nan, changed_leaves, difference};
 use super::protocol::{Baseline, Reply, SampleId};
 use super::server::Timer;
+use crate::energy::{self, Sensor};
 use crate::knobs::base_variant;
 use crate::measurement::LONG_SECONDS;
 
@@ -17,6 +18,9 @@ use crate::measurement::LONG_SECONDS;
 /// last cache takes several runs to give up another variant's arrays.
 const TRIAL_SECONDS: f64 = 4e-3;
 const TRIALS: std::ops::RangeInclusive<usize> = 2..=16;
+
+/// While energy is measured, about this much work is queued at a time, so that the device is seldom idle.
+const BATCH_SECONDS: f64 = 5e-3;
 
 /// An array in one layout. One that is written has a second copy to restore it from.
 struct Laid {
@@ -206,6 +210,35 @@ impl<'a> Replay<'a> {
         self.establish()?;
         let output = self.output(variant, false)?;
         Ok(self.difference(&output))
+    }
+
+    /// The joules of one launch. Where a launch cannot simply be repeated, the arrays are restored before
+    /// each, and the energy of that alone is taken off.
+    pub fn joules(&mut self, variant: &Variant, sensor: &mut dyn Sensor) -> Result<f64> {
+        self.establish()?;
+        let once = self.output(variant, false)?;
+        let changed = |(array, after): (usize, &Option<Vec<u8>>)| {
+            self.call.arrays[array].writable && after.as_ref() != Some(&self.inputs[array])
+        };
+        let restores = once.iter().enumerate().any(changed);
+        let seconds = self.base_seconds.unwrap_or(BATCH_SECONDS);
+        let batch = (BATCH_SECONDS / seconds).clamp(1.0, 1000.0) as u32;
+        (self.report)(Reply::Running(None));
+        let mut measure = |launches: bool| {
+            let work = || {
+                for _ in 0..batch {
+                    restores.then(|| self.restore(variant)).transpose()?;
+                    launches.then(|| self.launch(&self.kernel, variant)).transpose()?;
+                }
+                Ok(self.device.synchronize()?)
+            };
+            anyhow::Ok(energy::joules(sensor, work)? / f64::from(batch))
+        };
+        let whole = measure(true)?;
+        let restoring = restores.then(|| measure(false)).transpose()?.unwrap_or(0.0);
+        (self.report)(Reply::Working);
+        // Below this the difference is noise.
+        Ok((whole - restoring).max(0.01 * whole))
     }
 
     /// The variant's seconds. The first trial also warms the caches as a previous launch would have.

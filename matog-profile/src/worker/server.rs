@@ -7,7 +7,7 @@ use std::sync::mpsc;
 
 use anyhow::Result;
 use matog_runtime::__private::{Call, RawArray, Variant};
-use matog_runtime::{Device, ErrorKind, Kernel, Layout, Source};
+use matog_runtime::{Backend, Device, ErrorKind, Kernel, Layout, Source};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -34,7 +34,12 @@ pub(super) struct Timer<'a> {
 impl<'a> Timer<'a> {
     fn new(device: &'a Device) -> Result<Self> {
         let delay = || device.kernel(&Source::new("delay.cu", DELAY), "delay").block(1).build();
-        Ok(Self { device, delay: device.driver().properties().gpu.then(delay).transpose()? })
+        Ok(Self {
+            device,
+            delay: (device.driver().properties().gpu && device.backend() == Backend::Cuda)
+                .then(delay)
+                .transpose()?,
+        })
     }
 
     pub fn time(&self, work: impl FnOnce() -> matog_runtime::Result<()>) -> Result<f64> {
@@ -132,6 +137,17 @@ impl<'a> Server<'a> {
                 let base = replay.base.clone();
                 json!(race(variants.len(), rounds, leader, |i| replay
                     .time(i.map_or(&base, |i| &variants[i]), timer))?)
+            }
+            Request::Energy(id, variant) => {
+                let (replay, _) = self.load(id)?;
+                match crate::energy::open(device).and_then(|mut sensor| replay.joules(&variant, &mut *sensor))
+                {
+                    // The sensor failed, which is no fault of the variant's.
+                    Err(error) if !error.is::<matog_runtime::Error>() => {
+                        return Ok(Err(Failure::new(FailureKind::Environment, error)));
+                    }
+                    joules => json!(joules?),
+                }
             }
             Request::Price { sample, array, pairs, tiny } => {
                 let (replay, timer) = self.load(sample)?;

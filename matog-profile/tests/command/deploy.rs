@@ -95,7 +95,7 @@ fn strict_mode_refuses_a_plan_that_does_not_match(sandbox: &Sandbox) {
     strict("MATOG_PLAN=matog.plan").ends(3, &["kernel `second`: in strict mode, the plan must cover"]);
 
     let mut plan = Plan::load(&sandbox.path("matog.plan")).unwrap();
-    plan.sections[0].device = "another".to_owned();
+    plan.sections[0].device.name = "another".to_owned();
     plan.save(&sandbox.path("matog.plan")).unwrap();
     strict("MATOG_PLAN=matog.plan").ends(3, &["but it is for `another`"]);
 }

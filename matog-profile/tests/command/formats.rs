@@ -51,7 +51,7 @@ fn a_plan_of_version_1_is_followed(sandbox: &Sandbox) {
     unpack(sandbox, 1);
     let path = sandbox.path("matog.plan");
     let mut plan = Plan::load(&path).unwrap();
-    matog::Device::open().unwrap().name().clone_into(&mut plan.sections[0].device);
+    matog::Device::open().unwrap().name().clone_into(&mut plan.sections[0].device.name);
     plan.save(&path).unwrap();
     assert_tuned(sandbox);
 }

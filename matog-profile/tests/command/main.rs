@@ -1,10 +1,15 @@
 //! Runs the `matog` command as a user does. This executable is also the application that it profiles.
 
 mod capture;
+mod choices;
+mod chooser;
 mod deploy;
+mod energy;
+mod fleet;
 mod formats;
 mod machine;
 mod recorded;
+mod report;
 mod resume;
 mod sandbox;
 #[path = "../support/spaces.rs"]
@@ -30,14 +35,22 @@ fn main() {
     if std::env::args_os().next().is_some_and(|name| name == subject::COMMAND) {
         return subject::main();
     }
+    if std::env::args_os().next().is_some_and(|name| name == chooser::COMMAND) {
+        return chooser::main();
+    }
+    let is_host = matog::Device::open().is_ok_and(|device| device.backend() == matog::Backend::Host);
+    // A script that has installed something names it here, so that its absence is no silent skip.
+    let is_required = |name| std::env::var("MATOG_TEST_REQUIRE").is_ok_and(|names| names.contains(name));
     let groups = [
+        ("choices", choices::CASES, true),
+        ("energy", energy::ON_THE_HOST, is_host),
+        ("fleet", fleet::CASES, true),
+        ("fleet", fleet::WITH_OPENCL, is_required("opencl") || fleet::has_opencl()),
+        ("report", report::CASES, true),
+        ("report", report::WITH_CHROMIUM, is_required("chromium") || report::has_chromium()),
         ("capture", capture::CASES, true),
         ("deploy", deploy::CASES, true),
-        (
-            "deploy",
-            deploy::ON_THE_HOST,
-            matog::Device::open().is_ok_and(|d| d.backend() == matog::Backend::Host),
-        ),
+        ("deploy", deploy::ON_THE_HOST, is_host),
         ("deploy", deploy::WITH_NVRTC, machine::has_nvrtc()),
         ("formats", formats::CASES, formats::are_present()),
         ("machine", machine::CASES, true),

@@ -1,8 +1,10 @@
-//! `matog replay` and `matog export`.
+//! `matog replay`, `export` and `analyze`, and the searches on recorded spaces.
 
 use std::collections::HashSet;
 
 use matog_profile::recorded::Recording;
+use matog_profile::search::Strategy;
+use matog_profile::search::nsga::{Nsga, hypervolume};
 use serde_json::{Value, json};
 
 use crate::{Sandbox, cases, spaces};
@@ -12,6 +14,8 @@ cases![WITH_SPACES:
     real_files_are_read_as_their_authors_report,
     a_cache_and_its_t4_twin_replay_alike,
     an_export_passes_the_schema_and_replays,
+    analysis_reproduces_the_published_figures,
+    nsga_covers_more_than_random_search,
 ];
 
 /// A Kernel Tuner cache of 20 by 20 configurations.
@@ -103,4 +107,63 @@ fn an_export_passes_the_schema_and_replays(sandbox: &Sandbox) {
     }
     assert!(!validator.is_valid(&json!({ "results": [{}] })));
     sandbox.run("matog export --kernel third").ends(1, &["first, second"]);
+}
+
+fn analysis_reproduces_the_published_figures(sandbox: &Sandbox) {
+    link_spaces(sandbox);
+    let analyze = |kernel: &str| {
+        let files = ["A100", "A4000", "MI250X", "W6600"].map(|gpu| format!("spaces/{kernel}_{gpu}.json.gz"));
+        let found = sandbox.run(&format!("matog analyze --json {}", files.join(" "))).json();
+        let column = |key: &str| {
+            Vec::from_iter(
+                found["spaces"].as_array().unwrap().iter().map(|space| space[key].as_f64().unwrap()),
+            )
+        };
+        let impacts = Vec::from_iter(column("impact").iter().map(|impact| format!("{impact:.2}")));
+        (format!("{} {:.3}", impacts.join(" "), found["portability"].as_f64().unwrap()), column("difficulty"))
+    };
+    assert_eq!(analyze("convolution").0, "3.31 3.24 30.12 31.90 0.838");
+    let (figures, difficulty) = analyze("dedispersion");
+    assert_eq!(figures, "1.06 1.13 2.38 1.36 0.976");
+    assert!(
+        difficulty[..2].iter().all(|&easy| easy > 0.8) && difficulty[2..].iter().all(|&hard| hard < 0.4),
+        "{difficulty:?}"
+    );
+    sandbox
+        .run("matog analyze spaces/coulomb_RTX2080.t4.json.gz")
+        .ends(0, &["210", "0.7697", "2.2442", "2.92"]);
+}
+
+fn nsga_covers_more_than_random_search(_: &Sandbox) {
+    const BUDGET: usize = 200;
+    for gpu in ["A100", "A4000", "MI250X", "W6600"] {
+        let recording =
+            Recording::load(&spaces::directory().unwrap().join(format!("convolution_{gpu}.json.gz")))
+                .unwrap();
+        let space = &recording.space;
+        let all = Vec::from_iter(
+            (0..space.size()).filter_map(|position| recording.both_times(&space.at(position)?)),
+        );
+        let median = |objective: usize| {
+            let mut values = Vec::from_iter(all.iter().map(|values| values[objective]));
+            *values.select_nth_unstable_by(all.len() / 2, f64::total_cmp).1
+        };
+        let reference = [median(0), median(1)];
+        let covered = |seed| {
+            let mut search = Nsga::new(space, BUDGET, seed);
+            let mut step = |_| {
+                let point = search.ask().unwrap();
+                search.tell(point.clone(), recording.both_times(&point));
+                recording.both_times(&point)
+            };
+            let random = recording.search(Strategy::Random, BUDGET, seed, &[]);
+            let random = random.told().iter().filter_map(|(point, _)| recording.both_times(point)).collect();
+            [Vec::from_iter((0..BUDGET).filter_map(&mut step)), random]
+                .map(|seen| hypervolume(&seen, reference) / hypervolume(&all, reference))
+        };
+        let [nsga, random] =
+            (0..20).map(covered).fold([0.0; 2], |sums, each| [0, 1].map(|i| sums[i] + each[i] / 20.0));
+        println!("{gpu}: NSGA-II covers {nsga:.3} of the front's hypervolume, and random search {random:.3}");
+        assert!(nsga > random, "{gpu}: {nsga} against {random}");
+    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::subject;
+use crate::{chooser, subject};
 
 /// A body that is right under every `V`.
 pub const PLAIN: &str = "p[i].b += 1;";
@@ -16,7 +16,7 @@ pub struct Sandbox(tempfile::TempDir);
 /// What a command printed, and how it ended.
 pub struct Outcome {
     code: Option<i32>,
-    out: String,
+    pub out: String,
     pub text: String,
 }
 
@@ -56,7 +56,9 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
 impl Sandbox {
     pub fn new() -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
-        std::os::unix::fs::symlink(std::env::current_exe().unwrap(), sandbox.path(subject::COMMAND)).unwrap();
+        for name in [subject::COMMAND, chooser::COMMAND] {
+            std::os::unix::fs::symlink(std::env::current_exe().unwrap(), sandbox.path(name)).unwrap();
+        }
         sandbox
     }
 
@@ -68,12 +70,16 @@ impl Sandbox {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    /// The command under test.
+    pub fn matog() -> PathBuf {
+        std::env::var_os("MATOG_TEST_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_matog").into()).into()
+    }
+
     /// A command that runs here. Its words are separated by spaces, and `matog` is the one under test.
     pub fn command(&self, line: &str) -> Command {
-        let matog = std::env::var_os("MATOG_TEST_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_matog").into());
         let mut words = line.split_whitespace();
         let mut command = match words.next().unwrap() {
-            "matog" => Command::new(matog),
+            "matog" => Command::new(Self::matog()),
             program => Command::new(program),
         };
         command.args(words).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());

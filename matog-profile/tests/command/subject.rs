@@ -21,6 +21,16 @@ __global__ void NAME(matog::Array<Pair> auto p, int* notes) {
     BODY
 }";
 
+/// The same in OpenCL C, whose bodies are in `first.cl` and `second.cl`.
+const OPENCL: &str = "
+#define BURN for (int k = 0; k < 500; ++k) atomic_add(notes + 1, 1)
+__kernel void NAME(matog_array(Pair) p, __global int* notes) {
+    long i = get_global_id(0), stride = (__global char*)p_a(p, 1) - (__global char*)p_a(p, 0);
+    if (i >= p.size) return;
+    if (i == 0) notes[0] = V;
+    BODY
+}";
+
 #[derive(GpuArray, Clone, Copy)]
 struct Pair {
     a: f32,
@@ -39,6 +49,9 @@ struct Options {
     values: i64,
     #[arg(long, default_value_t = 0)]
     base: i64,
+    /// The name of the array
+    #[arg(long, default_value = "p")]
+    name: String,
     /// Leave the layout to the tuner
     #[arg(long)]
     free: bool,
@@ -55,8 +68,14 @@ struct Options {
     reference: Option<String>,
 }
 
+fn language(device: &Device) -> (&str, &str) {
+    if device.backend() == matog::Backend::OpenCl { ("cl", OPENCL) } else { ("cu", TEMPLATE) }
+}
+
 fn kernel(device: &Device, name: &str, body: &str, options: &Options) -> matog::KernelBuilder {
-    let source = Source::new("subject.cu", TEMPLATE.replace("NAME", name).replace("BODY", body));
+    let (extension, template) = language(device);
+    let source =
+        Source::new(format!("subject.{extension}"), template.replace("NAME", name).replace("BODY", body));
     options.step.inspect(|&step| device.set_symbol(&source, "step", &[step]).unwrap());
     let builder = device.kernel(&source, name).block(64).parameter("V", 0..options.values);
     let builder = builder.base("V", options.base).unchecked("notes");
@@ -68,7 +87,7 @@ fn run(options: &Options) -> matog::Result<()> {
     options.hint.inspect(|&hint| device.observe("hint", hint));
     let start = Vec::from_iter((0..options.len).map(|b| Pair { a: b as f32, b }));
     let (mut p, mut notes) =
-        (device.array("p", &start)?, device.array("notes", &[0, 0, options.hint.unwrap_or(0)])?);
+        (device.array(&options.name, &start)?, device.array("notes", &[0, 0, options.hint.unwrap_or(0)])?);
     p.reserve(usize::from(options.step.is_some()))?;
     if !options.free {
         p.pin(&Layout::soa())?;
@@ -78,7 +97,7 @@ fn run(options: &Options) -> matog::Result<()> {
     let reference: Option<Kernel> = reference.transpose()?;
     let mut values = Vec::new();
     for name in ["first", "second"] {
-        let Ok(body) = std::fs::read_to_string(format!("{name}.cu")) else { continue };
+        let Ok(body) = std::fs::read_to_string(format!("{name}.{}", language(&device).0)) else { continue };
         let builder = kernel(&device, name, &body, options);
         let kernel = reference.iter().fold(builder, |builder, other| builder.reference(other)).build()?;
         for _ in 0..options.launches {

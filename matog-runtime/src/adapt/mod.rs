@@ -144,8 +144,8 @@ pub(crate) struct SiteId {
 struct Kernel {
     name: Arc<str>,
     signature: Digest,
-    /// The number of its distinct arrays, and which of them is in each slot.
-    arrays: usize,
+    /// The element type and rank of each distinct array, and which of those is in each slot.
+    arrays: Vec<(Digest, usize)>,
     slots: Vec<usize>,
     sites: Vec<Site>,
     /// Each site's leaf and bucket, together so that a search is quick.
@@ -217,8 +217,14 @@ impl Policy {
         self.markets[array.market].layouts.get(index).filter(|_| index != array.layout)
     }
 
-    /// The number of a kernel that has `arrays` distinct arrays, of which `slots` have a choice.
-    pub fn kernel(&mut self, name: &str, signature: Digest, arrays: usize, slots: &[usize]) -> usize {
+    /// The number of a kernel that has these distinct arrays, of which `slots` have a choice.
+    pub fn kernel(
+        &mut self,
+        name: &str,
+        signature: Digest,
+        arrays: Vec<(Digest, usize)>,
+        slots: &[usize],
+    ) -> usize {
         self.kernels.iter().position(|kernel| kernel.signature == signature).unwrap_or_else(|| {
             let (name, slots) = (name.into(), slots.to_vec());
             self.kernels.push(Kernel { name, signature, arrays, slots, sites: Vec::new(), keys: Vec::new() });

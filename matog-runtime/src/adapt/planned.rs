@@ -6,6 +6,7 @@ use super::beliefs::{Beliefs, Estimate};
 use super::market::{UNLISTED, ZEROS};
 use super::site::Site;
 use super::{Kernel, Policy};
+use crate::backend::Properties;
 use crate::plan::{Birth, Choice, KernelPlan, Leaf, Outlook, Section, SitePlan, Size, Tree};
 
 impl Site {
@@ -47,7 +48,7 @@ impl Site {
         let mut choices = Vec::new();
         for (arm, estimate) in self.arms.iter().zip(&regime.estimates) {
             let cost = if arm.broken { Some(f64::INFINITY) } else { estimate.measured() };
-            let mut layouts = vec![0; kernel.arrays];
+            let mut layouts = vec![0; kernel.arrays.len()];
             kernel
                 .slots
                 .iter()
@@ -68,8 +69,8 @@ impl Site {
 
 impl Policy {
     /// The plan that it started from, with what it has learned since.
-    pub fn section(&self, device: &str) -> Section {
-        let empty = || Section { device: device.to_owned(), overhead: self.overhead, ..Section::default() };
+    pub fn section(&self, device: &Properties) -> Section {
+        let empty = || Section { device: device.clone(), overhead: self.overhead, ..Section::default() };
         let mut section = self.plan.as_deref().cloned().unwrap_or_else(empty);
         let mut families = Vec::new();
         for market in &self.markets {
@@ -93,6 +94,7 @@ impl Policy {
                     section.kernels.push(KernelPlan {
                         name,
                         signature,
+                        families: kernel.arrays.clone(),
                         sites: Vec::new(),
                         tree: Tree::leaf(Leaf::default()),
                     });

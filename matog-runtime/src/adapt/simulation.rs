@@ -132,13 +132,18 @@ impl World {
                 profiled: true,
             };
             let tree = Tree::leaf(Leaf { general: vec![0], particular: vec![] });
-            KernelPlan { name: String::new(), signature: Digest::of(&step.kernel), sites: vec![site], tree }
+            KernelPlan {
+                name: String::new(),
+                signature: Digest::of(&step.kernel),
+                families: Vec::new(),
+                sites: vec![site],
+                tree,
+            }
         };
         let firsts = BTreeMap::from_iter(self.steps.iter().rev().map(|step| (step.kernel, step)));
         let born = (0..LAYOUTS).min_by(|&a, &b| futures[0][a].total_cmp(&futures[0][b])).unwrap();
         let prices = vec![vec![self.price * each; LAYOUTS]; LAYOUTS];
         Section {
-            untuned: Vec::new(),
             families: vec![Family { schema: Digest::of(&0), rank: 1, layouts: layouts(), prices }],
             births: vec![Birth { name: "0".to_owned(), family: 0, layouts: Tree::leaf(born as u8) }],
             kernels: firsts.into_values().map(kernel).collect(),
@@ -174,7 +179,8 @@ impl World {
             let mut unused = Vec::from_iter(histories.iter_mut().map(Some));
             let mut arrays = Vec::from_iter(step.arrays.iter().map(|&array| unused[array].take().unwrap()));
             let slots = Vec::from_iter(0..arrays.len());
-            let kernel = policy.kernel("", signatures[step.kernel], slots.len(), &slots);
+            let kernel =
+                policy.kernel("", signatures[step.kernel], vec![(Digest::of(&0), 1); slots.len()], &slots);
             let (site, _) = policy.site(kernel, 0, SIZE);
             match policy.propose(site, &mut arrays, SIZE.work()) {
                 Some(Proposal::Convert(offer)) => {
@@ -209,7 +215,7 @@ impl World {
         }
         Outcome {
             layouts: histories.iter().map(|history| history.layout).collect(),
-            learned: policy.section(""),
+            learned: policy.section(&Default::default()),
             ..outcome
         }
     }

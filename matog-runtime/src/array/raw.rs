@@ -98,8 +98,8 @@ impl RawArray {
             |layout: &Layout| Storage::new(&context, Arc::new(Mapping::new(schema, rank, layout)?), extents);
         let (mut history, best) = {
             let mut tuner = lock(&context.tuner);
-            let (named, gpu) = (fixed.is_none().then_some(name), context.properties().gpu);
-            let history = context.adapts().then(|| tuner.history(schema, extents, named, gpu)).flatten();
+            let (named, device) = (fixed.is_none().then_some(name), context.properties());
+            let history = context.adapts().then(|| tuner.history(schema, extents, named, device)).flatten();
             let learned = history.as_ref().and_then(|history| tuner.policy.favourite(history));
             let planned = || context.plan.as_ref()?.birth(named?, schema.id, extents, &tuner.observed);
             let best = learned.or_else(planned).cloned();

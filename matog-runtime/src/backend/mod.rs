@@ -2,7 +2,11 @@
 //! here, so that as little as possible needs a GPU to be tested.
 
 pub mod cuda;
+#[cfg(feature = "hip")]
+mod hip;
 pub mod host;
+#[cfg(feature = "opencl")]
+mod opencl;
 mod toolchain;
 
 use std::any::Any;
@@ -16,6 +20,7 @@ use smallvec::SmallVec;
 
 pub use self::toolchain::Toolchain;
 use crate::codegen::Unit;
+use crate::source::Language;
 use crate::{Error, Result};
 
 /// A way to run kernels.
@@ -31,17 +36,34 @@ pub enum Backend {
     Cuda,
     /// All cores of the CPU, through the system's C++ compiler.
     Host,
+    /// An AMD GPU, through the HIP runtime and hiprtc. It needs the feature `hip`.
+    Hip,
+    /// Any OpenCL device, for kernels in OpenCL C. It needs the feature `opencl`.
+    OpenCl,
+}
+
+impl Backend {
+    #[doc(hidden)]
+    pub const ALL: [Self; 4] = [Self::Cuda, Self::Host, Self::Hip, Self::OpenCl];
+
+    #[doc(hidden)]
+    pub fn language(self) -> Language {
+        if self == Self::OpenCl { Language::OpenCl } else { Language::Cuda }
+    }
+
+    fn not_built(self) -> Error {
+        let message = format!("the backend `{self}` needs matog's cargo feature `{self}`");
+        Error::new(crate::ErrorKind::Unavailable, message)
+    }
 }
 
 impl FromStr for Backend {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text {
-            "cuda" => Ok(Self::Cuda),
-            "host" => Ok(Self::Host),
-            _ => Err(Error::invalid(format_args!("`{text}` is no backend; use `cuda` or `host`"))),
-        }
+        let unknown =
+            || Error::invalid(format_args!("`{text}` is no backend; use `cuda`, `host`, `hip` or `opencl`"));
+        Self::ALL.into_iter().find(|backend| backend.to_string() == text).ok_or_else(unknown)
     }
 }
 
@@ -50,6 +72,8 @@ impl fmt::Display for Backend {
         f.pad(match self {
             Self::Cuda => "cuda",
             Self::Host => "host",
+            Self::Hip => "hip",
+            Self::OpenCl => "opencl",
         })
     }
 }
@@ -57,9 +81,19 @@ impl fmt::Display for Backend {
 /// Opens the chosen backend. With no choice, that is a GPU if the machine has one, even one that
 /// turns out to be unusable: falling back to the CPU would hide the fault.
 pub fn open(choice: Option<Backend>) -> Result<Arc<dyn Driver>> {
-    match choice.unwrap_or_else(|| if cuda::is_present() { Backend::Cuda } else { Backend::Host }) {
-        Backend::Cuda => Ok(Arc::new(cuda::Cuda::open(None)?)),
-        Backend::Host => Ok(Arc::new(host::Host::open()?)),
+    match choice {
+        Some(Backend::Cuda) => Ok(Arc::new(cuda::Cuda::open(None)?)),
+        Some(Backend::Host) => Ok(Arc::new(host::Host::open()?)),
+        #[cfg(feature = "hip")]
+        Some(Backend::Hip) => Ok(Arc::new(hip::Hip::open()?)),
+        #[cfg(feature = "opencl")]
+        Some(Backend::OpenCl) => Ok(Arc::new(opencl::OpenCl::open()?)),
+        None if cuda::is_present() => open(Some(Backend::Cuda)),
+        #[cfg(feature = "hip")]
+        None if hip::is_present() => open(Some(Backend::Hip)),
+        None => open(Some(Backend::Host)),
+        #[allow(unreachable_patterns, reason = "there is none with every feature")]
+        Some(backend) => Err(backend.not_built()),
     }
 }
 
@@ -82,12 +116,37 @@ pub struct Properties {
     pub shared_memory: usize,
     /// The blocks that it can execute side by side.
     pub multiprocessors: usize,
-    /// The threads in a warp.
+    /// The threads in a warp, as a kernel sees it.
     pub warp_size: usize,
+    /// The threads that really run in step.
+    pub wavefront: usize,
+    /// Its first cache can be traded for shared memory.
+    pub carveout: bool,
     /// The most threads in a block.
     pub block_threads: usize,
     /// The most threads on one multiprocessor.
     pub multiprocessor_threads: usize,
+}
+
+/// A CPU that is as generous as any device.
+impl Default for Properties {
+    fn default() -> Self {
+        Self {
+            backend: Backend::Host,
+            name: String::new(),
+            architecture: "native".to_owned(),
+            features: Vec::new(),
+            gpu: false,
+            memory: usize::MAX,
+            shared_memory: host::SHARED_MEMORY,
+            multiprocessors: 1,
+            warp_size: 32,
+            wavefront: 32,
+            carveout: false,
+            block_threads: 1024,
+            multiprocessor_threads: 1024,
+        }
+    }
 }
 
 /// An address in a device's memory.
@@ -104,17 +163,31 @@ pub struct Grid {
     pub shared_bytes: u32,
 }
 
+/// Where one parameter is.
+#[derive(Clone, Copy)]
+struct Span {
+    word: u32,
+    bytes: u16,
+    #[cfg_attr(not(feature = "opencl"), expect(dead_code, reason = "only OpenCL tells them apart"))]
+    is_address: bool,
+}
+
 /// The parameters of an entry, in order.
 #[derive(Default)]
 pub struct Parameters {
     words: SmallVec<[u64; 256]>,
-    /// The first word, and the size in bytes, of each.
-    spans: SmallVec<[(u32, u32); 128]>,
+    spans: SmallVec<[Span; 128]>,
 }
 
 impl Parameters {
+    /// Adds the words from `first` on as one parameter.
+    #[inline]
+    fn close(&mut self, first: usize, bytes: usize, is_address: bool) {
+        self.spans.push(Span { word: first as u32, bytes: bytes as u16, is_address });
+    }
+
     pub(crate) fn push(&mut self, bytes: &[u8]) {
-        self.spans.push((self.words.len() as u32, bytes.len() as u32));
+        self.close(self.words.len(), bytes.len(), false);
         self.words.extend(bytes.chunks(8).map(|chunk| {
             let mut word = [0; 8];
             word[..chunk.len()].copy_from_slice(chunk);
@@ -124,30 +197,25 @@ impl Parameters {
 
     #[inline]
     pub(crate) fn push_address(&mut self, address: Address) {
-        self.push_word(address);
+        self.close(self.words.len(), 8, true);
+        self.words.push(address);
     }
 
-    #[inline]
-    pub(crate) fn push_word(&mut self, word: u64) {
-        self.spans.push((self.words.len() as u32, 8));
-        self.words.push(word);
-    }
-
-    /// Adds a struct of 64-bit words.
+    /// Adds an integer, or a struct of them, of 64 bits each.
     pub(crate) fn push_words(&mut self, words: impl IntoIterator<Item = usize>) {
         let first = self.words.len();
         words.into_iter().for_each(|word| self.words.push(word as u64));
-        self.spans.push((first as u32, 8 * (self.words.len() - first) as u32));
+        self.close(first, 8 * (self.words.len() - first), false);
     }
 
     /// The size of each in bytes.
     pub fn sizes(&self) -> Vec<usize> {
-        self.spans.iter().map(|span| span.1 as usize).collect()
+        self.spans.iter().map(|span| span.bytes.into()).collect()
     }
 
     /// A pointer to each, for reading only.
     fn pointers(&self) -> SmallVec<[*mut c_void; 128]> {
-        self.spans.iter().map(|span| self.words[span.0 as usize..].as_ptr().cast_mut().cast()).collect()
+        self.spans.iter().map(|span| self.words[span.word as usize..].as_ptr().cast_mut().cast()).collect()
     }
 }
 

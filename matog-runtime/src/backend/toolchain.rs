@@ -8,7 +8,8 @@ use crate::{Error, Result};
 
 /// Compiles units for a plan to hold.
 pub struct Toolchain {
-    compiler: Box<dyn Compiler>,
+    /// Its compiler.
+    pub compiler: Box<dyn Compiler>,
     /// A device that is as generous as any of that architecture.
     pub device: Properties,
 }
@@ -20,48 +21,51 @@ impl Backend {
         let headers = match self {
             Self::Host => Digest::of(&host::HEADERS),
             Self::Cuda => Digest::of(&cuda::TARGET),
+            #[cfg(feature = "hip")]
+            Self::Hip => Digest::of(&super::hip::TARGET),
+            _ => Digest::of(&()),
         };
         unit.key(&headers.to_string())
     }
 }
 
 impl Toolchain {
-    /// For `sm_90` and the like, `native`, or `x86-64-v2` to `x86-64-v4`.
+    /// For `sm_90`, `gfx90a` and the like, `native`, `x86-64-v2` to `x86-64-v4`, or `opencl` for the device here.
     pub fn new(architecture: &str) -> Result<Self> {
-        let device = |backend, features| Properties {
-            backend,
-            name: architecture.to_owned(),
-            architecture: architecture.to_owned(),
-            features,
-            gpu: backend != Backend::Host,
-            memory: usize::MAX,
-            shared_memory: host::SHARED_MEMORY,
-            multiprocessors: 1,
-            warp_size: 32,
-            block_threads: 1024,
-            multiprocessor_threads: 1024,
+        let name = || architecture.to_owned();
+        let cpu =
+            |features| Properties { name: name(), architecture: name(), features, ..Properties::default() };
+        let gpu = |backend| Properties { backend, gpu: true, ..cpu(vec![name()]) };
+        let (compiler, device): (Box<dyn Compiler>, _) = match architecture {
+            _ if let Some(Ok(number)) = architecture.strip_prefix("sm_").map(str::parse) => {
+                (Box::new(cuda::Nvrtc::new(number)?), gpu(Backend::Cuda))
+            }
+            _ if let Some(features) = host::features(architecture) => {
+                (Box::new(host::SystemCompiler::find(architecture)?), cpu(features))
+            }
+            #[cfg(feature = "hip")]
+            _ if architecture.starts_with("gfx") && architecture.chars().all(char::is_alphanumeric) => {
+                (Box::new(super::hip::Hiprtc::new(architecture)?), gpu(Backend::Hip))
+            }
+            #[cfg(feature = "opencl")]
+            "opencl" => {
+                let device = super::opencl::OpenCl::open()?;
+                let properties = super::Driver::properties(&device).clone();
+                (Box::new(device), properties)
+            }
+            _ => {
+                let examples = "`sm_90`, `gfx90a`, `native` or `x86-64-v3`";
+                return Err(Error::invalid(format_args!(
+                    "`{architecture}` is no architecture; use one such as {examples}"
+                )));
+            }
         };
-        if let Some(number) = architecture.strip_prefix("sm_").and_then(|number| number.parse().ok()) {
-            let compiler = Box::new(cuda::Nvrtc::new(number)?);
-            Ok(Self { compiler, device: device(Backend::Cuda, vec![architecture.to_owned()]) })
-        } else if let Some(features) = host::features(architecture) {
-            let compiler = Box::new(host::SystemCompiler::find(architecture)?);
-            Ok(Self { compiler, device: device(Backend::Host, features) })
-        } else {
-            Err(Error::invalid(format_args!(
-                "`{architecture}` is no architecture; use one such as `sm_90`, `native` or `x86-64-v3`"
-            )))
-        }
+        Ok(Self { compiler, device })
     }
 
     /// What tells units apart.
     pub fn key(&self, unit: &Unit) -> Digest {
         self.device.backend.key(unit)
-    }
-
-    /// A unit's image.
-    pub fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
-        self.compiler.compile(unit)
     }
 
     /// These images, by their units' [keys](Self::key), as a part of a plan.

@@ -1,11 +1,13 @@
 //! Turns a compiler's log into an error that says what to do.
 
 use super::emit;
-use super::entry::{Generator, MISMATCH};
+use super::entry::{Build, Generator, MISMATCH};
 use super::structs::spelling;
 use crate::backend::Compiler;
-use crate::kernel::{Access, Operand};
+use crate::kernel::{Access, Call, Operand, Program};
 use crate::schema::{Scalar, Type};
+use crate::source::Language;
+use crate::source::analysis::Parameter;
 use crate::source::tokens::tokenize;
 use crate::{Error, ErrorKind};
 
@@ -23,12 +25,36 @@ const UNDECLARED: [&str; 5] = [
 
 const READ_ONLY: [&str; 4] = ["read-only", "modifiable lvalue", "const-qualified", "returns a const value"];
 
-/// Explains why the generator's unit did not compile.
-pub(crate) fn explain(generator: &Generator, compiler: &dyn Compiler, error: Error) -> Error {
+pub(super) fn wrong_argument(
+    call: &Call,
+    position: usize,
+    Parameter { text, place, .. }: &Parameter,
+) -> String {
+    let given =
+        call.operands.get(position).map_or("a shared array".to_owned(), |operand| describe(call, operand));
+    format!("argument {} is {given} in Rust but `{text}` in {place}", position + 1)
+}
+
+/// Explains why a kernel's unit did not compile.
+pub(crate) fn explain(
+    program: &Program,
+    call: &Call,
+    build: &Build,
+    compiler: &dyn Compiler,
+    error: Error,
+) -> Error {
     if error.kind() != ErrorKind::Compile {
         return error;
     }
     let log = error.to_string();
+    if program.spec.language() == Language::OpenCl {
+        let mut parameters = program.analysis.parameters.iter().flatten().enumerate();
+        return match parameters.find(|(position, _)| log.contains(&format!("{MISMATCH} at {position}."))) {
+            Some((position, parameter)) => Error::invalid(wrong_argument(call, position, parameter)),
+            None => error.context("does not compile"),
+        };
+    }
+    let Ok(generator) = &Generator::new(program, call, build) else { return error };
     let first = log.lines().find(|line| line.contains("error")).unwrap_or_default();
     if let Some(message) = first.contains(MISMATCH).then(|| mismatch(generator, compiler)).flatten() {
         return Error::invalid(message);
@@ -72,11 +98,7 @@ fn blunder(generator: &Generator, complaint: &str) -> Option<String> {
                 .find(|words| words[..4] == ["matog", "::", "Array", "<"])
                 .map(|words| words[4]);
             let (declared, name) = (format!("`{}` in {}", parameter.text, parameter.place), &parameter.name);
-            let wrong = format!(
-                "argument {} is {} in Rust but {declared}",
-                position + 1,
-                describe(generator, operand)
-            );
+            let wrong = wrong_argument(generator.call, position, parameter);
             let is_unknown = |element: &str| {
                 UNDECLARED.iter().any(|phrase| complaint.contains(phrase))
                     && complaint.split(['\'', '"']).any(|part| part == element)
@@ -101,15 +123,15 @@ fn shortened(line: &str) -> String {
 }
 
 fn argument_types(generator: &Generator) -> String {
-    let operands = generator.call.operands.iter().map(|operand| describe(generator, operand));
+    let operands = generator.call.operands.iter().map(|operand| describe(generator.call, operand));
     operands.collect::<Vec<_>>().join(", ")
 }
 
-fn describe(generator: &Generator, operand: &Operand) -> String {
+fn describe(call: &Call, operand: &Operand) -> String {
     match operand {
         Operand::Value(schema, _) => schema.ty.to_string(),
         Operand::Array(array, window) => {
-            let array = &generator.call.arrays[*array];
+            let array = &call.arrays[*array];
             let rank =
                 if array.extents.len() > 1 { format!("{}-D ", array.extents.len()) } else { String::new() };
             format!(
@@ -199,6 +221,6 @@ fn mismatch(generator: &Generator, compiler: &dyn Compiler) -> Option<String> {
     Some(format!(
         "argument {} is {} in Rust but {declared}{cure}",
         position + 1,
-        describe(generator, operand)
+        describe(generator.call, operand)
     ))
 }

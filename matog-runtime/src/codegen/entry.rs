@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::maps::{self, Streams, Traits};
 use super::structs::{Structs, spelling};
-use super::{Unit, emit, line_marker, opening};
+use super::{Unit, emit, line_marker, opening, user_text};
 use crate::kernel::{Access, Call, Operand, PerArray, Program, Window};
 use crate::layout::{Layout, Mapping, Spacing};
 use crate::schema::{Scalar, Schema, Struct, Type};
@@ -80,13 +80,7 @@ pub(crate) struct Generator<'a> {
 
 impl<'a> Generator<'a> {
     pub fn new(program: &'a Program, call: &'a Call, build: &'a Build) -> Result<Self> {
-        let mut structs = Structs::default();
-        for ty in &program.spec.source.uses {
-            Schema::try_from(ty.clone())?;
-            structs.add(ty)?;
-        }
-        program.dynamic_shared.iter().try_for_each(|(schema, _)| structs.add(&schema.ty))?;
-        call.operands.iter().try_for_each(|operand| structs.add(&call.schema(operand).ty))?;
+        let structs = Structs::of(program, call)?;
         let mut generator = Self {
             program,
             call,
@@ -303,24 +297,6 @@ impl<'a> Generator<'a> {
         }
         prelude.extend([&self.declarations, declarations]);
 
-        let mut user = String::new();
-        let tuned = |name: &str| spec.parameters.iter().any(|(other, _)| other == name);
-        for (name, value) in spec.source.defines.iter().filter(|(name, _)| !tuned(name)) {
-            emit!(user, "#define {name} {value}");
-        }
-        for ((name, _), value) in spec.parameters.iter().zip(&self.build.parameters) {
-            // Brackets would keep a value from being pasted into a name.
-            user += &if *value < 0 {
-                format!("#define {name} ({value})\n")
-            } else {
-                format!("#define {name} {value}\n")
-            };
-        }
-        for (axis, threads) in ["X", "Y", "Z"].iter().zip(self.build.block.iter().flatten()) {
-            emit!(user, "#define MATOG_BLOCK_{axis} {threads}");
-        }
-        emit!(user, "{}{}\n", line_marker(&spec.source.name), analysis.text);
-
         let mut entry = line_marker("matog-entry");
         emit!(entry, "template <class... matog_A>");
         emit!(
@@ -328,18 +304,7 @@ impl<'a> Generator<'a> {
             "concept matog_accepts = requires(const matog_A&... matog_a) {{ ::{}(matog_a...); }};",
             spec.name
         );
-        Unit {
-            file: spec.source.name.clone(),
-            source: spec.source.text.as_str().into(),
-            kernel: analysis.short_name.clone(),
-            usage: analysis.usage.clone(),
-            options: spec.source.options.clone(),
-            carveout: self.build.carveout,
-            supplied: analysis.headers.clone(),
-            prelude,
-            user,
-            entry: entry + ending,
-        }
+        Unit::of(self.program, self.build, [prelude, user_text(self.program, self.build), entry + ending])
     }
 
     pub(super) fn declares(&self, name: &str) -> bool {

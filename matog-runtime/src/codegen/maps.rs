@@ -64,7 +64,7 @@ pub(super) fn places(out: &mut String, mapping: &Mapping, streams: &Streams) {
             out,
             "    MATOG_INLINE matog::Place place(matog::Column<{i}>, matog::Slot slot, int k) const {{"
         );
-        place(out, mapping, streams, column);
+        place(out, mapping, streams, column, ["", "this->"], &|width| format!("matog::locate<{width}>("));
         emit!(out, "    }}");
     }
 }
@@ -79,7 +79,16 @@ struct Location {
     distances: [i64; 3],
 }
 
-fn place(out: &mut String, mapping: &Mapping, streams: &Streams, column: &Column) {
+/// The statements that return where leaf `k` of a column is. `owners` go before a pointer's name and before a
+/// member of the frame, and `opening` starts the call that locates it, given the tile's width.
+pub(super) fn place(
+    out: &mut String,
+    mapping: &Mapping,
+    streams: &Streams,
+    column: &Column,
+    [map, frame]: [&str; 2],
+    opening: &dyn Fn(usize) -> String,
+) {
     let locate = |&leaf: &usize| {
         let place = mapping.places[leaf];
         let (group, stream) = (&mapping.groups[place.group], streams.of_group[place.group]);
@@ -96,10 +105,10 @@ fn place(out: &mut String, mapping: &Mapping, streams: &Streams, column: &Column
         });
         let Location { stream, width, stride, .. } = at;
         let group = match (&*capacities, &*gaps) {
-            ("0", "0") => format!("s{stream}"),
-            _ => format!("s{stream} + ({capacities} * this->capacity + {gaps} * this->gap)"),
+            ("0", "0") => format!("{map}s{stream}"),
+            _ => format!("{map}s{stream} + ({capacities} * {frame}capacity + {gaps} * {frame}gap)"),
         };
-        format!("return matog::locate<{width}>({group}, slot, {stride}, {offset}, {size});")
+        format!("return {}{group}, slot, {stride}, {offset}, {size});", opening(*width))
     };
     let locations: Vec<_> = column.leaves.iter().map(locate).collect();
     let (first, second) = (locations[0], locations[1.min(locations.len() - 1)]);

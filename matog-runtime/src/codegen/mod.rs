@@ -3,14 +3,19 @@
 mod diagnosis;
 mod entry;
 mod maps;
+#[cfg(feature = "opencl")]
+mod opencl;
 mod structs;
 
 use std::sync::Arc;
 
 pub(crate) use self::diagnosis::explain;
-pub(crate) use self::entry::{Build, Generator, Storage, Use, constant_symbol, probe_symbol};
+use self::entry::Generator;
+pub(crate) use self::entry::{Build, Storage, Use, constant_symbol, probe_symbol};
 pub(crate) use self::maps::Streams;
+use crate::Result;
 use crate::file::Digest;
+use crate::kernel::{Call, Program};
 use crate::source::usage::Usage;
 
 /// What a kernel can include without supplying it.
@@ -61,7 +66,60 @@ pub struct Unit {
     entry: String,
 }
 
+/// The unit that runs a kernel.
+pub(crate) fn generate(program: &Program, call: &Call, build: &Build) -> Result<Unit> {
+    match program.spec.language() {
+        #[cfg(feature = "opencl")]
+        crate::source::Language::OpenCl => opencl::unit(program, call, build),
+        _ => Ok(Generator::new(program, call, build)?.unit()),
+    }
+}
+
+/// The user's macros and file.
+fn user_text(program: &Program, build: &Build) -> String {
+    let (spec, analysis) = (&program.spec, &program.analysis);
+    let mut user = String::new();
+    let tuned = |name: &str| spec.parameters.iter().any(|(other, _)| other == name);
+    for (name, value) in spec.source.defines.iter().filter(|(name, _)| !tuned(name)) {
+        emit!(user, "#define {name} {value}");
+    }
+    for ((name, _), value) in spec.parameters.iter().zip(&build.parameters) {
+        // Brackets would keep a value from being pasted into a name.
+        user += &if *value < 0 {
+            format!("#define {name} ({value})\n")
+        } else {
+            format!("#define {name} {value}\n")
+        };
+    }
+    for (axis, threads) in ["X", "Y", "Z"].iter().zip(build.block.iter().flatten()) {
+        emit!(user, "#define MATOG_BLOCK_{axis} {threads}");
+    }
+    emit!(user, "{}{}\n", line_marker(&spec.source.name), analysis.text);
+
+    user
+}
+
 impl Unit {
+    /// A unit of the user's, from the three parts of its text.
+    fn of(
+        Program { spec, analysis, .. }: &Program,
+        build: &Build,
+        [prelude, user, entry]: [String; 3],
+    ) -> Self {
+        Self {
+            file: spec.source.name.clone(),
+            source: spec.source.text.as_str().into(),
+            kernel: analysis.short_name.clone(),
+            usage: analysis.usage.clone(),
+            options: spec.source.options.clone(),
+            carveout: build.carveout,
+            supplied: analysis.headers.clone(),
+            prelude,
+            user,
+            entry,
+        }
+    }
+
     /// A unit of matog's own, whose `text` has the entry.
     pub(crate) fn internal(name: &str, text: &str, supplied: Vec<(String, String)>, barriers: bool) -> Self {
         Self {
@@ -72,7 +130,7 @@ impl Unit {
             options: Vec::new(),
             carveout: None,
             supplied,
-            prelude: opening(1, true),
+            prelude: if name.ends_with(".cl") { String::new() } else { opening(1, true) },
             user: format!("{}{text}", line_marker(name)),
             entry: String::new(),
         }
@@ -87,9 +145,13 @@ impl Unit {
         &self.user
     }
 
+    /// The name and text of each header that is not built in.
+    pub(crate) fn supplied(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.supplied.iter().map(|(name, text)| (&**name, &**text))
+    }
+
     /// The name and text of each header. One that the user supplies replaces a built-in one.
     pub(crate) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        let supplied = self.supplied.iter().map(|(name, text)| (&**name, &**text));
         let kept = |(name, _): &(&str, &str)| self.supplied.iter().all(|(other, _)| other != name);
         let forwarded =
             FORWARDED.into_iter().flat_map(|(text, names)| names.split(' ').map(move |name| (name, text)));
@@ -97,7 +159,7 @@ impl Unit {
         let is_named = |(name, _): &(&str, &str)| {
             self.user.contains(name) || self.supplied.iter().any(|(_, text)| text.contains(name))
         };
-        BUILT_IN.into_iter().chain(forwarded.filter(is_named)).filter(kept).chain(supplied)
+        BUILT_IN.into_iter().chain(forwarded.filter(is_named)).filter(kept).chain(self.supplied())
     }
 
     /// Covers all that decides the compiled code, given the compiler's identity.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::emit;
 use crate::Result;
 use crate::error::ensure;
-use crate::schema::{Scalar, Struct, Type, TypeArgument};
+use crate::kernel::{Call, Program};
+use crate::schema::{Scalar, Schema, Struct, Type, TypeArgument};
 use crate::source::tokens::in_ascii;
 
 /// Rust names that mean something else in C++ or CUDA.
@@ -20,7 +21,7 @@ const RESERVED: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bo
 /// The C++ name of a struct or field: `_0` for a tuple's first, and `class_` for `class`.
 ///
 /// A name that is reserved but for its trailing underscores gains one too, so no two names meet.
-fn identifier(name: &str) -> String {
+pub(super) fn identifier(name: &str) -> String {
     let name = &in_ascii(name);
     let stem = name.trim_end_matches('_');
     if name.starts_with(|c: char| c.is_ascii_digit()) {
@@ -70,7 +71,19 @@ pub(super) struct Structs {
 }
 
 impl Structs {
-    pub fn add(&mut self, ty: &Type) -> Result<()> {
+    /// Those of a kernel's source, its shared arrays and its arguments.
+    pub fn of(program: &Program, call: &Call) -> Result<Self> {
+        let mut structs = Self::default();
+        for ty in &program.spec.source.uses {
+            Schema::try_from(ty.clone())?;
+            structs.add(ty)?;
+        }
+        program.dynamic_shared.iter().try_for_each(|(schema, _)| structs.add(&schema.ty))?;
+        call.operands.iter().try_for_each(|operand| structs.add(&call.schema(operand).ty))?;
+        Ok(structs)
+    }
+
+    fn add(&mut self, ty: &Type) -> Result<()> {
         match ty {
             Type::Scalar(scalar) => self.has_half |= matches!(scalar, Scalar::F16 | Scalar::Bf16),
             Type::Array(element, _) => self.add(element)?,

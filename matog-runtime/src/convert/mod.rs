@@ -6,12 +6,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use self::scheme::Scheme;
-use crate::backend::{Address, Grid, Parameters};
+use crate::backend::{Address, Grid, Parameters, Properties};
 use crate::codegen::Unit;
 use crate::device::{Code, Context};
 use crate::file::Digest;
 use crate::layout::{Geometry, Layout, MAX_RANK, Mapping};
 use crate::schema::Schema;
+use crate::source::Language;
 use crate::sync::lock;
 use crate::{Error, Result};
 
@@ -33,18 +34,18 @@ pub fn conversion_units(
     schema: &Arc<Schema>,
     rank: usize,
     layouts: &[Layout],
-    gpu: bool,
+    device: &Properties,
 ) -> Result<Vec<Unit>> {
     let mappings: Vec<_> =
         layouts.iter().map(|layout| Mapping::new(schema, rank, layout)).collect::<Result<_>>()?;
     let outside = [Mapping::new(schema, rank, &Layout::aos())?, Mapping::structs(schema, rank)?];
-    let mut units = Vec::new();
+    let (mut units, direct) = (Vec::new(), Scheme::direct(device.backend.language()));
     for own in &mappings {
         for other in mappings.iter().filter(|other| other.layout != own.layout) {
-            units.push(Scheme::new(own, other, gpu).unit(own, other));
+            units.push(Scheme::new(own, other, device).unit(own, other));
         }
         for other in outside.iter().filter(|other| other.layout != own.layout) {
-            units.extend([Scheme::Direct.unit(own, other), Scheme::Direct.unit(other, own)]);
+            units.extend([direct.unit(own, other), direct.unit(other, own)]);
         }
     }
     Ok(units)
@@ -52,12 +53,16 @@ pub fn conversion_units(
 
 type Key = (Digest, usize, [Layout; 2], Scheme);
 
-#[derive(Default)]
 pub(crate) struct Converter {
+    direct: Scheme,
     known: Mutex<HashMap<Key, Arc<Code>>>,
 }
 
 impl Converter {
+    pub fn new(language: Language) -> Self {
+        Self { direct: Scheme::direct(language), known: Mutex::default() }
+    }
+
     fn code_of(&self, scheme: Scheme, to: &Mapping, from: &Mapping) -> Arc<Code> {
         let key = (to.schema.id, to.rank(), [to.layout.clone(), from.layout.clone()], scheme);
         lock(&self.known).entry(key).or_insert_with(|| Code::new(scheme.unit(to, from))).clone()
@@ -65,13 +70,13 @@ impl Converter {
 
     /// The code that copies a whole array, unless a plain copy does.
     pub fn code(&self, context: &Context, to: &Mapping, from: &Mapping) -> Option<Arc<Code>> {
-        let scheme = Scheme::new(to, from, context.properties().gpu);
+        let scheme = Scheme::new(to, from, context.properties());
         (to.layout != from.layout).then(|| self.code_of(scheme, to, from))
     }
 
     /// The code that copies a range.
     pub fn range_code(&self, to: &Mapping, from: &Mapping) -> Arc<Code> {
-        self.code_of(Scheme::Direct, to, from)
+        self.code_of(self.direct, to, from)
     }
 
     /// Queues a copy of a whole array.
@@ -87,7 +92,7 @@ impl Converter {
             // SAFETY: the caller's. One layout gives both buffers the same size.
             unsafe { context.driver.copy(to.address, from.address, to.geometry.bytes) }
         } else {
-            let scheme = Scheme::new(to.mapping, from.mapping, context.properties().gpu);
+            let scheme = Scheme::new(to.mapping, from.mapping, context.properties());
             // SAFETY: the caller's.
             unsafe { self.run(context, scheme, to, from, extents, count) }
         }
@@ -108,7 +113,7 @@ impl Converter {
         count: usize,
     ) -> Result<()> {
         // SAFETY: the caller's.
-        unsafe { self.run(context, Scheme::Direct, to, from, extents, count) }
+        unsafe { self.run(context, self.direct, to, from, extents, count) }
     }
 
     /// # Safety

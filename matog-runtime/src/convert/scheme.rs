@@ -1,7 +1,9 @@
 //! Picks the kernel for a pair of mappings, and writes the tables that specialise it.
 
+use crate::backend::Properties;
 use crate::codegen::{Unit, emit};
 use crate::layout::{Geometry, Mapping, Spacing};
+use crate::source::Language;
 
 /// The static shared memory of a block on a GPU.
 const SHARED_BYTES: usize = 48 << 10;
@@ -16,10 +18,22 @@ const CPU_SPAN: usize = 4096;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Scheme {
     Direct,
-    GpuRegroup { chunk: usize },
-    GpuTranspose { square: usize },
-    CpuRegroup { chunk: usize },
-    CpuReorder { chunk: usize, span: usize, rows: usize },
+    /// As direct, in OpenCL C.
+    Portable,
+    GpuRegroup {
+        chunk: usize,
+    },
+    GpuTranspose {
+        square: usize,
+    },
+    CpuRegroup {
+        chunk: usize,
+    },
+    CpuReorder {
+        chunk: usize,
+        span: usize,
+        rows: usize,
+    },
 }
 
 fn innermost(mapping: &Mapping) -> usize {
@@ -31,11 +45,19 @@ fn widths(mapping: &Mapping) -> impl Iterator<Item = usize> {
 }
 
 impl Scheme {
+    /// The way to copy a range.
+    pub fn direct(language: Language) -> Self {
+        if language == Language::Cuda { Self::Direct } else { Self::Portable }
+    }
+
     /// The fastest way to convert a whole array.
-    pub fn new(to: &Mapping, from: &Mapping, gpu: bool) -> Self {
+    pub fn new(to: &Mapping, from: &Mapping, device: &Properties) -> Self {
+        let (language, gpu) = (device.backend.language(), device.gpu);
         let (same_slots, transposes) = (to.has_slots_of(from), innermost(to) != innermost(from));
         let widest = widths(to).chain(widths(from)).fold(64, usize::max);
-        let scheme = if !gpu {
+        let scheme = if language != Language::Cuda {
+            None
+        } else if !gpu {
             let chunk = widest;
             (chunk * to.element_bytes() <= CPU_CHUNK_BYTES).then_some(match (same_slots, transposes) {
                 (true, _) => Self::CpuRegroup { chunk },
@@ -55,7 +77,7 @@ impl Scheme {
             let square = [32, 16].into_iter().find(|&square| transposes && bytes(square) <= SHARED_BYTES);
             square.map(|square| Self::GpuTranspose { square })
         };
-        scheme.unwrap_or(Self::Direct)
+        scheme.unwrap_or(Self::direct(language))
     }
 
     /// Reads from as few places at once as lets it write whole cache lines of every group.
@@ -78,7 +100,7 @@ impl Scheme {
             (0..extents.len()).map(|d| extents[d].div_ceil(side(d))).product()
         };
         match self {
-            Self::Direct => (count.div_ceil(256), 256),
+            Self::Direct | Self::Portable => (count.div_ceil(256), 256),
             Self::GpuRegroup { chunk } => (geometry.capacity / chunk, 256),
             Self::GpuTranspose { square } => {
                 (pieces(&|d| if d == innermost(to) || d == innermost(from) { square } else { 1 }), 256)
@@ -105,6 +127,7 @@ impl Scheme {
         let walk = widths(to).chain(widths(from)).filter(|&width| width > 1).fold(32, usize::min);
         let (name, text, sizes) = match self {
             Self::Direct => ("direct.cu", include_str!("kernels/direct.cu"), vec![]),
+            Self::Portable => ("portable.cl", include_str!("kernels/portable.cl"), vec![]),
             Self::GpuRegroup { chunk } => {
                 ("gpu_regroup.cu", include_str!("kernels/gpu_regroup.cu"), vec![("CHUNK", chunk)])
             }
@@ -121,7 +144,7 @@ impl Scheme {
             }
         };
         let headers = [
-            ("generated.h", tables(to, from, &sizes)),
+            ("generated.h", tables(to, from, &sizes, self == Self::Portable)),
             ("common.h", include_str!("kernels/common.h").to_owned()),
             ("cpu.h", include_str!("kernels/cpu.h").to_owned()),
         ];
@@ -131,7 +154,7 @@ impl Scheme {
 }
 
 /// Names no struct or field, so that types with the same leaves share their compiled code.
-fn tables(to: &Mapping, from: &Mapping, sizes: &[(&str, usize)]) -> String {
+fn tables(to: &Mapping, from: &Mapping, sizes: &[(&str, usize)], in_c: bool) -> String {
     let mut out = String::new();
     let facts = [
         ("RANK", to.rank()),
@@ -146,7 +169,12 @@ fn tables(to: &Mapping, from: &Mapping, sizes: &[(&str, usize)]) -> String {
         emit!(out, "#define {upper}_BYTES {}", mapping.element_bytes());
         emit!(out, "#define {upper}_ROW_MAJOR {}", mapping.is_row_major());
         for (i, group) in mapping.groups.iter().enumerate() {
-            emit!(out, "using {side}{i} = Group<{i}, {}, {}, {}>;", group.width, group.stride, group.prefix);
+            let facts = format!("{i}, {}, {}, {}", group.width, group.stride, group.prefix);
+            out += &if in_c {
+                format!("#define {side}{i} {facts}\n")
+            } else {
+                format!("using {side}{i} = Group<{facts}>;\n")
+            };
         }
         let list: String = (0..mapping.groups.len()).map(|i| format!(" X({side}{i})")).collect();
         emit!(out, "#define EACH_{upper}_GROUP(X){list}");
@@ -154,7 +182,8 @@ fn tables(to: &Mapping, from: &Mapping, sizes: &[(&str, usize)]) -> String {
     out += "#define EACH_LEAF(X)";
     for (i, (leaf, (to, from))) in to.schema.leaves.iter().zip(to.places.iter().zip(&from.places)).enumerate()
     {
-        let ty = ["char", "short", "int", "long long"][leaf.scalar.size().ilog2() as usize];
+        let ty = ["char", "short", "int", if in_c { "long" } else { "long long" }]
+            [leaf.scalar.size().ilog2() as usize];
         out += &format!(
             " \\\n X({i}, unsigned {ty}, To{}, {}, From{}, {})",
             to.group, to.offset, from.group, from.offset

@@ -13,8 +13,10 @@ use super::{Context, Device, Embedded, Loader, Memory};
 use crate::backend::cuda::Cuda;
 use crate::backend::{self, Driver, Properties};
 use crate::capture::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, DEFAULT_CAPTURE_BYTES, Recorder};
+use crate::convert::Converter;
 use crate::error::ensure;
 use crate::plan::{Plan, Section};
+use crate::region::{Journal, VISITS_VARIABLE};
 use crate::{Backend, Error, Layout, Result};
 
 /// How far the runtime may change layouts and launch settings.
@@ -180,6 +182,7 @@ impl DeviceBuilder {
         context.recorder =
             path_variable(CAPTURE_VARIABLE).map(|directory| Recorder::new(directory.join(&name), most));
         context.meter = path_variable(METER_VARIABLE).map(|directory| Meter::new(directory.join(&name)));
+        context.journal = path_variable(VISITS_VARIABLE).map(|directory| Journal::new(directory.join(&name)));
         let context = Arc::new(context);
         context.save_at_exit();
         Ok(Device { context, symbols: Arc::default() })
@@ -193,7 +196,7 @@ impl DeviceBuilder {
 
     /// The parts of the plan that are for this device.
     fn planned(&self, device: &Properties) -> Result<(Option<Section>, Embedded)> {
-        let Plan { sections, code } = match &self.plan {
+        let Plan { mut sections, code } = match &self.plan {
             Some(PlanSource::File(path)) => Plan::load(path)?,
             Some(PlanSource::Bytes(bytes)) => {
                 Plan::from_bytes(bytes).map_err(|error| error.context("the embedded plan"))?
@@ -204,15 +207,22 @@ impl DeviceBuilder {
             }
         };
         let devices =
-            Vec::from_iter(sections.iter().map(|section| format!("`{}`", section.device))).join(", ");
-        let section = sections.into_iter().find(|section| section.device == device.name);
+            Vec::from_iter(sections.iter().map(|section| format!("`{}`", section.device.name))).join(", ");
+        let own = sections.iter().position(|section| section.device.name == device.name);
+        ensure!(
+            own.is_some() || !self.strict,
+            "in strict mode, the plan must be for `{}`, but it is for {devices}",
+            device.name
+        );
+        let section = match own {
+            Some(own) => Some(sections.swap_remove(own)),
+            None => Section::borrowed(sections, device),
+        };
         if section.is_none() {
-            ensure!(
-                !self.strict,
-                "in strict mode, the plan must be for `{}`, but it is for {devices}",
-                device.name
+            tracing::warn!(
+                device = device.name,
+                "the plan was made for other kinds of device, and is not used"
             );
-            tracing::warn!(device = device.name, "the plan was made for other devices, and is not used");
         }
         let architectures = Vec::from_iter(code.iter().map(|bundle| bundle.architecture.clone()));
         let runnable = code.into_iter().filter(|bundle| bundle.runs_on(device));
@@ -237,6 +247,8 @@ impl DeviceBuilder {
         let (section, embedded) = self.planned(driver.properties())?;
         let known = section.as_ref().filter(|_| self.strict).map(Section::signatures);
         let plan = section.filter(|_| self.adapt != Adapt::Off).map(Arc::new);
+        let is_held = self.adapt == Adapt::Live && plan.as_ref().is_some_and(|plan| plan.holds);
+        let adapt = if is_held { Adapt::Plan } else { self.adapt };
         let launches = Arc::new(AtomicU64::new(0));
         let cache = self.cache.clone().or_else(|| path_variable("MATOG_CACHE"));
         Ok(Context {
@@ -246,16 +258,18 @@ impl DeviceBuilder {
                 embedded,
             ),
             memory: Memory::new(driver.clone(), self.memory_limit),
+            converter: Converter::new(driver.properties().backend.language()),
             driver,
-            converter: Default::default(),
-            adapt: self.adapt,
+            adapt,
             layout: self.layout.clone(),
-            tuner: Mutex::new(Tuner::new(self.adapt == Adapt::Live, plan.clone(), launches.clone())),
+            tuner: Mutex::new(Tuner::new(adapt == Adapt::Live, plan.clone(), launches.clone())),
             timers: Default::default(),
             plan,
             known,
             recorder: None,
             meter: None,
+            journal: None,
+            whole: Mutex::default(),
             launches,
             planned: 0.into(),
             conversions: 0.into(),

@@ -13,6 +13,7 @@ use crate::capture::Recorder;
 use crate::convert::Converter;
 use crate::file::Digest;
 use crate::plan::Section;
+use crate::region::{Journal, Scope};
 use crate::sync::lock;
 use crate::{Adapt, Layout, Result, Stats};
 
@@ -32,6 +33,9 @@ pub(crate) struct Context {
     pub tuner: Mutex<Tuner>,
     pub(super) timers: Timers,
     pub recorder: Option<Recorder>,
+    pub journal: Option<Journal>,
+    /// The choices that were made outside any region.
+    pub whole: Mutex<Option<Scope>>,
     pub(super) meter: Option<Meter>,
     pub(super) launches: Arc<AtomicU64>,
     pub(super) planned: AtomicU64,
@@ -112,7 +116,7 @@ impl Context {
         extern "C" fn save_all() {
             lock(&RECORDING).iter().filter_map(Weak::upgrade).for_each(|context| context.save());
         }
-        if self.recorder.is_some() || self.meter.is_some() {
+        if self.recorder.is_some() || self.meter.is_some() || self.journal.is_some() {
             static REGISTERED: Once = Once::new();
             // SAFETY: the function lives as long as the program, and a panic in it aborts.
             REGISTERED.call_once(|| unsafe { _ = libc::atexit(save_all) });
@@ -121,9 +125,11 @@ impl Context {
     }
 
     fn save(&self) {
+        // The whole program's time ends here, before the other files are written.
+        let visited = self.journal.iter().map(|journal| journal.save(self));
         let captured = self.recorder.iter().map(Recorder::save);
         let metered = self.meter.iter().map(|meter| meter.save(&*self.driver, self.stats()));
-        for error in captured.chain(metered).filter_map(Result::err) {
+        for error in visited.chain(captured).chain(metered).filter_map(Result::err) {
             // Only the `matog` command turns these on, and its user has no other way to hear of it.
             eprintln!("matog: {error}");
         }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use crate::backend::{Compiler, Driver, Module};
 use crate::codegen::Unit;
@@ -113,9 +114,6 @@ impl Compiling {
     }
 
     fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
-        if let Some(module) = code.module.get() {
-            return Ok(&**module);
-        }
         let mut failure = lock(&code.failure);
         if let Some(module) = code.module.get() {
             return Ok(&**module);
@@ -147,6 +145,7 @@ pub(crate) struct Loader {
     closing: Arc<AtomicBool>,
     /// The jobs that it has been given and not finished.
     backlog: Arc<AtomicUsize>,
+    spent: Mutex<Duration>,
 }
 
 impl Loader {
@@ -156,12 +155,23 @@ impl Loader {
             background: OnceLock::new(),
             closing: Arc::default(),
             backlog: Arc::default(),
+            spent: Mutex::default(),
         }
     }
 
     /// The code's module, compiled now if need be.
     pub fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
-        self.compiling.load(code)
+        if let Some(module) = code.module.get() {
+            return Ok(&**module);
+        }
+        let (start, module) = (Instant::now(), self.compiling.load(code));
+        *lock(&self.spent) += start.elapsed();
+        module
+    }
+
+    /// How long the program has waited for code.
+    pub fn spent(&self) -> Duration {
+        *lock(&self.spent)
     }
 
     /// Whether the plan has code for this device.

@@ -63,7 +63,7 @@ impl Device {
         self.context.properties().backend
     }
 
-    /// The model's name. A plan applies to devices of the name that it was tuned on.
+    /// The model's name, by which a plan's part for it is found.
     pub fn name(&self) -> &str {
         &self.context.properties().name
     }
@@ -165,7 +165,7 @@ impl Device {
     pub fn save_plan(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut plan = Plan::load_or_empty(path.as_ref())?;
         self.context.listen();
-        let section = lock(&self.context.tuner).policy.section(self.name());
+        let section = lock(&self.context.tuner).policy.section(self.context.properties());
         // With nothing to say, as under `Adapt::Off`, it must not wipe out what the file has.
         if !section.kernels.is_empty() {
             plan.insert(section);

@@ -21,7 +21,7 @@ impl DeviceProperties {
         self.0.multiprocessors
     }
 
-    /// The threads in a warp or wavefront.
+    /// The threads in a warp. On AMD's wavefronts of 64, each half is one.
     pub fn warp_size(&self) -> usize {
         self.0.warp_size
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Decision;
 use crate::adapt::{Finding, History, Policy, Prospectus, Reason};
+use crate::backend::Properties;
 use crate::layout::{Layout, Mapping, has_choice};
 use crate::plan::{Observed, Section};
 use crate::schema::Schema;
@@ -72,14 +73,14 @@ impl Tuner {
         schema: &Arc<Schema>,
         extents: &[usize],
         name: Option<&str>,
-        gpu: bool,
+        device: &Properties,
     ) -> Option<History> {
         let rank = extents.len();
         let prospectus = || Prospectus {
             schema: schema.id,
             rank,
-            candidates: candidates(schema, rank),
-            price: Mapping::records(schema).element_bytes() as f64 / bandwidth(gpu),
+            candidates: candidates(schema, rank, device.wavefront),
+            price: Mapping::records(schema).element_bytes() as f64 / bandwidth(device.gpu),
         };
         let elements = extents.iter().fold(1, |product: usize, &extent| product.saturating_mul(extent));
         has_choice(schema, rank).then(|| self.policy.history((schema.id, rank), prospectus, name, elements))
@@ -87,12 +88,13 @@ impl Tuner {
 }
 
 /// The layouts that are tried without a plan: three storages, with each dimension as the innermost.
-fn candidates(schema: &Arc<Schema>, rank: usize) -> Vec<Layout> {
+fn candidates(schema: &Arc<Schema>, rank: usize, wavefront: usize) -> Vec<Layout> {
     let order = |innermost: usize| {
         let outer = (0..rank).filter(move |&dimension| dimension != innermost);
         Vec::from_iter(outer.chain([innermost]).map(|dimension| dimension.to_string())).join(",")
     };
-    let texts = ["soa", "aos", "aosoa32"].into_iter().flat_map(|storage| {
+    let tiles = format!("aosoa{wavefront}");
+    let texts = ["soa", "aos", &tiles].into_iter().flat_map(|storage| {
         (0..rank).rev().map(move |innermost| format!("{storage} order({})", order(innermost)))
     });
     texts.filter_map(|text| Some(Mapping::new(schema, rank, &text.parse().ok()?).ok()?.layout)).collect()

@@ -4,9 +4,10 @@ use super::shape::Shape;
 use super::{Call, MemoryPath, PerArray, Program, Settings, Variant};
 use crate::Result;
 use crate::backend::Properties;
-use crate::codegen::{Build, Generator, Storage, Unit, Use};
+use crate::codegen::{Build, Storage, Unit, Use, generate};
 use crate::error::ensure;
 use crate::layout::Mapping;
+use crate::source::Language;
 
 /// A module has 64 KiB of constant memory, and the kernel may need some itself.
 pub const CONSTANT_BYTES: usize = 48 << 10;
@@ -21,9 +22,11 @@ impl Program {
         gpu: bool,
     ) -> Result<Build> {
         ensure!(mappings.len() == call.arrays.len(), "the layouts are for another kernel");
-        let usage = &self.analysis.usage;
+        // The accessors of OpenCL C have neither memory paths nor a CPU's walk through tiles.
+        let (usage, is_cuda) = (&self.analysis.usage, self.spec.language() == Language::Cuda);
+        let (cpu, gpu) = (is_cuda && !gpu, is_cuda && gpu);
         let widths = mappings.iter().flat_map(|mapping| &mapping.groups).map(|group| group.width);
-        let narrowest = widths.filter(|&width| width > 1).min().filter(|_| !gpu && !usage.waits());
+        let narrowest = widths.filter(|&width| width > 1).min().filter(|_| cpu && !usage.waits());
         let walk = narrowest.map_or(1, |width| width.min(1 << shape.block[0].trailing_zeros()));
         // Equal shares, so that the code does not depend on the arrays' sizes. Variables need the room more.
         let constants = settings.paths.iter().filter(|&&path| path == MemoryPath::Constant).count();
@@ -63,6 +66,6 @@ impl Program {
         let (mappings, shape) =
             (call.mappings(&variant.layouts)?, self.shape(call, &variant.settings, device)?);
         let build = self.build(call, &Vec::from_iter(&mappings), &variant.settings, &shape, device.gpu)?;
-        Ok(Generator::new(self, call, &build)?.unit())
+        generate(self, call, &build)
     }
 }

@@ -84,6 +84,7 @@ impl KernelBuilder {
             tolerances: Vec::new(),
             base: Vec::new(),
             explored: Vec::new(),
+            choices: Vec::new(),
             reference: None,
         };
         Self { device: device.clone(), spec }
@@ -111,6 +112,13 @@ impl KernelBuilder {
         self.spec.parameters.retain(|(known, _)| known != name);
         self.spec.parameters.push((name.to_owned(), values));
         self
+    }
+
+    /// Defines the macro `name` as the value of the [choice](Device::choice) of that name at each launch.
+    /// Expressions may use it as they do a parameter.
+    pub fn choice(mut self, name: &str) -> Self {
+        self.spec.choices.push(name.to_owned());
+        self.parameter(name, [0])
     }
 
     /// Makes this value of a parameter the default in place of its first, and so the one that the tuner

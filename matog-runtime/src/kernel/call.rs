@@ -112,6 +112,11 @@ impl Call {
         Self { size: size.into(), operands: operands.collect(), arrays, symbols: SmallVec::new() }
     }
 
+    /// The element type and rank of each distinct array.
+    pub fn families(&self) -> Vec<(Digest, usize)> {
+        self.arrays.iter().map(|array| (array.schema.id, array.extents.len())).collect()
+    }
+
     /// The number of distinct arrays that are arguments.
     pub fn passed(&self) -> usize {
         self.arrays.len() - self.symbols.len()

@@ -4,6 +4,7 @@ mod arguments;
 mod build;
 mod builder;
 mod call;
+mod chosen;
 mod launch;
 mod neighbours;
 mod program;
@@ -30,7 +31,7 @@ pub(crate) use self::shape::{MAX_BLOCKS, MAX_THREADS};
 use self::symbols::Bound;
 pub(crate) use self::symbols::initial_value;
 use crate::array::RawArray;
-use crate::device::{Context, Value};
+use crate::device::Value;
 use crate::error::ensure;
 use crate::sync::lock;
 use crate::{Device, Error, Result};
@@ -52,11 +53,12 @@ use crate::{Device, Error, Result};
 /// # Ok::<(), matog::Error>(())
 /// ```
 pub struct Kernel {
-    context: Arc<Context>,
+    device: Device,
     program: Arc<Program>,
     /// Of the variables that it can reach.
     values: Vec<Arc<Mutex<Value>>>,
     launchers: Mutex<Vec<Arc<Launcher>>>,
+    chosen: Mutex<Vec<(chosen::Values, Arc<Kernel>)>>,
 }
 
 impl Kernel {
@@ -73,11 +75,12 @@ impl Kernel {
     /// another device, a variable was never set, or no choice meets the restrictions. Nothing has run then. A fault while the
     /// kernel runs is reported by this call or by a later one on the device.
     pub unsafe fn launch(&self, size: impl LaunchSize, arguments: impl Arguments) -> Result<()> {
-        let mut bound = Bound::new();
+        let chosen = self.chosen().map_err(|error| named(&self.program.spec.name, error))?;
+        let (this, mut bound) = (chosen.as_deref().unwrap_or(self), Bound::new());
         let mut gathered = Gathered::default();
         gathered.call.size.extend_from_slice(size.threads());
         let outcome = arguments.gather(&mut gathered).and_then(|()| {
-            self.bind(&gathered.call, &mut bound)?;
+            this.bind(&gathered.call, &mut bound)?;
             for (symbol, value) in &bound {
                 gathered.add_array(value, symbol.writable);
                 gathered.call.symbols.push(symbol.name.clone());
@@ -85,13 +88,13 @@ impl Kernel {
             let Gathered { call, arrays } = &gathered;
             for array in arrays {
                 ensure!(
-                    array.belongs_to(&self.context),
+                    array.belongs_to(&self.device.context),
                     "the array `{}` belongs to another device",
                     array.name
                 );
             }
             // SAFETY: the caller's, and the arrays are those of the call.
-            unsafe { self.launcher(call)?.launch(call, arrays) }
+            unsafe { this.launcher(call)?.launch(call, arrays) }
         });
         outcome.map_err(|error| named(&self.program.spec.name, error))
     }
@@ -101,7 +104,7 @@ impl Kernel {
         if let Some(launcher) = launchers.iter().find(|launcher| launcher.example.has_types_of(call)) {
             return Ok(launcher.clone());
         }
-        let launcher = Arc::new(Launcher::new(&self.context, &self.program, call)?);
+        let launcher = Arc::new(Launcher::new(&self.device.context, &self.program, call)?);
         launchers.push(launcher.clone());
         Ok(launcher)
     }
@@ -115,10 +118,16 @@ fn named(kernel: &str, error: Error) -> Error {
 #[doc(hidden)]
 impl Kernel {
     pub fn from_spec(device: &Device, spec: KernelSpec) -> Result<Self> {
-        let name = spec.name.clone();
+        let (name, backend) = (spec.name.clone(), device.backend());
+        if spec.language() != backend.language() {
+            let (file, cure) = (&spec.source.name, "only a source whose name ends in `.cl` is OpenCL C");
+            let message = format!("{file} is not in the language of the backend `{backend}`; {cure}");
+            return Err(named(&name, Error::new(crate::ErrorKind::Unsupported, message)));
+        }
         let program = Arc::new(Program::new(spec).map_err(|error| named(&name, error))?);
         Ok(Self {
-            context: device.context.clone(),
+            device: device.clone(),
+            chosen: Mutex::default(),
             values: symbols::values(device, &program),
             program,
             launchers: Mutex::default(),

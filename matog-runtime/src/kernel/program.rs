@@ -10,6 +10,7 @@ use crate::expression::{Expression, Names, Variable};
 use crate::file::Digest;
 use crate::layout::{Layout, MAX_RANK, Mapping};
 use crate::schema::{Schema, Type};
+use crate::source::Language;
 use crate::source::analysis::Analysis;
 use crate::source::tokens::is_identifier;
 use crate::{Error, Result, Source};
@@ -43,8 +44,17 @@ pub struct KernelSpec {
     pub(crate) base: Vec<(String, i64)>,
     /// The parameters whose values may be tried on the application's own launches.
     pub(crate) explored: Vec<String>,
+    /// The parameters that take their one value from the program's choices.
+    pub(crate) choices: Vec<String>,
     /// The kernel whose output is right by definition. It has no reference of its own.
     pub reference: Option<Box<KernelSpec>>,
+}
+
+impl KernelSpec {
+    /// What its source is written in.
+    pub fn language(&self) -> Language {
+        self.source.language()
+    }
 }
 
 /// A shared array whose layout can be tuned.

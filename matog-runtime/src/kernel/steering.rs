@@ -58,7 +58,7 @@ impl Steering {
         let planned =
             plan.and_then(|plan| plan.kernels.iter().position(|kernel| kernel.signature == signature));
         context.adapts().then(|| Self {
-            number: lock(&context.tuner).policy.kernel(name, signature, call.arrays.len(), &slots),
+            number: lock(&context.tuner).policy.kernel(name, signature, call.families(), &slots),
             slots,
             planned,
         })

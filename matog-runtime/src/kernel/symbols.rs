@@ -26,7 +26,7 @@ fn never_set(Symbol { name, place, .. }: &Symbol) -> Error {
 
 /// Completes a value from a module of the kernel that never runs.
 fn settle(kernel: &Kernel, call: &Call, symbol: &Symbol, value: &mut Value) -> Result<()> {
-    let Kernel { context, program, .. } = kernel;
+    let (context, program) = (&kernel.device.context, &kernel.program);
     program.check(call)?;
     let variants = Variants::new(context.clone(), program.clone(), call);
     let mappings = call.mappings(&vec![Layout::soa(); call.arrays.len()])?;

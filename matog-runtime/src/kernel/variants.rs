@@ -9,9 +9,11 @@ use super::{Call, Operand, Program, Settings, Window};
 use crate::adapt::Ticket;
 use crate::array::Storage as Stored;
 use crate::backend::{Address, Parameters};
-use crate::codegen::{Build, Generator, Storage, Streams, constant_symbol, explain, probe_symbol};
+use crate::codegen::{Build, Storage, Streams, constant_symbol, explain, generate, probe_symbol};
 use crate::device::{Code, Context};
 use crate::layout::{Geometry, Layout, Mapping, Spacing};
+use crate::schema::Schema;
+use crate::source::tokens::tokenize;
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
@@ -102,7 +104,7 @@ impl Variants {
             .map(|(mapping, array)| Streams::new(mapping, array.writable).roots);
         let entry = Arc::new(Entry {
             index: known.len(),
-            code: Code::new(Generator::new(&self.program, call, &build)?.unit()),
+            code: Code::new(generate(&self.program, call, &build)?),
             build,
             roots: roots.collect(),
             globals: OnceLock::new(),
@@ -133,9 +135,9 @@ impl Variants {
 
     /// Spends more compiles on saying why the variant does not compile.
     pub fn explain(&self, call: &Call, prepared: &Prepared, error: Error) -> Error {
-        match (Generator::new(&self.program, call, &prepared.entry.build), self.context.driver.compiler()) {
-            (Ok(generator), Ok(compiler)) => explain(&generator, compiler, error),
-            _ => error,
+        match self.context.driver.compiler() {
+            Ok(compiler) => explain(&self.program, call, &prepared.entry.build, compiler, error),
+            Err(_) => error,
         }
     }
 
@@ -174,7 +176,7 @@ impl Variants {
             }
         }
         for (offset, extents, geometry) in &shape.shared {
-            parameters.push_word(*offset as u64 / 16);
+            parameters.push_words([offset / 16]);
             parameters.push_words(frame(extents, 0, geometry, Spacing::SHARED));
         }
         let missing = || Error::new(ErrorKind::Compile, "its constant buffer is missing");
@@ -208,8 +210,13 @@ impl Variants {
         let gpu = self.context.properties().gpu;
         let mut build = self.program.build(call, &Vec::from_iter(&mappings), settings, &shape, gpu)?;
         build.arrays.iter_mut().for_each(|used| used.storage = Storage::Probe);
-        let unit = Generator::new(&self.program, call, &build)?.unit();
-        let assembly = self.context.driver.compiler()?.assembly(&unit)?;
+        let unit = generate(&self.program, call, &build)?;
+        let assembly = match self.context.driver.compiler()?.assembly(&unit) {
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                return Ok(call.arrays.iter().map(|array| named(&array.schema, unit.user_text())).collect());
+            }
+            assembly => assembly?,
+        };
         // Directives, labels and comments name a symbol without using it.
         let is_instruction = |line: &&str| !line.starts_with(['.', '/', '#']) && !line.ends_with(':');
         let code: String = assembly.lines().map(str::trim).filter(is_instruction).collect();
@@ -221,6 +228,16 @@ impl Variants {
         };
         Ok(mappings.iter().zip(&call.arrays).enumerate().map(leaves).collect())
     }
+}
+
+/// The leaves whose fields a text names, which is a guess at those that it touches.
+fn named(schema: &Schema, text: &str) -> Vec<usize> {
+    let words = tokenize(text);
+    let is_named = |field: &str| {
+        words.iter().any(|word| word.text == field || word.text.ends_with(&format!("_{field}")))
+    };
+    let fields = schema.fields().into_iter().filter(|(field, _)| is_named(field));
+    fields.flat_map(|(_, leaves)| leaves).collect()
 }
 
 /// The words of a `matog::Frame`.

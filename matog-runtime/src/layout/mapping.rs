@@ -246,10 +246,14 @@ impl Mapping {
     /// The offset of one leaf of one element. Generated accessors compute the same.
     pub fn offset(&self, geometry: &Geometry, index: &[usize], leaf: usize) -> usize {
         let slot: usize = index.iter().zip(geometry.strides).map(|(i, stride)| i * stride).sum();
+        self.group_start(geometry, self.places[leaf].group) + self.within_group(slot, leaf)
+    }
+
+    /// The offset of one leaf of one slot from the start of its group.
+    pub fn within_group(&self, slot: usize, leaf: usize) -> usize {
         let Place { group, offset } = self.places[leaf];
         let Group { width, stride, .. } = self.groups[group];
-        let tile = self.group_start(geometry, group) + slot / width * width * stride;
-        tile + offset * width + slot % width * self.schema.leaves[leaf].scalar.size()
+        slot / width * width * stride + offset * width + slot % width * self.schema.leaves[leaf].scalar.size()
     }
 }
 

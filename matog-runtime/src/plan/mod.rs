@@ -1,5 +1,6 @@
 //! What the profiler, or an earlier run, tells the runtime: costs, and the variants that may run.
 
+mod borrow;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use crate::backend::Properties;
 use crate::file::{Digest, Format, decode};
 use crate::kernel::{Call, Settings};
 use crate::layout::{Layout, has_choice};
+use crate::region::Assignment;
 use crate::{Backend, Error, ErrorKind, Result};
 
 const PLAN: Format = Format { name: "plan", magic: *b"MATOGPLN", version: 1 };
@@ -51,8 +53,12 @@ impl Bundle {
 /// The plan for one model of device.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Section {
-    /// The device's name.
-    pub device: String,
+    /// What it was tuned on. It is found by the name.
+    pub device: Properties,
+    /// Its costs are not times, so the runtime must not look for anything faster.
+    pub holds: bool,
+    /// The program's own choices.
+    pub regions: Vec<RegionPlan>,
     /// The seconds that a conversion takes however small the array is.
     pub overhead: f64,
     /// One for each element type and rank.
@@ -63,6 +69,15 @@ pub struct Section {
     pub kernels: Vec<KernelPlan>,
     /// The signatures of those that were captured, but could not be tuned.
     pub untuned: Vec<Digest>,
+}
+
+/// The choices in the regions of one name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RegionPlan {
+    /// Empty for the whole program.
+    pub name: String,
+    /// By the declared values, and by the region's size as an array's length.
+    pub choices: Tree<Assignment>,
 }
 
 /// The layouts that the arrays of one element type and rank move between.
@@ -96,6 +111,8 @@ pub struct KernelPlan {
     pub name: String,
     /// See [`Call::signature`].
     pub signature: Digest,
+    /// The element type and rank of each distinct array.
+    pub families: Vec<(Digest, usize)>,
     /// One for each input that was measured.
     pub sites: Vec<SitePlan>,
     /// Which of those a launch is like.
@@ -177,13 +194,14 @@ impl Plan {
         if is_blank { Ok(Self::default()) } else { Self::load(path) }
     }
 
-    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+    /// Reads a plan file's contents.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         decode::<Self>(PLAN.open(bytes)?)?.checked()
     }
 
     /// Adds a section in place of any for the same device.
     pub fn insert(&mut self, section: Section) {
-        self.sections.retain(|other| other.device != section.device);
+        self.sections.retain(|other| other.device.name != section.device.name);
         self.sections.push(section);
     }
 
@@ -217,6 +235,7 @@ impl Section {
         self.overhead >= 0.0
             && self.families.iter().all(family)
             && self.births.iter().all(birth)
+            && self.regions.iter().all(|region| region.choices.is_sound(|_| true))
             && self.kernels.iter().all(kernel)
     }
 
@@ -236,6 +255,14 @@ impl Section {
             family.layouts.get(usize::from(*choice.layouts.get(index)?)).cloned()
         };
         call.arrays.iter().enumerate().map(layout).collect()
+    }
+
+    /// The layouts of a kernel's choice, where they are listed.
+    fn named(&self, kernel: &KernelPlan, choice: &Choice) -> Vec<Option<&Layout>> {
+        let layout = |(&(schema, rank), &index): (_, &u8)| {
+            self.families[self.family(schema, rank)?].layouts.get(usize::from(index))
+        };
+        kernel.families.iter().zip(&choice.layouts).map(layout).collect()
     }
 
     /// Those of all kernels that it has heard of.

@@ -103,6 +103,17 @@ impl<L> Tree<L> {
         }
     }
 
+    /// The same tree with other answers.
+    pub fn map<M>(self, answer: impl Fn(L) -> M) -> Tree<M> {
+        let node = |node| match node {
+            Node::Leaf(leaf) => Node::Leaf(answer(leaf)),
+            Node::Split { feature, threshold, children, missing_is_above } => {
+                Node::Split { feature, threshold, children, missing_is_above }
+            }
+        };
+        Tree { nodes: self.nodes.into_iter().map(node).collect() }
+    }
+
     /// The answer at an index that [`Self::find`] gave.
     pub(crate) fn leaf_mut(&mut self, index: usize) -> &mut L {
         let Node::Leaf(answer) = &mut self.nodes[index] else { unreachable!("the index is a leaf's") };

@@ -221,6 +221,16 @@ impl Schema {
         (0..self.leaves.len()).filter(|&leaf| within(&self.leaves[leaf])).collect()
     }
 
+    /// Each field's name and leaves. An element with one field is shown by its leaves.
+    pub fn fields(&self) -> Vec<(String, Vec<usize>)> {
+        match &self.ty {
+            Type::Struct(record) if record.fields.len() > 1 => {
+                record.fields.iter().map(|(name, _)| (name.clone(), self.select(name))).collect()
+            }
+            _ => self.leaves.iter().zip(0..).map(|(leaf, index)| (leaf.path.clone(), vec![index])).collect(),
+        }
+    }
+
     /// The shortest list of paths that selects exactly these leaves.
     pub fn paths(&self, leaves: &[usize]) -> Vec<&str> {
         let mut paths: Vec<&str> = Vec::new();

@@ -1,11 +1,11 @@
 //! Checks a source, and gathers what code generation needs to know about one kernel in it.
 
-use super::Source;
 use super::outline::{Item, Outline};
 use super::rewrite::{Edits, SharedSite, rewrite};
 use super::symbols::{Statement, Symbol, statements};
 use super::tokens::{Kind, Token, is_identifier, skip_group, split_list, tokenize};
 use super::usage::Usage;
+use super::{Language, Source};
 use crate::error::ensure;
 use crate::layout::MAX_RANK;
 use crate::{Error, Result};
@@ -33,11 +33,23 @@ pub(crate) struct Parameter {
     pub place: String,
 }
 
+impl Parameter {
+    /// Whether it has any of these tokens.
+    pub fn has(&self, texts: &[&str]) -> bool {
+        tokenize(&self.text).iter().any(|token| texts.contains(&token.text))
+    }
+
+    /// Whether it points to OpenCL's local memory, which a launch gives no argument for.
+    pub fn is_local(&self) -> bool {
+        self.has(&["__local", "local"]) && self.has(&["*"]) && self.name != "local"
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Analysis {
     /// The kernel's name without namespaces or template arguments.
     pub short_name: String,
-    /// `None` if a macro hides the kernel's declaration.
+    /// Any [local](Parameter::is_local) ones come last. `None` if a macro hides the kernel's declaration.
     pub parameters: Option<Vec<Parameter>>,
     /// The arguments of its `__launch_bounds__`.
     pub launch_bounds: Option<String>,
@@ -70,8 +82,9 @@ impl Analysis {
             let known: Vec<_> = outline.kernels().map(|(name, _)| name).collect();
             let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
             return Err(Error::invalid(format_args!(
-                "{} has no `__global__` function of that name; it has {known}",
-                source.name
+                "{} has no `{}` function of that name; it has {known}",
+                source.name,
+                if source.language() == Language::Cuda { "__global__" } else { "__kernel" }
             )));
         }
         let reachable = outline.reachable(short_name);
@@ -95,8 +108,16 @@ impl Analysis {
                 None => symbols.push(symbol.clone()),
             }
         }
-        let (edits, mut sites) =
-            (Edits { idle: &idle, overridden: &overridden, exported: &exported, given: tuned }, Vec::new());
+        let (edits, mut sites) = (
+            Edits {
+                idle: &idle,
+                overridden: &overridden,
+                exported: &exported,
+                given: tuned,
+                entry: found.filter(|_| source.language() == Language::OpenCl),
+            },
+            Vec::new(),
+        );
         let text = rewrite(&source.name, &source.text, &edits, &mut sites);
         let header =
             |(name, text): &(String, String)| (name.clone(), rewrite(name, text, &edits, &mut sites));
@@ -218,7 +239,9 @@ fn parameters(kernel: &Item, text: &str) -> Vec<Parameter> {
         })
     };
     let parameters = split_list(list).into_iter().filter_map(describe);
-    parameters.filter(|parameter| parameter.text != "void").collect()
+    let mut parameters = Vec::from_iter(parameters.filter(|parameter| parameter.text != "void"));
+    parameters.sort_by_key(Parameter::is_local);
+    parameters
 }
 
 /// The bounds move to the entry, so a template's parameters become the arguments in the kernel's `name`.

@@ -13,7 +13,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::schema::{GpuArray, Type};
 
-/// CUDA source text, with all that it needs to compile.
+/// What a source is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// CUDA C++.
+    Cuda,
+    /// OpenCL C.
+    OpenCl,
+}
+
+/// A kernel's source text, with all that it needs to compile. It is CUDA C++, or OpenCL C if its name ends
+/// in `.cl`.
 ///
 /// A source is self-contained: it can include only the headers given to it, so the compile cache
 /// and a capture see everything that affects a kernel. Mistakes in it are reported when a kernel
@@ -69,6 +79,10 @@ impl Source {
         }
     }
 
+    pub(crate) fn language(&self) -> Language {
+        if self.name.ends_with(".cl") { Language::OpenCl } else { Language::Cuda }
+    }
+
     /// Declares a struct that the file names but a kernel's arguments do not.
     pub fn uses<T: GpuArray>(mut self) -> Self {
         self.uses.push(Type::of(T::SHAPE));
@@ -92,8 +106,8 @@ impl Source {
         self
     }
 
-    /// Adds an option for NVRTC, such as `--use_fast_math` or `--fmad=false`. The host backend
-    /// ignores it. Options that define macros or read files are refused: use [`Self::define`] and
+    /// Adds an option for NVRTC or OpenCL, such as `--use_fast_math` or `--fmad=false`. HIP takes only
+    /// those two, and the host backend none. Options that define macros or read files are refused: use [`Self::define`] and
     /// [`Self::header`].
     pub fn option(mut self, option: impl Into<String>) -> Self {
         self.options.push(option.into());

@@ -27,6 +27,13 @@ impl<'a> Item<'a> {
         self.tokens[0].directive.is_some()
     }
 
+    fn declares_kernel(&self) -> bool {
+        // OpenCL's shorter word is a common name in CUDA, so it counts only where a function starts with it.
+        self.mentions("__global__")
+            || self.mentions("__kernel")
+            || self.name.is_some() && self.tokens[0].text == "kernel"
+    }
+
     /// Whether a token of its file lies within it.
     pub fn spans(&self, token: &Token) -> bool {
         (self.tokens[0].start..self.tokens[self.tokens.len() - 1].start).contains(&token.start)
@@ -95,7 +102,7 @@ impl<'a> Outline<'a> {
 
     /// The kernels that are spelled out, with their names.
     pub fn kernels(&self) -> impl Iterator<Item = (&'a str, &Item<'a>)> {
-        let kernels = self.items.iter().filter(|i| !i.is_macro() && i.mentions("__global__"));
+        let kernels = self.items.iter().filter(|i| !i.is_macro() && i.declares_kernel());
         kernels.filter_map(|item| Some((item.name()?, item)))
     }
 
@@ -103,8 +110,7 @@ impl<'a> Outline<'a> {
     pub fn may_hide_kernels(&self) -> bool {
         let hides = |item: &Item| {
             item.mentions("##")
-                || item.mentions("__global__")
-                    && (item.is_macro() || item.name.is_none() && item.mentions("{"))
+                || item.declares_kernel() && (item.is_macro() || item.name.is_none() && item.mentions("{"))
         };
         self.tangled || self.items.iter().any(hides)
     }

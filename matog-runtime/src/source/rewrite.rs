@@ -29,6 +29,8 @@ pub(crate) struct Edits<'a> {
     pub exported: &'a [&'a Statement<'a>],
     /// The macros that are numbers.
     pub given: &'a [&'a str],
+    /// The kernel, if it becomes the entry itself, as in OpenCL C.
+    pub entry: Option<&'a Item<'a>>,
 }
 
 /// Returns the text to compile, and numbers its shared arrays by appending them to `sites`.
@@ -40,6 +42,7 @@ pub(crate) fn rewrite(file: &str, text: &str, all: &Edits, sites: &mut Vec<Share
         edits.extend(tokens.iter().map(|token| (token.span(), String::new())));
     }
     edits.extend(all.exported.iter().filter(|statement| statement.file == file).flat_map(|s| s.edits()));
+    edits.extend(all.entry.filter(|item| item.file == file).into_iter().flat_map(entered));
     for (i, token) in tokens.iter().enumerate() {
         let ahead = |n: usize| tokens.get(i + n).map_or("", |token| token.text);
         match token.text {
@@ -125,6 +128,15 @@ fn emptied(Item { file, tokens, name }: &Item) -> Vec<(Range<usize>, String)> {
     blanks
         .chain([(tokens[name].span(), format!("matog_idle_{}", Digest::of(&(file, tokens[name].start))))])
         .collect()
+}
+
+/// The edits that give a function the entry's name and parameters, and its own as variables.
+fn entered(Item { tokens, name, .. }: &Item) -> Vec<(Range<usize>, String)> {
+    let Some(name) = *name else { return Vec::new() };
+    let body = skip_group(tokens, name + 1);
+    let blanks = tokens[name + 2..body - 1].iter().map(|token| (token.span(), String::new()));
+    let parts = [(name, "matog_entry"), (name + 1, "(MATOG_PARAMETERS"), (body, "{ MATOG_ARGUMENTS")];
+    blanks.chain(parts.map(|(at, text)| (tokens[at].span(), text.to_owned()))).collect()
 }
 
 /// Turns `extern __shared__ T name[];` into macros that each backend defines.

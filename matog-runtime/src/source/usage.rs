@@ -4,6 +4,8 @@ use super::outline::Item;
 use super::tokens::{Token, skip_group};
 
 const BARRIERS: &str = "__syncthreads";
+const OTHER_BARRIERS: [&str; 4] =
+    ["this_thread_block", "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE", "reqd_work_group_size"];
 const WARP_OPERATIONS: [&str; 8] =
     ["__syncwarp", "__shfl", "__ballot", "__any", "__all", "__uni_sync", "__match_", "__reduce_"];
 
@@ -38,9 +40,9 @@ impl Usage {
         for item in items {
             for (i, token) in item.tokens.iter().enumerate() {
                 let text = token.text;
-                usage.barriers |= text.starts_with(BARRIERS) || text == "this_thread_block";
+                usage.barriers |= text.starts_with(BARRIERS) || OTHER_BARRIERS.contains(&text);
                 usage.warp_operations |= WARP_OPERATIONS.iter().any(|name| text.starts_with(name));
-                usage.shared_memory |= text == "__shared__";
+                usage.shared_memory |= matches!(text, "__shared__" | "__local");
                 usage.communicates |= is_atomic(text) || text.starts_with("__threadfence");
                 usage.pastes |= text == "##";
                 usage.block_constants |= text.starts_with("MATOG_BLOCK_");
@@ -64,7 +66,7 @@ impl Usage {
 }
 
 fn is_atomic(word: &str) -> bool {
-    ["atomic", "__atomic", "__nv_atomic"].iter().any(|prefix| word.starts_with(prefix))
+    ["atomic", "atom_", "__atomic", "__nv_atomic"].iter().any(|prefix| word.starts_with(prefix))
 }
 
 fn gpu_only(tokens: &[Token], at: usize) -> Option<&'static str> {

@@ -83,6 +83,9 @@ impl SystemCompiler {
             // GCC otherwise forgets `__restrict__` in wide structs, and gives up on long fields.
             found.tuning.push("--param=max-fields-for-field-sensitive=1000".into());
             found.tuning.push("--param=vect-max-version-for-alias-checks=64".into());
+            // A bounds check must leave the threads' loop however long the kernel is, and the end of a local
+            // array's life must not count as a branch there. Either would keep it from being vectorised.
+            found.tuning.extend(["--param=max-unswitch-insns=3000", "-fstack-reuse=none"].map(String::from));
         }
         found.identity =
             Digest::of(&(&found.command, &macros, FLAGS, LINK, &found.tuning, HEADERS)).to_string();
@@ -127,11 +130,7 @@ impl SystemCompiler {
     fn build(&self, unit: &Unit, arguments: &[&str]) -> Result<Vec<u8>> {
         let root = tempfile::tempdir().map_err(|error| Error::file(&std::env::temp_dir(), error))?;
         let include = root.path().join("include");
-        let write = |name: &str, text: &str| {
-            let path = include.join(name);
-            let written = std::fs::create_dir_all(path.parent().unwrap_or(&include));
-            written.and_then(|()| std::fs::write(&path, text)).map_err(|error| Error::file(&path, error))
-        };
+        let write = |name: &str, text: &str| crate::file::write_below(&include, name, text);
         // With the user's file under its own name, the log quotes its lines.
         if is_relative_path(&unit.file) {
             write(&unit.file, &unit.source)?;

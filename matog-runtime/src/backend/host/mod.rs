@@ -18,7 +18,7 @@ pub(super) use self::compiler::{HEADERS, SystemCompiler};
 use self::entry::Entry;
 pub(super) use self::features::features;
 use self::pool::Pool;
-use super::{Address, Allocation, Backend, Compiler, Driver, Mark, Module, Properties};
+use super::{Address, Allocation, Compiler, Driver, Mark, Module, Properties};
 use crate::codegen::Unit;
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
@@ -46,17 +46,11 @@ impl Host {
         let memory =
             unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
         let properties = Properties {
-            backend: Backend::Host,
             name: format!("{model}, {threads} thread{}", if threads == 1 { "" } else { "s" }),
-            architecture: "native".to_owned(),
             features: features("native").unwrap_or_default(),
-            gpu: false,
             memory: memory.try_into().unwrap_or(usize::MAX),
-            shared_memory: SHARED_MEMORY,
             multiprocessors: threads,
-            warp_size: 32,
-            block_threads: 1024,
-            multiprocessor_threads: 1024,
+            ..Properties::default()
         };
         Ok(Self { properties, pool: Arc::new(Mutex::new(pool)) })
     }

@@ -1,0 +1,192 @@
+//! NSGA-II (Deb, Pratap, Agarwal and Meyarivan, 2002): a search for the points that no other beats in every
+//! objective. All objectives are minimised.
+
+use std::collections::HashSet;
+
+use fastrand::Rng;
+
+use super::{Point, Space};
+
+/// How closely children follow their parents, in crossover and in mutation.
+const CROSSING: f64 = 15.0;
+const MUTATION: f64 = 20.0;
+
+/// A knob with fewer values than this has no order worth following.
+const ORDERED: usize = 32;
+
+/// How many children are bred in search of a new and permitted one.
+const ATTEMPTS: usize = 100;
+
+fn dominates(a: &[f64], b: &[f64]) -> bool {
+    a != b && a.iter().zip(b).all(|(a, b)| a <= b)
+}
+
+/// The indices of the values that no other dominates.
+pub fn front(values: &[impl AsRef<[f64]>]) -> Vec<usize> {
+    let is_beaten = |own: &[f64]| values.iter().any(|other| dominates(other.as_ref(), own));
+    (0..values.len()).filter(|&i| !is_beaten(values[i].as_ref())).collect()
+}
+
+/// The area that pairs of values dominate, up to a reference point.
+pub fn hypervolume(values: &[Vec<f64>], reference: [f64; 2]) -> f64 {
+    let mut inside = Vec::from_iter(values.iter().filter(|value| value[0] < reference[0]));
+    inside.sort_by(|a, b| a[0].total_cmp(&b[0]));
+    let add = |(area, ceiling): (f64, f64), value: &&Vec<f64>| {
+        (area + (reference[0] - value[0]) * (ceiling - value[1]).max(0.0), ceiling.min(value[1]))
+    };
+    inside.iter().fold((0.0, reference[1]), add).0
+}
+
+type Member = (Point, Vec<f64>);
+
+/// The members of one front, those with the most distant neighbours first.
+fn by_crowding(front: Vec<Member>) -> impl Iterator<Item = Member> {
+    let mut spaced = Vec::from_iter(front.into_iter().map(|member| (0.0, member)));
+    for objective in 0..spaced[0].1.1.len() {
+        spaced.sort_by(|a, b| a.1.1[objective].total_cmp(&b.1.1[objective]));
+        let values = Vec::from_iter(spaced.iter().map(|(_, (_, values))| values[objective]));
+        let range = (values[values.len() - 1] - values[0]).max(f64::MIN_POSITIVE);
+        for (i, (distance, _)) in spaced.iter_mut().enumerate() {
+            let neighbours = i.checked_sub(1).map(|before| values[before]).zip(values.get(i + 1));
+            *distance += neighbours.map_or(f64::INFINITY, |(before, after)| (after - before) / range);
+        }
+    }
+    spaced.sort_by(|a, b| b.0.total_cmp(&a.0));
+    spaced.into_iter().map(|(_, member)| member)
+}
+
+/// One search. It never asks for a point twice.
+pub struct Nsga<'a> {
+    space: &'a Space<'a>,
+    size: usize,
+    /// The fittest first.
+    parents: Vec<Member>,
+    children: Vec<Member>,
+    seen: HashSet<Point>,
+    rng: Rng,
+}
+
+impl<'a> Nsga<'a> {
+    /// With a population that suits this many measurements.
+    pub fn new(space: &'a Space<'a>, budget: usize, seed: u64) -> Self {
+        let size = (budget / 10).clamp(6, 100);
+        Self {
+            space,
+            size,
+            parents: Vec::new(),
+            children: Vec::new(),
+            seen: HashSet::new(),
+            rng: Rng::with_seed(seed),
+        }
+    }
+
+    fn breed(&mut self) -> Point {
+        let Self { space, parents, rng, .. } = self;
+        let [a, b] = [(); 2].map(|()| &parents[rng.usize(..parents.len()).min(rng.usize(..parents.len()))].0);
+        let free = space.knobs.iter().filter(|knob| knob.values.len() > 1).count().max(1);
+        let gene = |(k, knob): (usize, &super::Knob)| {
+            let (count, crosses, mutates) = (knob.values.len(), rng.bool(), rng.usize(..free) == 0);
+            if count < ORDERED {
+                return if mutates {
+                    rng.usize(..count)
+                } else if crosses {
+                    b[k]
+                } else {
+                    a[k]
+                };
+            }
+            let (mut value, other) = (a[k] as f64, b[k] as f64);
+            if crosses {
+                // Simulated binary crossover: near one parent or the other, by their own distance.
+                let u = rng.f64();
+                let spread = (if u < 0.5 { 2.0 * u } else { 0.5 / (1.0 - u) }).powf(1.0 / (CROSSING + 1.0));
+                value = 0.5 * (value + other + if rng.bool() { spread } else { -spread } * (value - other));
+            }
+            if mutates {
+                let step = (1.0 - rng.f64().powf(1.0 / (MUTATION + 1.0))) * count as f64;
+                value += if rng.bool() { step } else { -step };
+            }
+            (value.round() as usize).min(count - 1)
+        };
+        space.knobs.iter().enumerate().map(gene).collect()
+    }
+
+    /// A permitted point that is new, unless none can be found.
+    pub fn ask(&mut self) -> Option<Point> {
+        for attempt in 0..2 * ATTEMPTS {
+            let breeds = attempt < ATTEMPTS && !self.parents.is_empty();
+            let point = if breeds { self.breed() } else { self.space.draw(&mut self.rng)? };
+            if self.space.permits(&point) && self.seen.insert(point.clone()) {
+                return Some(point);
+            }
+        }
+        None
+    }
+
+    /// Gives a point's objectives, or `None` if it failed, whether or not it was asked for.
+    pub fn tell(&mut self, point: Point, values: Option<Vec<f64>>) {
+        self.seen.insert(point.clone());
+        self.children.extend(values.map(|values| (point, values)));
+        if self.children.len() >= self.size {
+            let mut rest = Vec::from_iter(self.parents.drain(..).chain(self.children.drain(..)));
+            while self.parents.len() < self.size {
+                let best = front(&Vec::from_iter(rest.iter().map(|(_, values)| values)));
+                self.parents
+                    .extend(by_crowding(best.into_iter().rev().map(|i| rest.swap_remove(i)).collect()));
+            }
+            self.parents.truncate(self.size);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Knob;
+    use super::*;
+
+    /// The second objective over `g`, given the first over `g`, and the first.
+    type Shape = fn(f64, f64) -> f64;
+
+    #[test]
+    fn the_zdt_problems_converge_to_their_known_fronts() {
+        let problems: [Shape; 3] = [
+            |ratio, _| 1.0 - ratio.sqrt(),
+            |ratio, _| 1.0 - ratio * ratio,
+            |ratio, first| 1.0 - ratio.sqrt() - ratio * (10.0 * std::f64::consts::PI * first).sin(),
+        ];
+        let knobs =
+            Vec::from_iter((0..30).map(|k| Knob::new(format!("x{k}"), (0..=1000).map(Into::into).collect())));
+        let space = Space::new(knobs, vec![0; 30], |_| true);
+        for (number, shape) in problems.into_iter().enumerate() {
+            let mut search = Nsga::new(&space, 25_000, 1);
+            for _ in 0..25_000 {
+                let point = search.ask().unwrap();
+                let (first, g) =
+                    (point[0] as f64 / 1e3, 1.0 + 9.0 * point[1..].iter().sum::<usize>() as f64 / 29e3);
+                search.tell(point, Some(vec![first, g * shape(first / g, first)]));
+            }
+            let curve = Vec::from_iter(
+                (0..=500).map(|i| f64::from(i) / 500.0).map(|first| [first, shape(first, first)]),
+            );
+            let nearest = |i: usize| {
+                let distances =
+                    search.parents.iter().map(|(_, own)| (own[0] - curve[i][0]).hypot(own[1] - curve[i][1]));
+                distances.fold(f64::INFINITY, f64::min)
+            };
+            let distances = Vec::from_iter(front(&curve).into_iter().map(nearest));
+            let mean = distances.iter().sum::<f64>() / distances.len() as f64;
+            println!("ZDT{}: the known front is {mean:.4} from the population", number + 1);
+            assert!(
+                mean < 0.01 && distances.iter().all(|&distance| distance < 0.05),
+                "ZDT{}: {mean}",
+                number + 1
+            );
+        }
+    }
+
+    #[test]
+    fn a_front_and_its_area() {
+        let values = [vec![1.0, 3.0], vec![2.0, 1.0], vec![2.0, 2.0], vec![5.0, 0.0], vec![1.0, 3.0]];
+        assert_eq!((front(&values), hypervolume(&values, [4.0, 4.0])), (vec![0, 1, 3, 4], 7.0));
+    }
+}

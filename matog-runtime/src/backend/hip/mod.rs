@@ -1,0 +1,320 @@
+//! AMD GPUs, through the HIP runtime and hiprtc.
+
+mod hiprtc;
+mod library;
+
+use std::ffi::{CString, c_int};
+use std::sync::{Arc, OnceLock};
+
+pub use self::hiprtc::Hiprtc;
+pub(super) use self::hiprtc::TARGET;
+use self::library::{Handle, Runtime};
+use super::{Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties};
+use crate::codegen::Unit;
+use crate::{Error, ErrorKind, Result};
+
+/// Values of `hipError_t`.
+const INVALID: [c_int; 3] = [1, 9, 701];
+const OUT_OF_MEMORY: c_int = 2;
+const NOT_FOUND: c_int = 500;
+const NOT_READY: c_int = 600;
+
+/// Values of `hipDeviceAttribute_t`.
+const BLOCK_THREADS: c_int = 56;
+const MULTIPROCESSOR_THREADS: c_int = 57;
+const MULTIPROCESSORS: c_int = 63;
+const SHARED_MEMORY: c_int = 74;
+const WAVEFRONT: c_int = 87;
+
+/// Whether the runtime is installed and sees a GPU. Many laptops have AMD graphics that no one computes on.
+pub(super) fn is_present() -> bool {
+    let mut count = 0;
+    // SAFETY: the pointer is to a live integer.
+    let sees = |hip: &Runtime| unsafe { (hip.hipGetDeviceCount)(&mut count) } == 0;
+    std::path::Path::new("/dev/kfd").exists() && Runtime::get().is_ok_and(sees) && count > 0
+}
+
+fn check(action: &str, status: c_int) -> Result<()> {
+    let kind = match status {
+        0 => return Ok(()),
+        OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+        _ if INVALID.contains(&status) => ErrorKind::Invalid,
+        _ => ErrorKind::Fault,
+    };
+    Err(Error::new(kind, format_args!("HIP could not {action}: hipError_t {status}")))
+}
+
+/// A stream of the first visible GPU.
+struct Queue {
+    hip: &'static Runtime,
+    stream: Handle,
+}
+
+impl Queue {
+    /// Makes the GPU current on this thread, and calls the runtime.
+    fn call(&self, action: &str, call: impl FnOnce(&Runtime, Handle) -> c_int) -> Result<()> {
+        // SAFETY: this has no preconditions.
+        check("choose its GPU", unsafe { (self.hip.hipSetDevice)(0) })?;
+        check(action, call(self.hip, self.stream))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is live.
+        self.call("finish its queue", |hip, stream| unsafe { (hip.hipStreamSynchronize)(stream) })
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // SAFETY: the stream is not used again.
+        let _ = self.call("end its queue", |hip, stream| unsafe { (hip.hipStreamDestroy)(stream) });
+    }
+}
+
+/// The first visible GPU.
+pub struct Hip {
+    queue: Arc<Queue>,
+    properties: Properties,
+    hiprtc: OnceLock<Result<Hiprtc>>,
+}
+
+/// The name of the architecture in a `hipDeviceProp_t`, whose fields have moved between versions.
+fn architecture(properties: &[u8]) -> Option<String> {
+    let mut texts = properties[256..].split(|byte| !byte.is_ascii_alphanumeric());
+    texts.find_map(|text| Some(format!("gfx{}", str::from_utf8(text).ok()?.split_once("gfx")?.1)))
+}
+
+impl Hip {
+    pub(super) fn open() -> Result<Self> {
+        let (hip, mut stream) = (Runtime::get()?, Handle::default());
+        let (mut name, mut memory, mut described) = ([0_u8; 256], 0, [0_u64; 1024]);
+        // SAFETY: each pointer is to a live value, and no version of `hipDeviceProp_t` comes near 8 KiB.
+        let opened = unsafe {
+            check("find a GPU", (hip.hipSetDevice)(0))
+                .and_then(|()| check("describe the GPU", (hip.hipDeviceGetName)(name.as_mut_ptr(), 255, 0)))
+                .and_then(|()| check("describe the GPU", (hip.hipDeviceTotalMem)(&mut memory, 0)))
+                .and_then(|()| {
+                    check("describe the GPU", (hip.hipGetDeviceProperties)(described.as_mut_ptr(), 0))
+                })
+                .and_then(|()| check("create a stream", (hip.hipStreamCreate)(&mut stream)))
+        };
+        let unavailable = |cause: &dyn std::fmt::Display| {
+            Error::new(ErrorKind::Unavailable, format!("{cause}; see whether `rocminfo` works"))
+        };
+        opened.map_err(|error| unavailable(&error))?;
+        let queue = Arc::new(Queue { hip, stream });
+        let attribute = |which| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a live integer.
+            check("describe the GPU", unsafe { (hip.hipDeviceGetAttribute)(&mut value, which, 0) })
+                .map(|()| value as usize)
+        };
+        let architecture = architecture(described.map(u64::to_ne_bytes).as_flattened());
+        let architecture = architecture.ok_or_else(|| unavailable(&"the GPU names no architecture"))?;
+        let properties = Properties {
+            backend: Backend::Hip,
+            name: format!("{} ({architecture})", String::from_utf8_lossy(&name).trim_end_matches('\0')),
+            features: vec![architecture.clone()],
+            architecture,
+            gpu: true,
+            carveout: false,
+            memory,
+            shared_memory: attribute(SHARED_MEMORY)?,
+            multiprocessors: attribute(MULTIPROCESSORS)?,
+            warp_size: 32,
+            wavefront: attribute(WAVEFRONT)?,
+            block_threads: attribute(BLOCK_THREADS)?,
+            multiprocessor_threads: attribute(MULTIPROCESSOR_THREADS)?,
+        };
+        Ok(Self { queue, properties, hiprtc: OnceLock::new() })
+    }
+}
+
+impl Driver for Hip {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn compiler(&self) -> Result<&dyn Compiler> {
+        Ok(self
+            .hiprtc
+            .get_or_init(|| Hiprtc::new(&self.properties.architecture))
+            .as_ref()
+            .map_err(Error::clone)?)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
+        let mut address = 0;
+        // SAFETY: the pointer is to a live integer. HIP aligns every allocation to at least 256 bytes.
+        self.queue.call("allocate", |hip, _| unsafe { (hip.hipMalloc)(&mut address, bytes) })?;
+        Ok(Box::new(Memory(self.queue.clone(), address)))
+    }
+
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        self.queue.call("clear memory", |hip, stream| unsafe { (hip.hipMemsetD8Async)(to, 0, bytes, stream) })
+    }
+
+    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the ranges.
+        self.queue.call("copy", |hip, stream| unsafe { (hip.hipMemcpyDtoDAsync)(to, from, bytes, stream) })
+    }
+
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the range, and `from` outlives the wait below.
+        self.queue.call("upload", |hip, stream| unsafe {
+            (hip.hipMemcpyHtoDAsync)(to, from.as_ptr(), from.len(), stream)
+        })?;
+        self.queue.synchronize()
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges, which outlive the wait below.
+        self.queue
+            .call("download", |hip, stream| unsafe { (hip.hipMemcpyDtoHAsync)(to, from, bytes, stream) })?;
+        self.queue.synchronize()
+    }
+
+    unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        // The runtime may read the image only when a function is first used.
+        let (image, mut module) = (Box::<[u8]>::from(image), Handle::default());
+        // SAFETY: the caller vouches that the image is a code object, and it is kept with the module.
+        self.queue.call("load a kernel", |hip, _| unsafe {
+            (hip.hipModuleLoadData)(&mut module, image.as_ptr())
+        })?;
+        let mut entry =
+            Entry { queue: self.queue.clone(), module, function: Handle::default(), _image: image };
+        // SAFETY: the module is loaded, and the name ends in NUL.
+        let find = |hip: &Runtime, _| unsafe {
+            (hip.hipModuleGetFunction)(&mut entry.function, module, c"matog_entry".as_ptr())
+        };
+        self.queue.call("find a kernel", find)?;
+        Ok(Box::new(entry))
+    }
+
+    fn mark(&self) -> Result<Mark> {
+        let mut event = Handle::default();
+        // SAFETY: the pointer is to a live handle.
+        self.queue.call("create an event", |hip, _| unsafe { (hip.hipEventCreate)(&mut event) })?;
+        let mut mark: Mark = Box::new(Event(self.queue.clone(), event));
+        self.mark_again(&mut mark).map(|()| mark)
+    }
+
+    fn mark_again(&self, mark: &mut Mark) -> Result<()> {
+        // SAFETY: the event is live.
+        self.queue.call("record an event", |hip, stream| unsafe { (hip.hipEventRecord)(event(mark), stream) })
+    }
+
+    fn has_passed(&self, mark: &Mark) -> Result<bool> {
+        // SAFETY: the event is live.
+        match unsafe { (self.queue.hip.hipEventQuery)(event(mark)) } {
+            NOT_READY => Ok(false),
+            status => check("ask about an event", status).map(|()| true),
+        }
+    }
+
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        let (start, end, mut milliseconds) = (event(start), event(end), 0.0);
+        // SAFETY: the event is live.
+        self.queue.call("wait for its timer", |hip, _| unsafe { (hip.hipEventSynchronize)(end) })?;
+        // SAFETY: the events are live, and the pointer is to a live number.
+        self.queue.call("read its timer", |hip, _| unsafe {
+            (hip.hipEventElapsedTime)(&mut milliseconds, start, end)
+        })?;
+        Ok(f64::from(milliseconds) / 1e3)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.queue.synchronize()
+    }
+}
+
+struct Event(Arc<Queue>, Handle);
+
+fn event(mark: &Mark) -> Handle {
+    mark.downcast_ref::<Event>().expect("the mark is this driver's").1
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is not used again.
+        let _ = self.0.call("end an event", |hip, _| unsafe { (hip.hipEventDestroy)(self.1) });
+    }
+}
+
+struct Memory(Arc<Queue>, Address);
+
+impl Allocation for Memory {
+    fn address(&self) -> Address {
+        self.1
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: the queue is empty, and the address is not used again.
+        let _ = self
+            .0
+            .synchronize()
+            .and_then(|()| self.0.call("free", |hip, _| unsafe { (hip.hipFree)(self.1) }));
+    }
+}
+
+struct Entry {
+    queue: Arc<Queue>,
+    module: Handle,
+    function: Handle,
+    _image: Box<[u8]>,
+}
+
+impl Module for Entry {
+    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
+        let (Grid { blocks: [a, b, c], threads: [x, y, z], shared_bytes }, mut pointers) =
+            (*grid, parameters.pointers());
+        // SAFETY: the caller vouches for the kernel and its parameters, which HIP copies at once.
+        self.queue.call("launch", |hip, stream| unsafe {
+            let (function, extra) = (self.function, std::ptr::null_mut());
+            (hip.hipModuleLaunchKernel)(
+                function,
+                a,
+                b,
+                c,
+                x,
+                y,
+                z,
+                shared_bytes,
+                stream,
+                pointers.as_mut_ptr(),
+                extra,
+            )
+        })
+    }
+
+    fn symbol(&self, name: &str) -> Result<Option<Address>> {
+        let (name, mut address, mut bytes) = (CString::new(name).map_err(Error::invalid)?, 0, 0);
+        // SAFETY: the module is loaded, the pointers are to live integers, and the name ends in NUL.
+        match unsafe {
+            (self.queue.hip.hipModuleGetGlobal)(&mut address, &mut bytes, self.module, name.as_ptr())
+        } {
+            NOT_FOUND => Ok(None),
+            status => check("find a symbol", status).map(|()| Some(address)),
+        }
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        // SAFETY: no launch is in flight, and the module is not used again.
+        let unload = |hip: &Runtime, _| unsafe { (hip.hipModuleUnload)(self.module) };
+        let _ = self.queue.synchronize().and_then(|()| self.queue.call("unload a kernel", unload));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_architecture_is_found_past_the_name() {
+        let described = [&b"not gfx1"[..], &[0; 300], b"\x01Agfx90a:sramecc+:xnack-\0"].concat();
+        assert_eq!(super::architecture(&described).as_deref(), Some("gfx90a"));
+    }
+}
