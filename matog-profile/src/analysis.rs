@@ -47,9 +47,13 @@ fn difficulty(recording: &Recording) -> f64 {
     let time =
         Vec::from_iter(nodes.iter().map(|node| times.get(node).copied().flatten().unwrap_or(f64::INFINITY)));
     let faster = |(own, node): (usize, &Point)| {
-        Vec::from_iter(
-            space.neighbours(node).iter().map(|other| index[other]).filter(|&other| time[other] < time[own]),
-        )
+        // A number's neighbours are the next larger and the next smaller. Other values have no order.
+        let is_adjacent = |other: &Point| {
+            let mut steps = space.knobs.iter().zip(node.iter().zip(other));
+            steps.all(|(knob, (&a, &b))| a.abs_diff(b) <= 1 || !knob.values[a].is_number())
+        };
+        let neighbours = space.neighbours(node).into_iter().filter(is_adjacent);
+        Vec::from_iter(neighbours.map(|other| index[&other]).filter(|&other| time[other] < time[own]))
     };
     let links = Vec::from_iter(nodes.iter().enumerate().map(faster));
     // What a minimum would pass on is spread evenly, which only scales all ranks alike.

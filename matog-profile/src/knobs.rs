@@ -79,7 +79,7 @@ enum Dial {
 /// The knobs of one launch.
 #[derive(Clone)]
 pub(crate) struct Knobs {
-    base: Variant,
+    pub base: Variant,
     dials: Vec<Dial>,
     knobs: Vec<Knob>,
     blocks: Vec<Value>,

@@ -1,5 +1,7 @@
 //! `matog doctor`: tries each backend, and says what is missing.
 
+use std::process::Command;
+
 use anyhow::{Context, Result, ensure};
 use matog_runtime::__private::{Compiler, Nvrtc, open_driver};
 use matog_runtime::{Backend, Device, Source};
@@ -27,14 +29,24 @@ fn exercise(device: &Device) -> Result<String> {
     Ok(format!("{}, {gib:.1} GiB, with {}", device.name(), device.driver().compiler()?.description()))
 }
 
+/// Says whether one backend works.
+pub(super) fn examine(backend: Backend) -> Result<()> {
+    let device = open_driver(Some(backend)).and_then(|driver| Device::builder().open_driver(driver));
+    match device.map_err(Into::into).and_then(|device| exercise(&device)) {
+        Ok(description) => print(format_args!("{backend:6} works: {description}")),
+        Err(error) => print(format_args!("{backend:6} unusable: {error:#}")),
+    }
+}
+
 /// Fails if a program here could not run.
 pub(super) fn doctor() -> Result<()> {
     print(format_args!("matog {}", env!("CARGO_PKG_VERSION")))?;
     for backend in Backend::ALL {
-        let device = open_driver(Some(backend)).and_then(|driver| Device::builder().open_driver(driver));
-        match device.map_err(Into::into).and_then(|device| exercise(&device)) {
-            Ok(description) => print(format_args!("{backend:6} works: {description}"))?,
-            Err(error) => print(format_args!("{backend:6} unusable: {error:#}"))?,
+        // A driver may crash, and two that each bring an LLVM cannot share a process.
+        let status =
+            Command::new(std::env::current_exe()?).args(["examine", &backend.to_string()]).status()?;
+        if !status.success() {
+            print(format_args!("{backend:6} unusable: its driver ended the process ({status})"))?;
         }
     }
     match Nvrtc::new(90) {

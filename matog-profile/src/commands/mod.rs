@@ -128,6 +128,8 @@ enum Action {
     /// Say which backends work here, and what is missing
     Doctor,
     #[command(hide = true)]
+    Examine { backend: matog_runtime::Backend },
+    #[command(hide = true)]
     Worker,
 }
 
@@ -179,6 +181,7 @@ impl Action {
                 print(crate::recorded::export(&Store::open(&directory.path)?, kernel.as_deref())?)
             }
             Self::Doctor => doctor::doctor(),
+            Self::Examine { backend } => doctor::examine(backend),
             Self::Worker => crate::worker::serve(),
         }
     }

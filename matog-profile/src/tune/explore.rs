@@ -77,8 +77,8 @@ pub(super) fn explore(
 ) -> Result<()> {
     let (site, sample, device) = (job.site, job.sample, lab.device.clone());
     let (share, base) = (job.share, job.base.clone());
-    // Every shard has the base, against which it times its own.
-    let is_own = |variant: &Variant| effort.is_polish || share.owns(variant) || *variant == base;
+    // Every shard has the base, against which it times its own, and the start of each search.
+    let is_own = |variant: &Variant| share.owns(variant) || *variant == base || *variant == knobs.base;
     let space = knobs.space(|variant| is_own(variant) && site.permits(&sample.call, variant, &device));
     let labels = Vec::from_iter(space.knobs.iter().map(|knob| &knob.name));
     let done = (

@@ -122,13 +122,17 @@ fn analysis_reproduces_the_published_figures(sandbox: &Sandbox) {
         let impacts = Vec::from_iter(column("impact").iter().map(|impact| format!("{impact:.2}")));
         (format!("{} {:.3}", impacts.join(" "), found["portability"].as_f64().unwrap()), column("difficulty"))
     };
-    assert_eq!(analyze("convolution").0, "3.31 3.24 30.12 31.90 0.838");
-    let (figures, difficulty) = analyze("dedispersion");
-    assert_eq!(figures, "1.06 1.13 2.38 1.36 0.976");
-    assert!(
-        difficulty[..2].iter().all(|&easy| easy > 0.8) && difficulty[2..].iter().all(|&hard| hard < 0.4),
-        "{difficulty:?}"
-    );
+    for (kernel, figures, published) in [
+        ("convolution", "3.31 3.24 30.12 31.90 0.838", [0.02, 0.16, 0.09, 0.09]),
+        ("dedispersion", "1.06 1.13 2.38 1.36 0.976", [0.99, 0.92, 0.04, 0.25]),
+    ] {
+        let (found, difficulty) = analyze(kernel);
+        assert_eq!(found, figures);
+        assert!(
+            difficulty.iter().zip(published).all(|(own, theirs)| (own - theirs).abs() < 0.015),
+            "{difficulty:?}"
+        );
+    }
     sandbox
         .run("matog analyze spaces/coulomb_RTX2080.t4.json.gz")
         .ends(0, &["210", "0.7697", "2.2442", "2.92"]);

@@ -42,6 +42,17 @@ extern __shared__ __attribute__((aligned(16))) char matog_dynamic_shared[];
 #define NULL nullptr
 #endif
 #define __trap __builtin_trap
+typedef __PTRDIFF_TYPE__ ptrdiff_t;
+
+// hiprtc declares some of these itself, and which depends on its version. So matog's go by other names.
+#define int64_t matog_int64
+#define uint64_t matog_uint64
+#define __half matog_half
+#define __nv_bfloat16 matog_bfloat16
+#define __float2half matog_float2half
+#define __float2half_rn matog_float2half_rn
+#define __half2float matog_half2float
+#define half matog_half_alias
 
 namespace matog {
 
