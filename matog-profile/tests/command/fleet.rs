@@ -53,8 +53,11 @@ fn shards_split_the_work_and_merge_into_one_plan(sandbox: &Sandbox) {
     let whole = open(&sandbox.path("whole/profile.sqlite"));
     whole.execute("ATTACH ?1 AS other", [files[0].to_str()]).unwrap();
     whole.execute("ATTACH ?1 AS merged", [sandbox.path(".matog/profile.sqlite").to_str()]).unwrap();
-    let rows = "INSERT OR IGNORE INTO measurements SELECT * FROM other.measurements;
+    // What both shards measured counts once, as the merge took it.
+    let rows = "REPLACE INTO facts SELECT * FROM merged.facts
+            WHERE key IN (SELECT key FROM main.facts INTERSECT SELECT key FROM other.facts);
         INSERT OR IGNORE INTO facts SELECT * FROM other.facts;
+        INSERT OR IGNORE INTO measurements SELECT * FROM other.measurements;
         REPLACE INTO measurements SELECT * FROM merged.measurements WHERE value ->> '$.configuration.V' = 0;";
     whole.execute_batch(rows).unwrap();
     assert!(merged("--dir whole") == plan);
