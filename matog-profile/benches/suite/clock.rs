@@ -28,11 +28,11 @@ impl Clock {
         Ok(())
     }
 
-    /// The seconds of each kernel since the last call.
-    pub fn take(&self) -> Result<BTreeMap<Arc<str>, f64>> {
-        let mut seconds = BTreeMap::new();
+    /// The seconds of each launch of each kernel since the last call.
+    pub fn take(&self) -> Result<BTreeMap<Arc<str>, Vec<f64>>> {
+        let mut seconds = BTreeMap::<_, Vec<_>>::new();
         for (name, [start, end]) in self.marks.lock().unwrap().drain(..) {
-            *seconds.entry(name).or_default() += self.driver.seconds(&start, &end)?;
+            seconds.entry(name).or_default().push(self.driver.seconds(&start, &end)?);
         }
         Ok(seconds)
     }

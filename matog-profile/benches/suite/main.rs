@@ -25,7 +25,7 @@ use self::support::{Report, median};
 const SUBJECT: &str = "subject";
 
 /// Each program's versions take turns for about this long, and within these counts.
-const SECONDS: f64 = 25.0;
+const SECONDS: f64 = 20.0;
 const ROUNDS: std::ops::RangeInclusive<usize> = 7..=41;
 
 fn scale(program: &Program, backend: Backend) -> Scale {
@@ -64,31 +64,55 @@ fn profile(program: &Program, version: usize, work: &Path) -> Result<(PathBuf, f
     Ok((plan, start.elapsed().as_secs_f64()))
 }
 
-/// One version's seconds in each round, by kernel.
+/// One version's seconds in each round, by kernel and launch.
 #[derive(Default)]
-struct Times(Vec<BTreeMap<Arc<str>, f64>>);
+struct Times(Vec<BTreeMap<Arc<str>, Vec<f64>>>);
+
+/// The seconds of each round, and of one in which nothing was disturbed.
+struct Series {
+    rounds: Vec<f64>,
+    least: f64,
+}
+
+impl From<&Vec<f64>> for Series {
+    fn from(rounds: &Vec<f64>) -> Self {
+        Self { least: rounds.iter().copied().fold(f64::INFINITY, f64::min), rounds: rounds.clone() }
+    }
+}
 
 impl Times {
-    fn of(&self, counts: impl Fn(&str) -> bool) -> Vec<f64> {
-        let sum = |round: &BTreeMap<Arc<str>, f64>| {
-            round.iter().filter(|(name, _)| counts(name)).map(|(_, s)| s).sum()
+    /// Every round makes the same launches, so the least time is taken for each launch by itself.
+    fn of(&self, counts: impl Fn(&str) -> bool) -> Series {
+        let launches = |round: &BTreeMap<Arc<str>, Vec<f64>>| {
+            Vec::from_iter(round.iter().filter(|(name, _)| counts(name)).flat_map(|(_, each)| each).copied())
         };
-        self.0.iter().map(sum).collect()
+        let rounds = Vec::from_iter(self.0.iter().map(launches));
+        assert!(rounds.iter().all(|round| round.len() == rounds[0].len()), "the rounds differ");
+        let least = |launch: usize| rounds.iter().map(|round| round[launch]).fold(f64::INFINITY, f64::min);
+        Series {
+            least: (0..rounds[0].len()).map(least).sum(),
+            rounds: rounds.iter().map(|round| round.iter().sum()).collect(),
+        }
     }
 
-    fn whole(&self) -> Vec<f64> {
+    fn whole(&self) -> Series {
         self.of(|_| true)
     }
 }
 
-/// The median of the rounds' speeds against a baseline, which is printed with its quartiles.
-fn speed(label: &str, own: &[f64], baseline: &[f64]) -> f64 {
-    let mut ratios = Vec::from_iter(own.iter().zip(baseline).map(|(own, baseline)| baseline / own));
+/// The undisturbed speed against a baseline. It is printed with the quartiles of the whole rounds' ratios.
+fn speed(label: &str, own: &Series, baseline: &Series) -> f64 {
+    let mut ratios =
+        Vec::from_iter(own.rounds.iter().zip(&baseline.rounds).map(|(own, baseline)| baseline / own));
     ratios.sort_by(f64::total_cmp);
-    let [low, middle, high] = [1, 2, 3].map(|quarter| ratios[quarter * ratios.len() / 4]);
-    let [own, baseline] = [own, baseline].map(|seconds| 1e3 * median(seconds.iter().copied()));
-    eprintln!("  {label:36} {middle:6.3} ({low:.3} to {high:.3})  {own:8.2} ms against {baseline:8.2}");
-    middle
+    let [low, high] = [1, 3].map(|quarter| ratios[quarter * ratios.len() / 4]);
+    let middle = median(ratios);
+    let [own, baseline] = [own, baseline].map(|series| 1e3 * series.least);
+    let speed = baseline / own;
+    eprintln!(
+        "  {label:36} {speed:6.3}  {own:8.2} ms against {baseline:8.2}  rounds: {low:.2} {middle:.2} {high:.2}"
+    );
+    speed
 }
 
 struct Outcome {
@@ -155,15 +179,9 @@ fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<Outc
     }
     let against = |hand: usize| {
         let [with_plan, plain, _] = &hands[hand];
-        let faster = [with_plan, plain]
-            .map(Times::whole)
-            .into_iter()
-            .min_by(|a, b| median(a.clone()).total_cmp(&median(b.clone())));
-        speed(
-            &format!("tuned against hand-written {}", program.layout(hand)),
-            &own.whole(),
-            &faster.unwrap_or_default(),
-        )
+        let [first, second] = [with_plan, plain].map(Times::whole);
+        let faster = if first.least < second.least { first } else { second };
+        speed(&format!("tuned against hand-written {}", program.layout(hand)), &own.whole(), &faster)
     };
     let speeds = [0, 1, 2].map(against);
     Ok(Outcome {

@@ -127,9 +127,17 @@ pub fn compare(driver: &Arc<dyn Driver>, report: &mut Report) -> Result<()> {
                 rust.push(start.elapsed().as_secs_f64());
             }
         }
-        vs_copy = vs_copy.min(speed(&format!("{name} against a copy of its bytes"), &own, &copy));
+        vs_copy = vs_copy.min(speed(
+            &format!("{name} against a copy of its bytes"),
+            &(&own).into(),
+            &(&copy).into(),
+        ));
         if !rust.is_empty() {
-            vs_rust = vs_rust.min(speed(&format!("{name} against Rust on soa-rs"), &own, &rust));
+            vs_rust = vs_rust.min(speed(
+                &format!("{name} against Rust on soa-rs"),
+                &(&own).into(),
+                &(&rust).into(),
+            ));
         }
     }
     report.figure("streaming_vs_copy_worst", vs_copy, Some(0.85));

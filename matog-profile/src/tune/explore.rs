@@ -159,8 +159,8 @@ pub(super) fn polish(lab: &mut Lab, job: &mut Job, layouts: &[Layout], strategy:
     let borrowed =
         job.ranking().first().map(|(best, _)| Variant { settings: best.settings.clone(), ..plain.clone() });
     let knobs = job.knobs.settings_around(plain.clone());
-    let effort =
-        Effort { strategy, budget: POLISH_BUDGET, patience: usize::MAX, deadline: None, is_polish: true };
+    let budget = if job.is_slight { 1 } else { POLISH_BUDGET };
+    let effort = Effort { strategy, budget, patience: usize::MAX, deadline: None, is_polish: true };
     explore(lab, job, &knobs, [plain.clone()].into_iter().chain(borrowed).collect(), effort)?;
     let mut news = job.measured.len() > count;
     loop {

@@ -25,6 +25,8 @@ pub(super) struct Job<'a> {
     pub goal: Goal,
     /// The variants that the search may try.
     pub share: Shard,
+    /// It takes too little of its run's time for a search to pay.
+    pub is_slight: bool,
 }
 
 /// How often a variant is timed when it is first seen, and before it may be chosen.
@@ -43,6 +45,20 @@ impl Job<'_> {
             Some(&[_, seconds]) if seconds > LONG_SECONDS => Rounds { survey: 3, confirmed: 8, patience: 4 },
             _ => Rounds { survey: 5, confirmed: 15, patience: 6 },
         }
+    }
+
+    /// A variant that is timed in place of a long and slow base, with its time over the base's.
+    pub fn pacer(&self) -> Option<(Variant, f64)> {
+        let timed = self.measured.iter().filter_map(|m| Some((&m.variant, m.outcome.as_ref().ok()?)));
+        let steady = timed.filter(|(_, timing)| timing.rounds.len() >= self.rounds().survey);
+        // Following each new leader would add up their luck, so the pacer changes only for twice the speed.
+        let mut pacer = (&self.base, 1.0);
+        for (variant, timing) in steady {
+            if timing.ratio() < pacer.1 / 2.0 {
+                pacer = (variant, timing.ratio());
+            }
+        }
+        (pacer.1 < 1.0 && base_seconds(&self.measured) > LONG_SECONDS).then(|| (pacer.0.clone(), pacer.1))
     }
 
     pub fn name(&self) -> &str {

@@ -190,7 +190,13 @@ impl Lab {
                 }
             }
             let leader = job.ranking().first().map_or(1.0, |(_, timing)| timing.ratio());
-            self.race(job, &right, job.rounds().survey, Some(leader).filter(|_| !job.goal.needs_energy()))?;
+            self.race(
+                job,
+                &right,
+                job.rounds().survey,
+                Some(leader).filter(|_| !job.goal.needs_energy()),
+                true,
+            )?;
         }
         Ok(())
     }
@@ -202,12 +208,14 @@ impl Lab {
         variants: &[Variant],
         rounds: usize,
         leader: Option<f64>,
+        may_pace: bool,
     ) -> Result<()> {
         if variants.is_empty() {
             return Ok(());
         }
-        let request =
-            Request::Race { sample: job.sample.id.clone(), variants: variants.to_vec(), rounds, leader };
+        let (sample, pacer) = (job.sample.id.clone(), job.pacer().filter(|_| may_pace).map(Box::new));
+        let is_paced = pacer.is_some();
+        let request = Request::Race { sample, variants: variants.to_vec(), rounds, leader, pacer };
         match (self.worker().ask::<Vec<Vec<[f64; 2]>>>(&request)?, variants) {
             (Ok(timings), _) => variants.iter().zip(timings).try_for_each(|(variant, mut rounds)| {
                 if *variant == job.base {
@@ -218,9 +226,13 @@ impl Lab {
                 timing.rounds.extend(rounds);
                 self.record(job, variant, Ok(timing))
             }),
+            // The fault may be the pacer's.
+            (Err(_), _) if is_paced => self.race(job, variants, rounds, leader, false),
             (Err(failure), [variant]) => self.record(job, variant, Err(failure)),
             // One of them fails only now and then, or they do not fit in memory together.
-            (Err(_), _) => variants.chunks(1).try_for_each(|variant| self.race(job, variant, rounds, leader)),
+            (Err(_), _) => {
+                variants.chunks(1).try_for_each(|variant| self.race(job, variant, rounds, leader, false))
+            }
         }
     }
 
@@ -250,7 +262,7 @@ impl Lab {
         let brief: Vec<_> = variants.iter().filter(brief).cloned().collect();
         for batch in brief.chunks(BATCH) {
             self.progress.set_message(format!("{}: confirming", job.name()));
-            self.race(job, batch, enough, None)?;
+            self.race(job, batch, enough, None, true)?;
         }
         Ok(news || !brief.is_empty())
     }

@@ -29,6 +29,9 @@ const BUDGET: usize = 150;
 const MINOR_SHARE: f64 = 0.02;
 const MINOR_BUDGET: usize = 12;
 
+/// One with less than this share of its own run gets only the fixed layouts, and no search for its settings.
+const SLIGHT_SHARE: f64 = 0.005;
+
 /// How often the schedule is solved again after its variants have been measured further.
 const REVISIONS: usize = 6;
 
@@ -65,6 +68,12 @@ pub(super) fn run(lab: &mut Lab, workload: &Workload, options: Limits, is_detail
         lab.progress.inc(1);
     }
     jobs.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
+    let mut totals = HashMap::<_, f64>::new();
+    jobs.iter().for_each(|job| *totals.entry(&job.sample.id.capture).or_default() += job.weight());
+    if options.budget.is_none() && options.seconds.is_none() && options.strategy == Strategy::Guided {
+        jobs.iter_mut()
+            .for_each(|job| job.is_slight = job.weight() < SLIGHT_SHARE * totals[&job.sample.id.capture]);
+    }
     search(lab, &mut jobs, options)?;
 
     let mut market = Market::recall(lab, &jobs)?;
@@ -191,6 +200,7 @@ fn start<'a>(
         measured,
         goal: lab.goal.clone(),
         share,
+        is_slight: false,
     };
     job.score();
     lab.measure(&mut job, [base])?;
@@ -240,6 +250,7 @@ fn search(lab: &mut Lab, jobs: &mut [Job], options: Limits) -> Result<()> {
         let (budget, patience) = match (options.budget, options.seconds, options.strategy) {
             (Some(budget), ..) => (budget as usize, usize::MAX),
             (_, Some(_), _) | (.., Strategy::Exhaustive) => (usize::MAX, usize::MAX),
+            _ if job.is_slight => (1, usize::MAX),
             _ if job.weight() < MINOR_SHARE * total => (MINOR_BUDGET, usize::MAX),
             _ if job.goal.objectives.len() > 1 => (FRONT_BUDGET, usize::MAX),
             (.., Strategy::Guided) => (BUDGET, job.rounds().patience * knobs.count().max(3)),

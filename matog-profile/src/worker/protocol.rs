@@ -32,7 +32,14 @@ pub(crate) enum Request {
     /// `()`. Runs the variant once, and compares its output.
     Check(SampleId, Box<Variant>),
     /// `Vec<Vec<[f64; 2]>>`: the rounds of each variant.
-    Race { sample: SampleId, variants: Vec<Variant>, rounds: usize, leader: Option<f64> },
+    /// A `pacer` is timed in the base's place, and comes with its time over the base's.
+    Race {
+        sample: SampleId,
+        variants: Vec<Variant>,
+        rounds: usize,
+        leader: Option<f64>,
+        pacer: Option<Box<(Variant, f64)>>,
+    },
     /// `f64`: the joules of one launch.
     Energy(SampleId, Box<Variant>),
     /// `Vec<Option<f64>>`: the seconds to convert one of the sample's arrays, for each pair from and to.

@@ -1,10 +1,13 @@
 //! The order in which variants are timed.
 
-use crate::measurement::{Timing, median};
+use crate::measurement::{LONG_SECONDS, Timing, median};
 
 /// After this many rounds, a variant that is this much slower than the leader is dropped.
 const TRIAL_ROUNDS: usize = 3;
 const HOPELESS: f64 = 1.5;
+
+/// No noise makes a long launch this much slower, so one round is enough to drop it.
+const FAR_BEHIND: f64 = 3.0;
 
 /// Times `count` variants in interleaved rounds, each of which starts and ends with the base. Returns each
 /// variant's [`Timing::rounds`].
@@ -24,9 +27,10 @@ pub(super) fn race<E>(
         let after = time(None)?;
         let base = median([std::mem::replace(&mut before, after), after]);
         running.iter().zip(times).for_each(|(&variant, own)| timings[variant].rounds.push([own, base]));
-        if let Some(leader) = leader.filter(|_| round >= TRIAL_ROUNDS) {
+        if let Some(leader) = leader.filter(|_| round >= TRIAL_ROUNDS || base > LONG_SECONDS) {
             let leader = timings.iter().map(Timing::ratio).fold(leader, f64::min);
-            running.retain(|&variant| timings[variant].ratio() <= HOPELESS * leader);
+            let margin = if round >= TRIAL_ROUNDS { HOPELESS } else { FAR_BEHIND };
+            running.retain(|&variant| timings[variant].ratio() <= margin * leader);
         }
         if running.is_empty() {
             break;
@@ -44,12 +48,15 @@ mod tests {
     #[test]
     fn variants_interleave_and_a_hopeless_one_is_dropped() {
         let mut order = String::new();
-        let rounds = race(3, 5, Some(1.0), |variant| {
-            order += variant.map_or("-", |variant| ["a", "b", "c"][variant]);
-            Ok::<_, ()>(variant.map_or(2.0, |variant| [1.0, 1.4, 1.6][variant]))
+        let rounds = race(4, 5, Some(1.0), |variant| {
+            order += variant.map_or("-", |variant| ["a", "b", "c", "d"][variant]);
+            Ok::<_, ()>(variant.map_or(2.0, |variant| [1.0, 1.4, 1.6, 3.1][variant]))
         });
-        assert_eq!(order, "-abc-cba-abc-ba-ab-");
-        assert_eq!(rounds.unwrap(), [vec![[1.0, 2.0]; 5], vec![[1.4, 2.0]; 5], vec![[1.6, 2.0]; 3]]);
+        assert_eq!(order, "-abcd-cba-abc-ba-ab-");
+        assert_eq!(
+            rounds.unwrap(),
+            [vec![[1.0, 2.0]; 5], vec![[1.4, 2.0]; 5], vec![[1.6, 2.0]; 3], vec![[3.1, 2.0]]]
+        );
     }
 
     #[test]

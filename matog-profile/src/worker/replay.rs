@@ -248,9 +248,12 @@ impl<'a> Replay<'a> {
         // Said once, since waking the tuner between trials would disturb them.
         (self.report)(Reply::Running(self.base_seconds.map(|seconds| 2.0 * seconds)));
         let least = if self.base_seconds > Some(LONG_SECONDS) { 1 } else { *TRIALS.start() };
-        let mut times = Vec::new();
-        while times.len() < least || times.len() < *TRIALS.end() && times.iter().sum::<f64>() < TRIAL_SECONDS
-        {
+        let (mut times, start) = (Vec::new(), Instant::now());
+        // Restoring large arrays can take far longer than a small launch on them.
+        let has_time = |times: &[f64]| {
+            times.iter().sum::<f64>() < TRIAL_SECONDS && start.elapsed().as_secs_f64() < 3.0 * TRIAL_SECONDS
+        };
+        while times.len() < least || times.len() < *TRIALS.end() && has_time(&times) {
             self.restore(variant)?;
             times.push(timer.time(|| self.launch(&self.kernel, variant))?);
         }

@@ -130,13 +130,15 @@ impl<'a> Server<'a> {
                 Some(difference) => return Ok(Err(Failure::new(FailureKind::Wrong, difference))),
                 None => Value::Null,
             },
-            Request::Race { sample, variants, rounds, leader } => {
+            Request::Race { sample, variants, rounds, leader, pacer } => {
                 let (replay, timer) = self.load(sample)?;
-                replay.keep_only(&variants);
+                let (pacer, ratio) = pacer.map_or_else(|| (replay.base.clone(), 1.0), |pacer| *pacer);
+                replay.keep_only(&[&variants[..], std::slice::from_ref(&pacer)].concat());
                 replay.establish()?;
-                let base = replay.base.clone();
-                json!(race(variants.len(), rounds, leader, |i| replay
-                    .time(i.map_or(&base, |i| &variants[i]), timer))?)
+                json!(race(variants.len(), rounds, leader, |i| match i {
+                    Some(i) => replay.time(&variants[i], timer),
+                    None => replay.time(&pacer, timer).map(|seconds| seconds / ratio),
+                })?)
             }
             Request::Energy(id, variant) => {
                 let (replay, _) = self.load(id)?;

@@ -86,6 +86,8 @@ impl SystemCompiler {
             // A bounds check must leave the threads' loop however long the kernel is, and the end of a local
             // array's life must not count as a branch there. Either would keep it from being vectorised.
             found.tuning.extend(["--param=max-unswitch-insns=3000", "-fstack-reuse=none"].map(String::from));
+            // Otherwise GCC turns the addresses of masked accesses into integers, and forgets `__restrict__`.
+            found.tuning.push("-fwrapv-pointer".into());
         }
         found.identity =
             Digest::of(&(&found.command, &macros, FLAGS, LINK, &found.tuning, HEADERS)).to_string();
