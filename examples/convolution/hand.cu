@@ -9,8 +9,8 @@ template <int Side> struct RECORD(16) Pixels {
 __global__ void convolve(matog::Array<Pixel, 2> auto in_, matog::Array<Pixel, 2> auto out_) {
     const Pixels<COUNT + SIDE - 1>* __restrict__ in = RAW(in_);
     Pixels<COUNT>* __restrict__ out = RAW(out_);
-    const long long x = matog::index(), y = matog::index_y() * TILE, side = out_.extent(0);
-    if (x >= side || y >= side) return;
+    const long long x = matog::index(), y = matog::index_y() * TILE, side = out_.extent(1);
+    if (x >= side || y >= out_.extent(0)) return;
     float sums[TILE][4] = {};
 #pragma unroll UNROLL
     for (int column = 0; column < SIDE; ++column) {
