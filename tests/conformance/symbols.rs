@@ -132,4 +132,9 @@ fn variables_are_found_however_they_are_declared(target: Target) {
         .unwrap();
     }
     assert_eq!(device.read_symbol::<Mixed>(&source, "own").unwrap(), [Mixed { flag: 9, value: 546_422.5 }]);
+    assert_fails(
+        device.set_symbol(&source, "own", &[2.0_f32, 0.5]),
+        Invalid,
+        &["structs of 16 bytes", "has 8"],
+    );
 }

@@ -1,5 +1,6 @@
 //! `matog merge`: joins the measurements of shards and devices, and plans for them all.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -51,6 +52,20 @@ pub(super) fn merge(directory: &Directory, options: &MergeOptions) -> Result<()>
         .iter()
         .zip(&paths)
         .try_for_each(|(part, path)| store.absorb(part).with_context(|| path.display().to_string()))?;
+    // A shard's file is `DEVICE-I-of-N.sqlite`.
+    let names = Vec::from_iter(paths.iter().filter_map(|path| path.file_stem()?.to_str()));
+    let sets = names.iter().filter_map(|name| {
+        Some((name.split_once('-')?.0, name.rsplit_once("-of-")?.1.parse::<usize>().ok()?))
+    });
+    for (device, count) in BTreeSet::from_iter(sets) {
+        if let Some(number) =
+            (1..=count).find(|number| !names.contains(&&*format!("{device}-{number}-of-{count}")))
+        {
+            eprintln!(
+                "warning: shard {number}/{count} is not among the parts, so the plan may lack its work"
+            );
+        }
+    }
     eprintln!("merged {} file(s)", parts.len());
     replan(directory, &options.plan, None).map(drop)
 }

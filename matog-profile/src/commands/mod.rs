@@ -172,7 +172,10 @@ impl Action {
                 options.check().and_then(|()| tune(&directory, &options, shard))
             }
             Self::Report { place, options } => report(&Directory::open(&place.dir)?, &options),
-            Self::Merge { place, options } => merge(&Directory::open(&place.dir)?, &options),
+            Self::Merge { place, options } => {
+                let advice = "a merge needs the parts' captures, so name one part's directory or a copy of it with --dir";
+                merge(&Directory::open(&place.dir).context(advice)?, &options)
+            }
             Self::Analyze(options) => analyze(&options),
             Self::Compare { plan, runs, json, command } => compare(&command, &plan, runs, json),
             Self::Replay(options) => replay(&options),

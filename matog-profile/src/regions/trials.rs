@@ -67,7 +67,9 @@ fn mismatch(first: &Visit, visit: &Visit) -> Option<String> {
     first.outputs.iter().zip(&visit.outputs).find_map(|(first, own)| {
         match first.records.len() == own.records.len() {
             true => Some(
-                own.name.clone() + &difference(&own.schema, &first.records, &own.records, own.tolerance)?,
+                own.name.clone()
+                    + &difference(&own.schema, &first.records, &own.records, own.tolerance)?
+                    + " as with the first values",
             ),
             false => Some(format!("`{}` has another length", own.name)),
         }
@@ -237,7 +239,7 @@ pub(crate) fn explore(
     budget: u32,
 ) -> Result<Option<NamedTempFile>> {
     let command = Digest::of(&command_bytes(&options.command));
-    let regions = BTreeSet::from_iter(
+    let mut regions = BTreeSet::from_iter(
         first.iter().filter(|visit| !visit.choices.is_empty()).map(|visit| visit.name.clone()),
     );
     let mut kept = tuning.regions()?;
@@ -282,8 +284,19 @@ pub(crate) fn explore(
             next = all.next(region);
         }
     }
+    // A name may be a choice that only some values lead to, so a wrong one shows only now.
+    for (first, _) in all.records.values() {
+        let is_unknown =
+            |name: &&str| all.knobs.get(&first.name).is_none_or(|made| !made.contains_key(*name));
+        if let Some(name) = first.restricted().find(is_unknown).filter(|_| regions.remove(&first.name)) {
+            eprintln!(
+                "warning: region `{}` is not tuned, since a restriction names `{name}`, which it never chose",
+                first.name
+            );
+        }
+    }
     let mut trials = std::mem::take(&mut all.trials);
-    trials.retain(|trial| all.is_promising(trial));
+    trials.retain(|trial| regions.contains(&trial.region) && all.is_promising(trial));
     for Trial { region, forced, outcome } in trials.iter().cycle().take(ROUNDS * trials.len()) {
         if let Some((plan, _)) = outcome {
             let outcome = all.run(plan.path(), |_| ())?;

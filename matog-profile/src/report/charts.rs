@@ -68,7 +68,7 @@ pub(super) fn timeline(lives: &[Life], layouts: &[&str]) -> Result<String> {
         for (row, Life { name, spans }) in lives.iter().enumerate() {
             let (x, y) = chart.backend_coord(&(0, row as f64 + 0.5));
             area.draw_text(
-                &shortened(name, 20),
+                &shortened(name, 18),
                 &font().pos(Pos::new(HPos::Right, VPos::Center)),
                 (x - 8, y),
             )?;
@@ -101,18 +101,22 @@ pub(super) fn knob(kernel: &Kernel, name: &str) -> Result<String> {
     rows.truncate(MAX_VALUES);
     // One very slow variant would squeeze all the others into a corner.
     let most = 1.1 * rows.iter().map(|(_, times)| times[0]).fold(3.0 * measured[0].1, f64::max);
-    svg((350, 50 + 20 * rows.len() as u32), |area| {
+    let label = |value: &serde_json::Value| {
+        shortened(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), 60)
+    };
+    // A grouping's name needs the room of two charts.
+    let extra = if rows.iter().any(|(value, _)| label(value).len() > 19) { 358 } else { 0 };
+    svg((350 + extra, 50 + 20 * rows.len() as u32), |area| {
         let mut chart = ChartBuilder::on(area);
-        chart.margin_left(150).margin_right(15).x_label_area_size(42);
+        chart.margin_left(150 + extra).margin_right(15).x_label_area_size(42);
         let mut chart = chart.build_cartesian_2d(0.0..most, rows.len() as f64..0.0)?;
         let mut mesh = chart.configure_mesh();
         mesh.disable_mesh().disable_y_axis().x_labels(4).label_style(font()).x_desc("ms").draw()?;
         for (row, (value, times)) in rows.iter().enumerate() {
-            let (label, y) =
-                (value.as_str().map_or_else(|| value.to_string(), str::to_owned), row as f64 + 0.5);
+            let y = row as f64 + 0.5;
             let (left, middle) = chart.backend_coord(&(0.0, y));
             area.draw_text(
-                &shortened(&label, 21),
+                &label(value),
                 &font().pos(Pos::new(HPos::Right, VPos::Center)),
                 (left - 6, middle),
             )?;

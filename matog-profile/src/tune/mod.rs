@@ -177,13 +177,13 @@ pub(crate) fn conclusions(
         goals.push((key, goal));
         all.extend((!tuned.is_empty()).then_some(tuned));
     }
-    ensure!(!all.is_empty(), "nothing that is captured has been measured; run `matog tune` first");
     for id in points.unwrap_or_default() {
         ensure!(
             goals.iter().any(|(_, goal)| goal.points.contains(id)),
-            "no front has a point `{id}`; `matog report` lists them"
+            "no front has a point `{id}`; `matog report` lists those of a profile with `--objective time,energy`"
         );
     }
+    ensure!(!all.is_empty(), "nothing that is captured has been measured; run `matog tune` first");
     goals
         .iter()
         .filter(|_| points.is_some())

@@ -28,5 +28,7 @@ fn each_input_gets_its_best_right_value(sandbox: &Sandbox) {
 fn the_trials_keep_to_their_budget(sandbox: &Sandbox) {
     let outcome = sandbox.run("matog profile --trials 2 -- ./chooser 100").ends(0, &[]);
     assert_eq!(outcome.text.matches("running again").count(), 2);
+    let misspelt = sandbox.run("matog profile --trials 2 --dir other -- ./chooser 13");
+    assert!(!misspelt.ends(0, &["not tuned", "names `GROPUS`"]).text.contains("Region `sum`"));
     sandbox.run("matog capture -- ./chooser 100").ends(0, &["only `matog profile`"]);
 }

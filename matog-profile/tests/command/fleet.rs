@@ -39,6 +39,10 @@ fn shards_split_the_work_and_merge_into_one_plan(sandbox: &Sandbox) {
         "{counts:?}; only the base is in both"
     );
 
+    sandbox.run("cp -R .matog half").ends(0, &[]);
+    sandbox
+        .run(&format!("matog merge --dir half {}", files[0].display()))
+        .ends(0, &["shard 2/2 is not among"]);
     let merged = |words: &str| {
         let _ = std::fs::remove_file(sandbox.path("matog.plan"));
         sandbox.run(&format!("matog merge {words}")).ends(0, &["V=5"]);
@@ -69,6 +73,8 @@ fn other_captures_are_not_merged(sandbox: &Sandbox) {
     let results = sandbox.results();
     sandbox.run("matog merge other").ends(1, &["other captures", "nothing is merged"]);
     sandbox.run("matog merge absent.sqlite").ends(1, &["absent.sqlite does not exist"]);
+    sandbox.run("matog merge --dir new other").ends(1, &["a copy of it with --dir"]);
+    sandbox.run("matog tune --point 3").ends(1, &["no front has a point `3`", "--objective"]);
     sandbox.run("matog merge first.cu").ends(1, &["first.cu"]);
     assert_eq!(sandbox.results(), results);
 }

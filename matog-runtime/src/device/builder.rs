@@ -230,7 +230,7 @@ impl DeviceBuilder {
             (runnable.max_by_key(|bundle| bundle.features.len()), self.strict && !architectures.is_empty());
         ensure!(
             !is_all || bundle.is_some(),
-            "in strict mode, the plan's code must run on `{}`, but it is for {}",
+            "in strict mode, the plan's code must run on `{}`, but it is for {}; run `matog tune --embed-code` here",
             device.name,
             architectures.join(", ")
         );

@@ -23,6 +23,8 @@ pub(crate) struct Variable {
     pub bytes: usize,
     /// What it consists of, unless that is a struct.
     scalar: Option<Scalar>,
+    /// The bytes of that scalar or struct.
+    unit: usize,
 }
 
 impl Variable {
@@ -32,10 +34,10 @@ impl Variable {
         let mut word = [0_u8; 8];
         // SAFETY: `MATOG_SYMBOL` defines this 64-bit integer.
         unsafe { driver.download(word.as_mut_ptr(), facts, 8) }?;
-        let (bytes, scalar) =
-            ((u64::from_le_bytes(word) >> 8) as usize, Scalar::ALL.get(usize::from(word[0])));
+        let (facts, scalar) = (u64::from_le_bytes(word), Scalar::ALL.get(usize::from(word[0])));
+        let (bytes, unit) = ((facts >> 8) as usize % (1 << 36), (facts >> 44) as usize);
         let address = module.symbol(name)?.filter(|_| bytes > 0);
-        Ok(address.map(|address| Self { address, bytes, scalar: scalar.copied() }))
+        Ok(address.map(|address| Self { address, bytes, scalar: scalar.copied(), unit }))
     }
 
     /// Fails unless this many scalars can be its value, or its start if they need not be `whole`.
@@ -47,6 +49,8 @@ impl Variable {
         }
         let bytes = len * given.size();
         ensure!(bytes == has || bytes < has && !whole, "`{name}` has {has} bytes, and its value has {bytes}");
+        let unit = self.unit.max(1);
+        ensure!(bytes % unit == 0, "`{name}` consists of structs of {unit} bytes, and its value has {bytes}");
         Ok(())
     }
 }

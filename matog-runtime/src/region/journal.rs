@@ -14,6 +14,7 @@ use crate::error::ensure;
 use crate::file::{Digest, Format};
 use crate::plan::Observed;
 use crate::schema::Schema;
+use crate::source::tokens::{Kind, tokenize};
 use crate::sync::lock;
 
 /// Names the directory in which each device leaves its [`Visit`]s.
@@ -65,6 +66,20 @@ impl Visit {
     /// Its name, and its input to a power of two.
     pub fn kind(&self) -> Digest {
         Digest::of(&(&self.name, kind([self.size], &self.observed)))
+    }
+
+    /// The choices that its restrictions name.
+    pub fn restricted(&self) -> impl Iterator<Item = &str> {
+        let tokens = self.restrictions.iter().flat_map(|text| {
+            let tokens = tokenize(text);
+            let is_call = |i: usize| tokens.get(i + 1).is_some_and(|next| next.text == "(");
+            Vec::from_iter(
+                (0..tokens.len())
+                    .filter(|&i| tokens[i].kind == Kind::Word && !is_call(i))
+                    .map(|i| tokens[i].text),
+            )
+        });
+        tokens.filter(|name| !["size", "true", "false"].contains(name))
     }
 
     /// The values that were chosen.

@@ -47,8 +47,8 @@ MATOG_PARTS(float, float) MATOG_PARTS(double, double)
 template <class V, class T>
 concept VectorOf = Parts<Plain<V>>::lanes > 0 && Alike<typename Parts<Plain<V>>::Scalar, T>;
 
-// What the runtime reads of a variable: its size, and below that the number of its scalar as `Scalar::ALL`
-// counts them. An address would be wrong in another module, so a variable that holds one has no size.
+// What the runtime reads of a variable: the size of its scalar or struct, its own size, and the number of its scalar
+// as `Scalar::ALL` counts them. An address would be wrong in another module, so a variable that holds one has no size.
 template <class T> constexpr bool is_pointer = false;
 template <class T> constexpr bool is_pointer<T*> = true;
 template <class T, class... Known> constexpr int position_of = 0;
@@ -57,7 +57,7 @@ constexpr int position_of<T, First, Rest...> = Alike<T, First> ? 0 : 1 + positio
 template <class T, class S = typename Parts<T>::Scalar,
           int Number = position_of<S, bool, signed char, unsigned char, short, unsigned short, int, unsigned, long long,
                                    unsigned long long, float, double>>
-constexpr unsigned long long facts = is_pointer<S> ? 0 : sizeof(T) << 8 | (Number < 11 ? Number : 255);
+constexpr unsigned long long facts = is_pointer<S> ? 0 : (unsigned long long)sizeof(S) << 44 | sizeof(T) << 8 | (Number < 11 ? Number : 255);
 #define MATOG_SYMBOL(name) MATOG_GLOBAL unsigned long long matog_facts_##name = matog::facts<decltype(name)>;
 
 // ---- Where a leaf is
