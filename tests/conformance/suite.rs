@@ -28,7 +28,7 @@ fn counts(instructions: &[String]) -> [usize; 3] {
 fn check(target: Target, name: &str) {
     let program = PROGRAMS.iter().find(|program| program.name == name).unwrap();
     let (run, mut worse) = ((program.prepare)(program.tiny.0), Vec::new());
-    for hand in 0..HANDS.len() {
+    for (hand, layout) in HANDS.iter().enumerate() {
         let builder = || Device::builder().adapt(matog::Adapt::Off).layout(program.layout(hand));
         if target != Target::Sm90 {
             run(&target.open(builder()), program.generated(), true).unwrap();
@@ -43,11 +43,7 @@ fn check(target: Target, name: &str) {
         for ((kernel, generated), (_, by_hand)) in generated.iter().zip(&by_hand) {
             let ([loads, stores, local], most) = (counts(generated), counts(by_hand));
             if !(1..=most[0]).contains(&loads) || stores > most[1] || local > 0 {
-                worse.push(format!(
-                    "`{kernel}` in {}: {:?}, by hand {most:?}",
-                    HANDS[hand],
-                    counts(generated)
-                ));
+                worse.push(format!("`{kernel}` in {layout}: {:?}, by hand {most:?}", counts(generated)));
             }
         }
     }

@@ -9,10 +9,13 @@ use matog::Result;
 /// The name under which conversions, copies and transfers are counted.
 pub const MOVING: &str = "(moving data)";
 
+/// A kernel's name, and the marks around one launch.
+type Interval = (Arc<str>, [Mark; 2]);
+
 #[derive(Clone)]
 pub struct Clock {
     driver: Arc<dyn Driver>,
-    marks: Arc<Mutex<Vec<(Arc<str>, [Mark; 2])>>>,
+    marks: Arc<Mutex<Vec<Interval>>>,
 }
 
 impl Clock {

@@ -31,8 +31,8 @@ pub fn compare() -> Result<f64> {
     for _ in 0..41 {
         // SAFETY: one thread writes the one element.
         own.push(time(&mut || Ok(unsafe { kernel.launch(32, (&mut ours, 1.0_f32)) }?))?);
-        // SAFETY: as above, and these are the kernel's parameters.
         raw.push(time(&mut || {
+            // SAFETY: as above, and these are the kernel's parameters.
             Ok(unsafe { stream.launch_builder(&function).arg(&mut theirs).arg(&1.0_f32).launch(config) }
                 .map(drop)?)
         })?);

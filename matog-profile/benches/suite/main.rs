@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use matog::__private::{Driver, open_driver};
-use matog::{Adapt, Backend, Device, Layout, Source};
+use matog::{Adapt, Backend, Device, Source};
 
 use self::clock::{Clock, MOVING};
 use self::programs::{HANDS, PROGRAMS, Program, Scale};
@@ -125,8 +125,7 @@ struct Outcome {
 fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<Outcome> {
     let (backend, tuned) = (driver.properties().backend, HANDS.len());
     let (plan, profile_seconds) = profile(program, tuned, work)?;
-    let mut versions: Vec<(usize, Option<(PathBuf, Adapt)>, Option<Layout>)> =
-        vec![(tuned, Some((plan, Adapt::Plan)), None)];
+    let mut versions = vec![(tuned, Some((plan, Adapt::Plan)), None)];
     for hand in 0..HANDS.len() {
         let (plan, layout) = (profile(program, hand, work)?.0, Some(program.layout(hand)));
         // The accessors are compared with the same block size and parameters on both sides.

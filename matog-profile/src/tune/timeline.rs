@@ -32,6 +32,9 @@ pub(super) struct Timeline<'a> {
     lives: Vec<Life>,
 }
 
+/// A layout's index, and the steps from and to which an array has it.
+type Span = (u8, [usize; 2]);
+
 impl<'a> Timeline<'a> {
     pub fn new(workload: &'a Workload, jobs: &[Job], market: &Market) -> Self {
         let mut timeline = Self { workload, problem: Problem::default(), lives: Vec::new() };
@@ -142,7 +145,7 @@ impl<'a> Timeline<'a> {
 
     /// The first arrays of the latest run that have a choice: each one's declaration and family, and its layouts
     /// with the steps from and to which it has them.
-    pub fn spans(&self, schedule: &Schedule) -> Vec<(&Declaration, usize, Vec<(u8, [usize; 2])>)> {
+    pub fn spans(&self, schedule: &Schedule) -> Vec<(&Declaration, usize, Vec<Span>)> {
         let mut arrays = BTreeMap::<_, (_, _, Vec<(u8, [usize; 2])>)>::new();
         for (step, (_, used, layouts)) in self.problem.steps(schedule).enumerate() {
             for (&array, &layout) in used.iter().zip(layouts) {

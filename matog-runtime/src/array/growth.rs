@@ -113,8 +113,8 @@ impl RawArray {
                 for start in span.clone().step_by(tiles.len()) {
                     let bytes = &tiles[start % tile.len()..][..tiles.len().min(span.end - start)];
                     // SAFETY: the span lies within its group.
-                    self.context
-                        .timed(|| unsafe { self.context.driver.upload(storage.at(index, start), bytes) })?;
+                    let upload = || unsafe { self.context.driver.upload(storage.at(index, start), bytes) };
+                    self.context.timed(upload)?;
                 }
             }
         }

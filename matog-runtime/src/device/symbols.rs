@@ -50,7 +50,10 @@ impl Variable {
         let bytes = len * given.size();
         ensure!(bytes == has || bytes < has && !whole, "`{name}` has {has} bytes, and its value has {bytes}");
         let unit = self.unit.max(1);
-        ensure!(bytes % unit == 0, "`{name}` consists of structs of {unit} bytes, and its value has {bytes}");
+        ensure!(
+            bytes.is_multiple_of(unit),
+            "`{name}` consists of structs of {unit} bytes, and its value has {bytes}"
+        );
         Ok(())
     }
 }

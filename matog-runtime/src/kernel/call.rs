@@ -103,6 +103,8 @@ pub enum Operand {
     Value(Arc<Schema>, SmallVec<[u8; 64]>),
 }
 
+type ArrayKind = (usize, usize, (bool, Access));
+
 impl Call {
     /// A launch whose arguments are these distinct arrays.
     pub fn on_arrays(size: &[usize], arrays: impl IntoIterator<Item = ArrayShape>) -> Self {
@@ -136,7 +138,7 @@ impl Call {
     }
 
     /// Each argument's type, and for an array its index, rank and window. Then each variable's type.
-    fn kinds(&self) -> impl Iterator<Item = (Digest, Option<(usize, usize, (bool, Access))>)> {
+    fn kinds(&self) -> impl Iterator<Item = (Digest, Option<ArrayKind>)> {
         let arguments = self.operands.iter().map(|operand| match operand {
             Operand::Array(i, window) => {
                 let array = &self.arrays[*i];

@@ -170,8 +170,8 @@ impl Driver for Hip {
 
     unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for both ranges, which outlive the wait below.
-        self.queue
-            .call("download", |hip, stream| unsafe { (hip.hipMemcpyDtoHAsync)(to, from, bytes, stream) })?;
+        let copy = |hip: &Runtime, stream| unsafe { (hip.hipMemcpyDtoHAsync)(to, from, bytes, stream) };
+        self.queue.call("download", copy)?;
         self.queue.synchronize()
     }
 
