@@ -7,6 +7,7 @@ use crate::*;
 cases![
     an_existing_kernel_runs_unchanged,
     slices_values_and_spare_room_reach_the_accessors,
+    a_loop_that_never_waits_stays_near_the_device,
     each_mistake_names_its_cause,
     only_an_application_that_asks_for_it_builds_the_backend,
 ];
@@ -57,6 +58,19 @@ fn slices_values_and_spare_room_reach_the_accessors(target: Target) {
         (0..10).for_each(|i| expected[3 + i] = Particle { mass: -1.5, id: 100, ..expected[49 - i] });
         assert_eq!(p.to_vec().unwrap(), expected);
     }
+}
+
+fn a_loop_that_never_waits_stays_near_the_device(target: Target) {
+    let driver = target.driver().unwrap();
+    let device = Device::builder().adapt(matog::Adapt::Off).open_driver(driver.clone()).unwrap();
+    let text = "kernel void k(global uint* sum, uint turns) { while (turns--) atomic_inc(sum); }";
+    let kernel = device.kernel(&Source::new("k.cl", text), "k").block(1).build().unwrap();
+    let mut sum = device.zeroed::<u32>("sum", 1).unwrap();
+    unsafe { kernel.launch(1, (&mut sum, 20_000_000_u32)) }.unwrap();
+    let slow = driver.mark().unwrap();
+    (0..200).for_each(|_| unsafe { kernel.launch(1, (&mut sum, 1_u32)) }.unwrap());
+    assert!(driver.has_passed(&slow).unwrap());
+    assert_eq!(sum.to_vec().unwrap(), [20_000_200]);
 }
 
 fn each_mistake_names_its_cause(target: Target) {

@@ -36,9 +36,26 @@ fn check<T>(action: &str, outcome: Result<T, impl Into<ClError>>) -> Result<T> {
     })
 }
 
+/// The caller runs ahead of the device by at most twice this many commands.
+const BATCH: u32 = 64;
+
 struct Queue {
     queue: CommandQueue,
     context: Context,
+    /// The length of the batch that is being filled, and the last command of the one before.
+    batch: Mutex<(u32, Option<Event>)>,
+}
+
+impl Queue {
+    /// Counts a queued command, and may wait for an old one. OpenCL sets no limit to a queue, so a loop that
+    /// never waits would fill the host's memory, and its timings would come too late to be of use.
+    fn throttle(&self, command: Event) -> Result<()> {
+        let mut batch = lock(&self.batch);
+        batch.0 = (batch.0 + 1) % BATCH;
+        let old = if batch.0 == 0 { batch.1.replace(command) } else { None };
+        drop(batch);
+        old.map_or(Ok(()), |old| check("finish earlier work", old.wait()))
+    }
 }
 
 /// One device, which is also its own compiler.
@@ -101,8 +118,10 @@ impl OpenCl {
                 block_threads: threads.min(1024),
                 multiprocessor_threads: threads,
             };
-            let (queue, largest) =
-                (Arc::new(Queue { queue, context }), device.max_mem_alloc_size()? as usize);
+            let (queue, largest) = (
+                Arc::new(Queue { queue, context, batch: Mutex::default() }),
+                device.max_mem_alloc_size()? as usize,
+            );
             Ok::<_, ClError>(Self { queue, properties, largest, description, identity })
         };
         check("open its device", open())
@@ -120,7 +139,7 @@ impl OpenCl {
         let blocking = if waits { CL_BLOCKING } else { CL_NON_BLOCKING };
         // SAFETY: the caller's.
         let copy = || unsafe { self.queue.queue.enqueue_svm_mem_cpy(blocking, to, from, bytes, &[]) };
-        if bytes == 0 { Ok(()) } else { check("copy", copy()).map(drop) }
+        if bytes == 0 { Ok(()) } else { self.queue.throttle(check("copy", copy())?) }
     }
 }
 
@@ -170,7 +189,7 @@ impl Driver for OpenCl {
         check("clear memory", unsafe {
             self.queue.queue.enqueue_svm_mem_fill(pointer(to as usize), &[0_u8], bytes, &[])
         })
-        .map(drop)
+        .and_then(|command| self.queue.throttle(command))
     }
 
     unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
@@ -272,7 +291,7 @@ impl Module for Entry {
                 "launch",
                 queue.enqueue_nd_range_kernel(kernel.get(), 3, null(), global.as_ptr(), local.as_ptr(), &[]),
             )
-            .map(drop)
+            .and_then(|command| self.0.throttle(command))
         }
     }
 
