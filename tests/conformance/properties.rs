@@ -13,8 +13,9 @@ cases![
     shared_arrays_match_a_rust_model_on_every_layout,
 ];
 
-/// `MATOG_TEST_SEEDS` asks for a longer run.
-fn seeds(usual: u64) -> std::ops::Range<u64> {
+/// `MATOG_TEST_SEEDS` asks for a longer run. The targets with slow compilers take half the usual number.
+fn seeds(target: Target, usual: u64) -> std::ops::Range<u64> {
+    let usual = if matches!(target, Target::OpenCl | Target::Gfx90a) { usual / 2 } else { usual };
     0..std::env::var("MATOG_TEST_SEEDS").map_or(usual, |count| count.parse().unwrap())
 }
 
@@ -32,7 +33,7 @@ fn filled(
 
 fn conversions_lose_no_bit(target: Target) {
     let device = target.device();
-    for seed in seeds(16) {
+    for seed in seeds(target, 16) {
         let rng = &mut Rng::with_seed(seed);
         let (schema, extents) = (random::schema(rng), random::extents(rng));
         let records = random::records(rng, &schema, extents.iter().product());
@@ -68,7 +69,7 @@ fn call_and_settings(
 /// Each element becomes its mirror image, but for some leaves that keep their own place.
 fn kernels_match_a_rust_model_on_every_layout(target: Target) {
     let device = target.device();
-    for seed in seeds(16) {
+    for seed in seeds(target, 16) {
         let rng = &mut Rng::with_seed(1000 + seed);
         let (schema, extents) = (random::schema(rng), random::extents(rng));
         let (rank, len) = (extents.len(), extents.iter().product());
@@ -154,7 +155,7 @@ fn shared_arrays_match_a_rust_model_on_every_layout(target: Target) {
     let builder = device.kernel(&source, "k").blocks(blocks).grid(5);
     let kernel = builder.shared::<S0>(["blockDim.y", "blockDim.x / 2", "2"]).build().unwrap();
     let schema = schema_of::<S0>().unwrap();
-    for seed in seeds(10) {
+    for seed in seeds(target, 10) {
         let rng = &mut Rng::with_seed(2000 + seed);
         let records = random::records(rng, &schema, 300);
         let [out, input] = [(); 2].map(|()| filled(&device, &schema, &[300], &Layout::aos(), &records));

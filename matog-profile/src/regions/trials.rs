@@ -82,6 +82,8 @@ impl Trials<'_> {
         let (journal, log, start) = (tempfile::tempdir()?, NamedTempFile::new()?, Instant::now());
         let mut command = application(&self.options.command);
         command.env(VISITS_VARIABLE, journal.path()).env("MATOG_PLAN", plan).env("MATOG_ADAPT", "plan");
+        // A failure is reported by the last thing that the program said, which a backtrace would bury.
+        command.env("RUST_BACKTRACE", "0").env("RUST_LIB_BACKTRACE", "0");
         prepare(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen()?));
         let mut child = command.spawn().context("cannot run the program again")?;
         let status = loop {

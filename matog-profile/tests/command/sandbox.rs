@@ -83,6 +83,8 @@ impl Sandbox {
             program => Command::new(program),
         };
         command.args(words).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // No message may be lost in a backtrace.
+        command.env("RUST_BACKTRACE", "1");
         command
     }
 
