@@ -171,10 +171,10 @@ impl World {
         };
         let (mut outcome, mut histories, mut queue) = (Outcome::default(), Vec::new(), VecDeque::new());
         let signatures = [0_usize, 1, 2].map(|kernel| Digest::of(&kernel));
+        let count = self.arrays();
         for (at, step) in self.steps.iter().enumerate() {
             if at % self.lifetime == 0 {
-                histories =
-                    (0..self.arrays()).map(|array| self.bear(&mut policy, &array.to_string())).collect();
+                histories = (0..count).map(|array| self.bear(&mut policy, &array.to_string())).collect();
             }
             let mut unused = Vec::from_iter(histories.iter_mut().map(Some));
             let mut arrays = Vec::from_iter(step.arrays.iter().map(|&array| unused[array].take().unwrap()));
