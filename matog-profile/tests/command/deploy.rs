@@ -9,15 +9,16 @@ use crate::{Sandbox, cases};
 cases![CASES:
     variables_slices_and_spare_room_are_captured,
     a_plan_with_code_needs_no_compiler_and_no_cache,
+    a_layout_that_the_plan_has_no_code_for_is_passed_over,
     strict_mode_refuses_a_plan_that_does_not_match,
 ];
 cases![ON_THE_HOST: code_for_another_cpu_is_never_loaded];
 cases![WITH_NVRTC: code_is_embedded_for_gpus_that_are_not_here];
 
-/// Each is fast in one layout only, and the first only where `V` is 1.
+/// The first is fast only in `aos`, and the second only in other layouts. Each has one fast value of `V`.
 const BODIES: [(&str, &str); 2] = [
     ("first.cu", "if (stride != 8 || V != 1) burn(); p[i].b += 1;"),
-    ("second.cu", "if (stride == 8) burn(); p[i].b *= 2;"),
+    ("second.cu", "if (stride == 8 || V != 0) burn(); p[i].b *= 2;"),
 ];
 const FLAGS: &str = "--free --values 2 --len 100";
 
@@ -82,6 +83,26 @@ fn a_plan_with_code_needs_no_compiler_and_no_cache(sandbox: &Sandbox) {
 
     sandbox.write("first.cu", PLAIN);
     bare(sandbox, &[]).ends(3, &["the plan lacks this code"]);
+}
+
+fn a_layout_that_the_plan_has_no_code_for_is_passed_over(sandbox: &Sandbox) {
+    embed(sandbox, "");
+    let mut plan = Plan::load(&sandbox.path("matog.plan")).unwrap();
+    let section = &mut plan.sections[0];
+    // A layout that nothing was compiled for looks best for `second`.
+    let family = section.families.iter_mut().find(|family| family.layouts.len() > 1).unwrap();
+    family.layouts.push("aosoa4(a)+aosoa8(b)".parse().unwrap());
+    let count = family.layouts.len();
+    family.prices = vec![vec![0.0; count]; count];
+    let second = section.kernels.iter_mut().find(|kernel| kernel.name == "second").unwrap();
+    for outlook in &mut second.sites[0].outlooks[0] {
+        outlook.costs = outlook.costs.iter().map(|cost| cost + 1e-6).chain([0.0]).collect();
+    }
+    plan.save(&sandbox.path("matog.plan")).unwrap();
+    let tuned = json!({ "values": [1, 0], "conversions": 1, "sum": 20_600 });
+    for variables in [&[][..], &[("MATOG_STRICT", "true")], &[("MATOG_ADAPT", "plan")]] {
+        assert_eq!(bare(sandbox, variables).json(), tuned);
+    }
 }
 
 fn strict_mode_refuses_a_plan_that_does_not_match(sandbox: &Sandbox) {

@@ -8,6 +8,7 @@ mod beliefs;
 mod births;
 mod combination;
 mod explore;
+mod foresight;
 mod history;
 mod market;
 mod planned;
@@ -315,14 +316,23 @@ impl Policy {
         }
     }
 
-    /// Notes that the kernel cannot run in these layouts.
-    pub fn condemn(&mut self, site: SiteId, layouts: Combination) {
-        let slots = self.kernels[site.kernel].slots.len();
-        let site = self.at(site);
-        let arm = site.arm(layouts, slots);
+    /// Notes that the code for a move cannot be had, and returns the move to try in its place.
+    pub fn condemn(&mut self, id: SiteId, offer: &Move, arrays: &[&mut History]) -> Option<Move> {
+        let site = &mut self.kernels[id.kernel].sites[id.index];
+        let arm = site.arm(offer.layouts, arrays.len());
         site.arms[arm].broken = true;
         site.explorer.restart();
         site.reconsider();
+        // The next trial must be saved up for, which is delay enough.
+        if offer.reason == Reason::Trial {
+            return None;
+        }
+        let arm = site.arm(layouts(arrays), arrays.len());
+        let substitute = site.substitute(arm, arrays, &self.markets);
+        if substitute.is_none() {
+            site.conclude(true);
+        }
+        substitute
     }
 
     /// Answers a [`Proposal::Vary`] for these arrays.

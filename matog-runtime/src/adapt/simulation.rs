@@ -43,6 +43,8 @@ pub struct World {
     pub lifetime: usize,
     /// The time of each block size, over that of the default.
     pub blocks: Vec<f64>,
+    /// The layouts that there is no code for.
+    pub lacking: Vec<usize>,
 }
 
 #[derive(Debug, Default)]
@@ -68,7 +70,15 @@ fn settings(block: usize) -> Arc<Settings> {
 
 impl World {
     pub fn new(steps: Vec<Step>, price: f64) -> Self {
-        Self { steps, price, noise: 0.1, lag: 0, lifetime: usize::MAX, blocks: vec![1.0] }
+        Self {
+            steps,
+            price,
+            noise: 0.1,
+            lag: 0,
+            lifetime: usize::MAX,
+            blocks: vec![1.0],
+            lacking: Vec::new(),
+        }
     }
 
     fn arrays(&self) -> usize {
@@ -182,7 +192,13 @@ impl World {
             let kernel =
                 policy.kernel("", signatures[step.kernel], vec![(Digest::of(&0), 1); slots.len()], &slots);
             let (site, _) = policy.site(kernel, 0, SIZE);
-            match policy.propose(site, &mut arrays, SIZE.work()) {
+            let mut proposal = policy.propose(site, &mut arrays, SIZE.work());
+            while let Some(Proposal::Convert(offer)) = &proposal
+                && slots.iter().any(|&slot| self.lacking.contains(&offer.layouts.get(slot)))
+            {
+                proposal = policy.condemn(site, offer, &arrays).map(Proposal::Convert);
+            }
+            match proposal {
                 Some(Proposal::Convert(offer)) => {
                     let moving = Vec::from_iter(super::layouts(&arrays).differences(offer.layouts));
                     for &slot in &moving {

@@ -30,6 +30,13 @@ pub(super) struct Arm {
     advice: Advice,
 }
 
+impl Arm {
+    /// What a slot's other layouts would save on one unit of work, as of the latest advice.
+    pub fn lost(&self, slot: usize) -> &Row {
+        &self.advice.slots[slot].lost
+    }
+}
+
 #[derive(Clone, Default)]
 struct Advice {
     is_fresh: bool,
@@ -226,45 +233,24 @@ impl Site {
         self.advise(arm, arrays, markets);
         let (scale, profiled) = (work * self.beliefs.tempo, self.beliefs.now().profiled);
         let seconds = (self.cost(arm).unwrap_or(0.0) * scale) as f32;
-        let (mut planned, mut due) = (Move::none(self.arms[arm].layouts, Reason::Plan), false);
-        for (slot, (array, Counsel { lost, known, .. })) in
-            arrays.iter_mut().zip(&self.arms[arm].advice.slots).enumerate()
-        {
-            let market = &markets[array.market];
-            due |= array.suffer(lost, scale as f32, seconds, market);
+        let mut due = false;
+        for (array, Counsel { lost, known, .. }) in arrays.iter_mut().zip(&self.arms[arm].advice.slots) {
+            due |= array.suffer(lost, scale as f32, seconds, &markets[array.market]);
             if let Some(tally) = array.tally.filter(|_| !profiled) {
                 births.tallies[tally].count(lost, scale as f32, *known);
-            }
-            let outlook = self
-                .outlooks
-                .get(slot)
-                .and_then(|all| all.iter().find(|(previous, _)| *previous == array.previous));
-            // An outlook is above the least, so a small one leaves nothing to gain.
-            let Some((_, ahead)) = outlook.filter(|(_, ahead)| ahead[array.layout] > 0.0) else { continue };
-            let saving = |layout: usize| (ahead[array.layout] - ahead[layout]) * array.elements;
-            let quote = |layout: usize| market.quote(array.layout, layout, array.elements);
-            let pays = |&layout: &usize| {
-                saving(layout) > quote(layout)
-                    && saving(layout).is_finite()
-                    && array.trusts_plan(array.price(market, layout))
-                    && (profiled || lost[layout] >= 0.0)
-            };
-            let net = |&layout: &usize| saving(layout) - quote(layout);
-            if let Some(layout) =
-                array.allowed.members().filter(pays).max_by(|a, b| net(a).total_cmp(&net(b)))
-            {
-                planned.add(slot, layout, saving(layout), array.price(market, layout));
             }
         }
         if self.truce.0 > 0 {
             self.truce.0 -= 1;
             return None;
         }
-        let is_sound = || self.find(planned.layouts).is_none_or(|arm| !self.arms[arm].broken);
-        if planned.layouts != self.arms[arm].layouts && is_sound() {
-            return Some(planned);
-        }
-        due.then(|| self.regretted(arm, arrays, markets)).flatten()
+        self.foreseen(arm, arrays, markets).or_else(|| due.then(|| self.regretted(arm, arrays, markets))?)
+    }
+
+    /// What to convert in place of a move that is broken. It is always to an arm that is not.
+    pub fn substitute(&mut self, arm: usize, arrays: &[&mut History], markets: &[Market]) -> Option<Move> {
+        self.advise(arm, arrays, markets);
+        self.next_best(arm, arrays, markets).or_else(|| self.regretted(arm, arrays, markets))
     }
 
     /// The best alternative whose arrays have, together, lost what it costs.

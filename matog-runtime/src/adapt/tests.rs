@@ -233,3 +233,38 @@ fn a_known_phase_converts_at_its_first_launch_and_an_unknown_one_after_a_round_t
     let brief = World::new(steps(1), 3.9).plan();
     assert_eq!(world.run(false, Some(brief), 0).moves, [(27, Reason::Loss), (47, Reason::Loss)]);
 }
+
+/// Phases of 20 launches that want `soa`, and then either other layout by these costs.
+fn turns(second: [f64; LAYOUTS], count: usize) -> World {
+    let steps = (0..count).flat_map(|turn| phase(turn % 2, [[1.0, 9.0, 9.0], second][turn % 2], 20));
+    World::new(steps.collect(), 3.9)
+}
+
+#[test]
+fn of_layouts_that_tie_the_first_is_taken() {
+    let world = turns([3.0, 1.0, 1.0], 2);
+    assert_eq!(world.run(false, Some(world.plan()), 0).layouts, [1]);
+}
+
+#[test]
+fn a_layout_that_has_no_code_gives_way_to_the_next_best_in_the_same_launch() {
+    for live in [false, true] {
+        let world = World { lacking: vec![1], noise: 0.0, ..turns([3.0, 1.0, 1.1], 4) };
+        let outcome = world.run(live, Some(world.plan()), 0);
+        assert_eq!(outcome.moves, [20, 40, 60].map(|step| (step, Reason::Plan)));
+        assert_eq!(outcome.layouts, [2]);
+    }
+    let world = World { lacking: vec![1], ..turns([3.0, 1.0, 1.0 + 1e-3], 2) };
+    let mut plan = world.plan();
+    plan.kernels.iter_mut().for_each(|kernel| kernel.sites[0].outlooks.clear());
+    let unhindered = turns([3.0, 1.0, 1.0 + 1e-3], 2).run(false, Some(plan.clone()), 0);
+    let outcome = world.run(false, Some(plan), 0);
+    assert_eq!((unhindered.layouts, outcome.layouts), (vec![1], vec![2]));
+    assert_eq!(outcome.moves, unhindered.moves);
+}
+
+#[test]
+fn no_layout_that_has_code_is_taken_unless_it_pays() {
+    let world = World { lacking: vec![1], ..turns([3.0, 1.0, 2.9], 4) };
+    assert_eq!(world.run(false, Some(world.plan()), 0).moves, []);
+}

@@ -95,7 +95,7 @@ impl Steering {
             tracing::warn!(kernel, "the plan does not cover this source and these argument types");
         }
         match proposal {
-            Some(Proposal::Convert(offer)) => self.convert(launch, site, &offer),
+            Some(Proposal::Convert(offer)) => self.convert(launch, site, offer),
             Some(Proposal::Vary { settings, turn, cost }) => self.vary(launch, site, settings, turn, cost),
             None => {}
         }
@@ -125,23 +125,24 @@ impl Steering {
         }
     }
 
-    /// Makes a move, once its code is compiled.
+    /// Makes a move once its code is compiled, or the next best if that code cannot be had.
     #[cold]
-    fn convert(&self, launch: &mut Launch, site: SiteId, offer: &Move) {
+    fn convert(&self, launch: &mut Launch, site: SiteId, mut offer: Move) {
         let Variants { context, program, .. } = &**launch.variants;
         let kernel = &program.spec.name;
-        let log = |error: &Error| tracing::warn!(kernel, %error, "the kernel keeps its arrays' layouts");
-        let moving = match self.arrange(launch, site, offer) {
-            Ok(Some(moving)) => moving,
-            Ok(None) => return,
-            Err(error) => {
-                log(&error);
-                let policy = &mut lock(&context.tuner).policy;
-                if error.is_refusal() {
-                    policy.condemn(site, offer.layouts);
-                }
-                return policy.moved(site, offer, &mut histories(launch.states), &[]);
+        let log = |error: &Error| tracing::warn!(kernel, %error, "a change of layouts is given up");
+        let moving = loop {
+            let error = match self.arrange(launch, site, &offer).inspect_err(log) {
+                Ok(Some(moving)) => break moving,
+                Ok(None) => return,
+                Err(error) => error,
+            };
+            let (policy, arrays) = (&mut lock(&context.tuner).policy, &mut histories(launch.states));
+            if !error.is_refusal() {
+                return policy.moved(site, &offer, arrays, &[]);
             }
+            let Some(substitute) = policy.condemn(site, &offer, arrays) else { return };
+            offer = substitute;
         };
         let (mut done, mut changes) = (Vec::new(), Vec::new());
         for (slot, mapping) in moving {
@@ -157,7 +158,7 @@ impl Steering {
             changes.push(change);
         }
         let mut tuner = lock(&context.tuner);
-        tuner.policy.moved(site, offer, &mut histories(launch.states), &done);
+        tuner.policy.moved(site, &offer, &mut histories(launch.states), &done);
         if !done.is_empty() {
             tuner.decide(
                 Some(kernel),
