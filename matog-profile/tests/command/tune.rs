@@ -105,9 +105,12 @@ fn an_edit_measures_only_the_changed_kernel(sandbox: &Sandbox) {
 }
 
 fn unseen_inputs_get_the_variant_of_those_like_them(sandbox: &Sandbox) {
-    // A hint wants records and one value. Otherwise the best value goes by the size.
-    let body =
-        "p[i].b += 1; if (notes[2] ? V != 2 || stride != 8 : V != (p.size() > 1000) || stride != 4) burn();";
+    // A hint wants records and one value. Otherwise the best value goes by the size, and only `soa` is fast:
+    // if tiles were as fast, noise would choose among them.
+    let body = "
+        p[i].b += 1;
+        bool is_soa = (char*)&p[128].a - (char*)&p[0].a == 128 * 4;
+        if (notes[2] ? V != 2 || stride != 8 : V != (p.size() > 1000) || !is_soa) burn();";
     sandbox.write("first.cu", body);
     let flags = |len, hint| format!("--free --values 3 --len {len} --hint {hint}");
     for (len, hint) in [(100, 0), (300, 0), (3000, 0), (9000, 0), (200, 8), (6000, 9)] {
