@@ -2,6 +2,7 @@
 
 mod client;
 mod compare;
+mod price;
 mod protocol;
 mod race;
 mod replay;

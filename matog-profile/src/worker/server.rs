@@ -11,12 +11,11 @@ use matog_runtime::{Backend, Device, ErrorKind, Kernel, Layout, Source};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
+use super::price::prices;
 use super::protocol::{Machine, Reply, Request, SCRATCH, SampleId, send};
 use super::race::race;
 use super::replay::Replay;
-use crate::measurement::{Failure, FailureKind, median};
-
-const PRICE_ROUNDS: usize = 5;
+use crate::measurement::{Failure, FailureKind};
 
 /// Keeps a GPU busy for about 0.2 ms, while the work to be timed is queued behind it.
 pub const DELAY: &str = "__global__ void delay() {
@@ -159,7 +158,9 @@ impl<'a> Server<'a> {
                 } else {
                     replay.input(array, &Layout::aos())?
                 };
-                json!(prices(&subject, &pairs, timer))
+                // A failure here shows again when the conversion is timed.
+                pairs.par_iter().for_each(|[from, to]| _ = subject.compile_conversion(to, from));
+                json!(prices(&pairs, |layout| timer.time(|| subject.convert(layout)).ok()))
             }
         }))
     }
@@ -182,17 +183,4 @@ fn compile(device: &Device, kernel: &Kernel, call: &Call, variants: &[Variant]) 
         Ok(())
     };
     variants.par_iter().map(|variant| one(variant).err().as_ref().map(failure)).collect()
-}
-
-/// The seconds for each conversion, or `None` where it fails.
-fn prices(array: &RawArray, pairs: &[[Layout; 2]], timer: &Timer) -> Vec<Option<f64>> {
-    // A failure here shows again when the conversion is timed.
-    pairs.par_iter().for_each(|[from, to]| _ = array.compile_conversion(to, from));
-    let time = |[from, to]: &[Layout; 2]| {
-        array.convert(from).ok().and_then(|()| timer.time(|| array.convert(to)).ok())
-    };
-    let rounds: Vec<Vec<_>> = (0..PRICE_ROUNDS).map(|_| pairs.iter().map(time).collect()).collect();
-    (0..pairs.len())
-        .map(|pair| rounds.iter().map(|round| round[pair]).collect::<Option<Vec<_>>>().map(median))
-        .collect()
 }

@@ -1,0 +1,61 @@
+//! Times conversions as a program with recurring phases meets them.
+
+use std::collections::HashMap;
+
+use matog_runtime::Layout;
+
+use crate::measurement::median;
+
+const ROUNDS: usize = 5;
+
+/// The seconds for each conversion, or `None` where it fails. `convert` moves one array to a layout, and
+/// gives the seconds that took.
+///
+/// Only a conversion back to the layout that the array has just left counts, since that one's buffer is
+/// spare. Any other may need a fresh buffer, which costs many times as much, and whether it does depends on
+/// the pairs before it.
+pub(super) fn prices(
+    pairs: &[[Layout; 2]],
+    mut convert: impl FnMut(&Layout) -> Option<f64>,
+) -> Vec<Option<f64>> {
+    let mut timings = HashMap::<_, Vec<_>>::new();
+    for round in 0..ROUNDS {
+        for [from, to] in pairs {
+            // One visit serves both directions.
+            if timings.get(&[from, to]).is_some_and(|timings| timings.len() > round) {
+                continue;
+            }
+            let [reached, turned, there, back] = [to, from, to, from].map(&mut convert);
+            timings.entry([from, to]).or_default().push(reached.and(turned).and(there));
+            timings.entry([to, from]).or_default().push(turned.and(there).and(back));
+        }
+    }
+    let price = |[from, to]: &[Layout; 2]| timings[&[from, to]].iter().copied().collect::<Option<Vec<_>>>();
+    pairs.iter().map(|pair| price(pair).map(median)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_price_includes_a_fresh_buffer_or_outlives_a_failure() {
+        let layouts = ["soa", "aos", "aos@16", "aosoa4"].map(|text| text.parse::<Layout>().unwrap());
+        let all = Vec::from_iter((0..16).map(|i| [i / 4, i % 4]).filter(|[from, to]| from != to));
+        let truth = |[from, to]: [usize; 2]| (10 * from + to) as f64;
+        for pairs in [&all[..], &[[2, 0], [0, 1]]] {
+            let (mut spare, mut current) = (None, 0);
+            let convert = |layout: &Layout| {
+                let to = layouts.iter().position(|other| other == layout).filter(|&to| to != 3)?;
+                let seconds = truth([current, to]) + if spare == Some(to) { 0.0 } else { 1000.0 };
+                if to != current {
+                    (spare, current) = (Some(current), to);
+                }
+                Some(seconds)
+            };
+            let named = Vec::from_iter(pairs.iter().map(|pair| pair.map(|i| layouts[i].clone())));
+            let expected = pairs.iter().map(|&pair| (!pair.contains(&3)).then(|| truth(pair)));
+            assert_eq!(prices(&named, convert), Vec::from_iter(expected));
+        }
+    }
+}
