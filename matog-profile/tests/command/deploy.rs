@@ -40,6 +40,14 @@ fn bare(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Outcome {
     Outcome::of(command.env("MATOG_PLAN", "matog.plan").envs(variables.iter().copied()))
 }
 
+#[track_caller]
+fn assert_runs_as_tuned(sandbox: &Sandbox) {
+    let tuned = json!({ "values": [1, 0], "conversions": 1, "sum": 20_600 });
+    for variables in [&[][..], &[("MATOG_STRICT", "true")], &[("MATOG_ADAPT", "plan")]] {
+        assert_eq!(bare(sandbox, variables).json(), tuned);
+    }
+}
+
 fn variables_slices_and_spare_room_are_captured(sandbox: &Sandbox) {
     // With `step` unset, or the slice at 0, all three would agree.
     let body =
@@ -54,10 +62,7 @@ fn variables_slices_and_spare_room_are_captured(sandbox: &Sandbox) {
 
 fn a_plan_with_code_needs_no_compiler_and_no_cache(sandbox: &Sandbox) {
     embed(sandbox, "");
-    let tuned = json!({ "values": [1, 0], "conversions": 1, "sum": 20_600 });
-    for variables in [&[][..], &[("MATOG_STRICT", "true")], &[("MATOG_ADAPT", "plan")]] {
-        assert_eq!(bare(sandbox, variables).json(), tuned);
-    }
+    assert_runs_as_tuned(sandbox);
     for variable in [("MATOG_ADAPT", "off"), ("MATOG_LAYOUT", "aosoa32")] {
         assert_eq!(bare(sandbox, &[variable]).json()["sum"], 20_600);
     }
@@ -99,10 +104,7 @@ fn a_layout_that_the_plan_has_no_code_for_is_passed_over(sandbox: &Sandbox) {
         outlook.costs = outlook.costs.iter().map(|cost| cost + 1e-6).chain([0.0]).collect();
     }
     plan.save(&sandbox.path("matog.plan")).unwrap();
-    let tuned = json!({ "values": [1, 0], "conversions": 1, "sum": 20_600 });
-    for variables in [&[][..], &[("MATOG_STRICT", "true")], &[("MATOG_ADAPT", "plan")]] {
-        assert_eq!(bare(sandbox, variables).json(), tuned);
-    }
+    assert_runs_as_tuned(sandbox);
 }
 
 fn strict_mode_refuses_a_plan_that_does_not_match(sandbox: &Sandbox) {
