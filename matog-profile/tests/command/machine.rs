@@ -62,7 +62,7 @@ fn an_unusable_gpu_is_an_error_and_no_reason_to_use_the_cpu(sandbox: &Sandbox) {
     sandbox.run("env MATOG_BACKEND=cuda ./subject").ends(3, &["libcuda.so", "MATOG_BACKEND=host"]);
     sandbox.write("driver.cpp", DRIVER);
     for (init, version, code, message) in [
-        (0, 12040, 3, "supports CUDA 12.4, and matog needs 12.8"),
+        (0, 12000, 3, "supports CUDA 12.0, and matog needs 12.2"),
         (0, 13000, 3, "NVRTC (libnvrtc.so) was not found"),
         (803, 13000, 3, "SYSTEM_DRIVER_MISMATCH"),
         // No GPU is visible, so the CPU is right.

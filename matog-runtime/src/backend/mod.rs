@@ -5,6 +5,7 @@ pub mod cuda;
 #[cfg(feature = "hip")]
 mod hip;
 pub mod host;
+mod library;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod toolchain;

@@ -3,7 +3,9 @@
 //! cudarc's owning types are not used: they add event waits to every argument, and matog already
 //! orders all work on one stream.
 
+mod driver;
 mod nvrtc;
+mod versions;
 
 use std::ffi::CString;
 use std::sync::{Arc, OnceLock};
@@ -12,48 +14,21 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result};
 
+pub(super) use self::driver::is_present;
+use self::driver::{check, unavailable};
 pub use self::nvrtc::Nvrtc;
 pub(super) use self::nvrtc::TARGET;
+use self::versions::{Machine, Version};
 use super::{Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties};
 use crate::codegen::Unit;
 use crate::error::ensure;
 use crate::{Error, ErrorKind, Result};
 
-/// The first driver with `cuEventElapsedTime_v2`. cudarc would panic on the missing symbol.
-const OLDEST_DRIVER: i32 = 12080;
+/// The shared memory that a block may have on every GPU, without asking for more.
+const BASIC_SHARED_MEMORY: usize = 48 << 10;
 
-/// Whether this machine has an NVIDIA GPU that the user has not hidden, usable or not.
-pub(super) fn is_present() -> bool {
-    // SAFETY: this only loads NVIDIA's library, whose initialisers have no preconditions.
-    if !unsafe { sys::is_culib_present() } {
-        return std::path::Path::new("/dev/nvidiactl").exists();
-    }
-    match result::init() {
-        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => false,
-        Err(_) => true,
-        Ok(()) => result::device::get_count() != Ok(0),
-    }
-}
-
-fn check<T>(action: &str, outcome: std::result::Result<T, DriverError>) -> Result<T> {
-    outcome.map_err(|DriverError(code)| {
-        let (kind, advice) = match code {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => (ErrorKind::OutOfMemory, ""),
-            CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES => {
-                (ErrorKind::Invalid, "; the kernel needs too many registers for this block size")
-            }
-            CUresult::CUDA_ERROR_INVALID_VALUE => (ErrorKind::Invalid, ""),
-            CUresult::CUDA_ERROR_ILLEGAL_ADDRESS
-            | CUresult::CUDA_ERROR_MISALIGNED_ADDRESS
-            | CUresult::CUDA_ERROR_LAUNCH_FAILED
-            | CUresult::CUDA_ERROR_ASSERT => {
-                (ErrorKind::Fault, "; an earlier kernel faulted, which compute-sanitizer can locate")
-            }
-            _ => (ErrorKind::Fault, ""),
-        };
-        Error::new(kind, format_args!("CUDA could not {action}: {code:?}{advice}"))
-    })
-}
+/// The first architecture whose L1 cache can be traded for shared memory.
+const VOLTA: usize = 70;
 
 /// The stream, which keeps its context alive.
 #[derive(Clone)]
@@ -78,6 +53,7 @@ pub struct Cuda {
     /// Loaded when first needed, which with code in the plan may be never.
     nvrtc: OnceLock<Result<Nvrtc>>,
     architecture: u32,
+    driver_version: Version,
 }
 
 impl Cuda {
@@ -87,26 +63,14 @@ impl Cuda {
 
     /// Works on this stream, or on a new one of the first visible GPU.
     pub(crate) fn open(stream: Option<Arc<CudaStream>>) -> Result<Self> {
-        let unavailable = |cause: String| {
-            Error::new(ErrorKind::Unavailable, format!("{cause}; MATOG_BACKEND=host runs on the CPU instead"))
+        let driver_version = driver::version()?;
+        let stream = match stream {
+            Some(stream) => stream,
+            None => CudaContext::new(0).and_then(|gpu| gpu.new_stream()).map_err(|error| {
+                let cure = driver::cure_for_opening(error);
+                unavailable(format_args!("CUDA could not open the GPU: {:?}; {cure}", error.0))
+            })?,
         };
-        // SAFETY: this only loads NVIDIA's library, whose initialisers have no preconditions.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(unavailable("NVIDIA's driver (libcuda.so) was not found; install it".into()));
-        }
-        let mut version = 0;
-        // SAFETY: the pointer is to a live integer, and every driver has this function.
-        check("read its version", unsafe { sys::cuDriverGetVersion(&mut version) }.result())?;
-        if version < OLDEST_DRIVER {
-            let (major, minor) = (version / 1000, version % 1000 / 10);
-            return Err(unavailable(format!(
-                "NVIDIA's driver supports CUDA {major}.{minor}, and matog needs 12.8; install driver 570 or newer"
-            )));
-        }
-        let stream = stream
-            .map_or_else(|| check("open the GPU", CudaContext::new(0).and_then(|gpu| gpu.new_stream())), Ok);
-        let stream =
-            stream.map_err(|error| unavailable(format!("{error}; see whether `nvidia-smi` works")))?;
         // Its handle names another stream on each thread, so the work would be in no one order.
         ensure!(
             stream.cu_stream() != stream.context().per_thread_stream().cu_stream(),
@@ -124,11 +88,12 @@ impl Cuda {
             architecture: format!("sm_{architecture}"),
             features: vec![format!("sm_{architecture}")],
             memory: check("describe the GPU", context.total_mem())?,
-            shared_memory: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            shared_memory: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+                .max(BASIC_SHARED_MEMORY),
             multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             warp_size: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
             wavefront: 32,
-            carveout: true,
+            carveout: architecture >= VOLTA,
             block_threads: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             multiprocessor_threads: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
         };
@@ -137,7 +102,40 @@ impl Cuda {
             properties,
             nvrtc: OnceLock::new(),
             architecture: architecture as u32,
+            driver_version,
         })
+    }
+
+    /// # Safety
+    ///
+    /// The image is a CUBIN, or PTX that ends in NUL.
+    unsafe fn load_entry(&self, unit: &Unit, image: &[u8]) -> Result<Entry> {
+        use CUfunction_attribute::*;
+        use result::function::{get_function_attribute, set_function_attribute};
+
+        self.queue.enter()?;
+        // SAFETY: the caller vouches for the image, and the context is current.
+        let module = check("load a kernel", unsafe { result::module::load_data(image.as_ptr().cast()) })?;
+        let mut entry = Entry { queue: self.queue.clone(), module, function: std::ptr::null_mut() };
+        // SAFETY: the module is loaded until `entry` drops.
+        let function = unsafe { result::module::get_function(module, c"matog_entry".into()) };
+        entry.function = check("load a kernel", function)?;
+
+        let set = |attribute, value| {
+            // SAFETY: the function is one of the loaded module's.
+            check("configure a kernel", unsafe { set_function_attribute(entry.function, attribute, value) })
+        };
+        if self.properties.shared_memory > BASIC_SHARED_MEMORY {
+            // SAFETY: as above.
+            let fixed =
+                unsafe { get_function_attribute(entry.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) };
+            let dynamic = self.properties.shared_memory as i32 - check("configure a kernel", fixed)?;
+            set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)?;
+        }
+        if let Some(percent) = unit.carveout.filter(|_| self.properties.carveout) {
+            set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, percent.into())?;
+        }
+        Ok(entry)
     }
 }
 
@@ -147,7 +145,8 @@ impl Driver for Cuda {
     }
 
     fn compiler(&self) -> Result<&dyn Compiler> {
-        Ok(self.nvrtc.get_or_init(|| Nvrtc::new(self.architecture)).as_ref().map_err(Error::clone)?)
+        let machine = Machine { architecture: self.architecture, driver: Some(self.driver_version) };
+        Ok(self.nvrtc.get_or_init(|| Nvrtc::for_machine(machine)).as_ref().map_err(Error::clone)?)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
@@ -182,28 +181,15 @@ impl Driver for Cuda {
     }
 
     unsafe fn load(&self, unit: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
-        self.queue.enter()?;
-        // SAFETY: the caller vouches that the image is a CUBIN, and the context is current.
-        let module = check("load a kernel", unsafe { result::module::load_data(image.as_ptr().cast()) })?;
-        let mut entry = Entry { queue: self.queue.clone(), module, function: std::ptr::null_mut() };
-        // SAFETY: the module is loaded until `entry` drops, and the function is its own.
-        let configured = unsafe {
-            use CUfunction_attribute::*;
-            use result::function::{get_function_attribute, set_function_attribute};
-            result::module::get_function(module, c"matog_entry".into()).and_then(|function| {
-                entry.function = function;
-                // Without this, a launch may ask for no more than 48 KiB.
-                let fixed = get_function_attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
-                let dynamic = self.properties.shared_memory as i32 - fixed;
-                set_function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)?;
-                unit.carveout.map_or(Ok(()), |percent| {
-                    let carveout = CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
-                    set_function_attribute(function, carveout, percent.into())
-                })
-            })
-        };
-        check("configure a kernel", configured)?;
-        Ok(Box::new(entry))
+        // SAFETY: the caller vouches that NVRTC made the image.
+        match unsafe { self.load_entry(unit, image) } {
+            Ok(entry) => Ok(Box::new(entry)),
+            Err(error) if error.kind() == ErrorKind::Unavailable => Err(error.context(format_args!(
+                "on sm_{} with a driver of CUDA {}",
+                self.architecture, self.driver_version
+            ))),
+            Err(error) => Err(error),
+        }
     }
 
     fn mark(&self) -> Result<Mark> {
@@ -222,7 +208,12 @@ impl Driver for Cuda {
     }
 
     fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
-        Ok(f64::from(check("read its timer", event(start).elapsed_ms(event(end)))?) / 1e3)
+        check("wait for its timer", event(start).synchronize())?;
+        check("wait for its timer", event(end).synchronize())?;
+        // SAFETY: the marks keep their events alive, and waiting for them made their context current.
+        let milliseconds =
+            unsafe { driver::elapsed_milliseconds(event(start).cu_event(), event(end).cu_event()) }?;
+        Ok(f64::from(milliseconds) / 1e3)
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -1,80 +1,161 @@
-//! Compiles to a CUBIN with NVRTC, which needs no GPU. PTX would be refused by a driver older
-//! than NVRTC.
+//! Compiles with NVRTC, which needs no GPU.
+//!
+//! A machine may have several NVRTCs, of which only one suits its GPU and driver. cudarc would take the first
+//! that it finds, so they are loaded here.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::sync::OnceLock;
 
-use cudarc::nvrtc::{result, sys};
-
+use super::driver;
+use super::versions::{Machine, OLDEST_ARCHITECTURE, Output, Version};
 use crate::backend::Compiler;
+use crate::backend::library::{c_strings, file_of, function_table, pointers};
 use crate::codegen::Unit;
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) const TARGET: &str = include_str!("target.h");
 
-/// C++20 came with 12.0, and room for the parameters of wide structs with 12.1.
-const OLDEST: (i32, i32) = (12, 1);
+/// The `nvrtcResult` for a missing `libnvrtc-builtins.so`.
+const BUILTIN_OPERATION_FAILURE: c_int = 7;
 
-const CURE: &str = "install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc` and put its `lib` \
-                    directory in LD_LIBRARY_PATH; MATOG_BACKEND=host runs on the CPU instead";
+type Handle = *mut c_void;
+
+function_table! {
+    /// One NVRTC. These functions are in every version from 11.2 on.
+    Library {
+        nvrtcVersion(*mut c_int, *mut c_int);
+        nvrtcGetNumSupportedArchs(*mut c_int);
+        nvrtcGetSupportedArchs(*mut u32);
+        nvrtcCreateProgram(*mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
+        nvrtcDestroyProgram(*mut Handle);
+        nvrtcCompileProgram(Handle, c_int, *const *const c_char);
+        nvrtcGetProgramLogSize(Handle, *mut usize);
+        nvrtcGetProgramLog(Handle, *mut u8);
+        nvrtcGetCUBINSize(Handle, *mut usize);
+        nvrtcGetCUBIN(Handle, *mut u8);
+        nvrtcGetPTXSize(Handle, *mut usize);
+        nvrtcGetPTX(Handle, *mut u8);
+    }
+}
+
+/// An NVRTC on the library path.
+struct Installed {
+    library: Library,
+    version: Version,
+    architectures: Vec<u32>,
+}
+
+impl Installed {
+    /// `None` where there is no such library, or it is a toolkit's stub, whose every function fails.
+    fn load(name: &str) -> Option<Self> {
+        // SAFETY: NVIDIA's library has no preconditions for loading, and the types are those of `nvrtc.h`.
+        let library = unsafe { Library::load(name) }.ok()?;
+        let mut version = Version { major: 0, minor: 0 };
+        // SAFETY: both pointers are to live integers.
+        check(unsafe { (library.nvrtcVersion)(&mut version.major, &mut version.minor) }).ok()?;
+        let mut count = 0;
+        // SAFETY: the pointer is to a live integer.
+        check(unsafe { (library.nvrtcGetNumSupportedArchs)(&mut count) }).ok()?;
+        let mut architectures = vec![0; usize::try_from(count).ok()?];
+        // SAFETY: the list has the length that NVRTC asked for.
+        check(unsafe { (library.nvrtcGetSupportedArchs)(architectures.as_mut_ptr()) }).ok()?;
+        Some(Self { library, version, architectures })
+    }
+
+    /// A toolkit's `libnvrtc.so`, and then each major version from the newest.
+    fn all() -> &'static [Self] {
+        static ALL: OnceLock<Vec<Installed>> = OnceLock::new();
+        ALL.get_or_init(|| {
+            // These are loaded first, since a loaded `libnvrtc.so` also answers to its versioned name.
+            let versioned = ["libnvrtc.so.13", "libnvrtc.so.12"].map(Self::load);
+            let mut all = Vec::from_iter(Self::load("libnvrtc.so"));
+            for found in versioned.into_iter().flatten() {
+                if all.iter().all(|other| other.version != found.version) {
+                    all.push(found);
+                }
+            }
+            all
+        })
+    }
+}
 
 /// NVRTC, for one architecture.
 pub struct Nvrtc {
+    library: &'static Library,
+    machine: Machine,
+    output: Output,
     options: Vec<String>,
     description: String,
     identity: String,
 }
 
 impl Nvrtc {
-    /// Loads NVRTC to compile for an architecture, such as 90 for `sm_90`.
+    /// Loads NVRTC to compile for an architecture, such as 90 for `sm_90`. The code may be for another machine,
+    /// so an NVRTC that suits the driver here is only preferred.
     pub fn new(architecture: u32) -> Result<Self> {
-        let unavailable = |cause: &str| Error::new(ErrorKind::Unavailable, format!("{cause}; {CURE}"));
-        // SAFETY: this only loads NVIDIA's library, whose initialisers have no preconditions.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(unavailable("NVRTC (libnvrtc.so) was not found"));
-        }
-        let mut version = (0, 0);
-        // SAFETY: both pointers are to live integers, and every NVRTC has this function.
-        unsafe { sys::nvrtcVersion(&mut version.0, &mut version.1) }.result().map_err(failure)?;
-        let description = format!("NVRTC {}.{}", version.0, version.1);
-        if version < OLDEST {
-            return Err(unavailable(&format!("{description} is older than {}.{}", OLDEST.0, OLDEST.1)));
-        }
-        let options = [&format!("-arch=sm_{architecture}"), "-std=c++20", "-default-device", "-w"];
-        let options = options.map(String::from).to_vec();
-        let identity = Digest::of(&(&description, &options, TARGET)).to_string();
-        Ok(Self { options, description, identity })
+        Self::for_machine(Machine { architecture, driver: driver::version().ok() })
+            .or_else(|_| Self::for_machine(Machine { architecture, driver: None }))
     }
 
-    fn program(&self, unit: &Unit) -> Result<Program> {
-        let c = |text: &str| CString::new(text).map_err(Error::invalid);
-        let headers = unit.headers().chain([("matog/target.h", TARGET)]);
-        let headers: Vec<_> = headers.map(|(name, text)| Ok((c(name)?, c(text)?))).collect::<Result<_>>()?;
-        let (names, texts): (Vec<_>, Vec<_>) = headers.iter().map(|(n, t)| (n.as_ptr(), t.as_ptr())).unzip();
-        let source = c(&unit.text())?;
-        let mut handle = std::ptr::null_mut();
-        // SAFETY: all strings end in NUL and outlive the call, and both lists have the given length.
-        unsafe {
-            let (name, count) = (c"matog.cu".as_ptr(), names.len() as i32);
-            sys::nvrtcCreateProgram(&mut handle, source.as_ptr(), name, count, texts.as_ptr(), names.as_ptr())
+    /// The first NVRTC that makes machine code for the machine, or else the first whose PTX runs there.
+    pub(super) fn for_machine(machine: Machine) -> Result<Self> {
+        if machine.architecture < OLDEST_ARCHITECTURE {
+            return Err(driver::unavailable(format_args!(
+                "sm_{} is older than sm_{OLDEST_ARCHITECTURE}, the oldest GPU that NVRTC 12 compiles for",
+                machine.architecture
+            )));
         }
-        .result()
-        .map_err(failure)?;
-        let program = Program(handle);
-        let options = [&self.options[..], &unit.options].concat();
-        // SAFETY: the program is live. A source's options were checked to hold no NUL.
-        let Err(error) = (unsafe { result::compile_program(program.0, &options) }) else {
+        let mut usable = Vec::new();
+        let mut refusals = Vec::new();
+        for nvrtc in Installed::all() {
+            match machine.output(nvrtc.version, &nvrtc.architectures) {
+                Ok(output) => usable.push((nvrtc, output)),
+                Err(reason) => {
+                    let file = file_of(nvrtc.library.nvrtcVersion as _);
+                    refusals.push(format!("NVRTC {} ({}) {reason}", nvrtc.version, file.display()));
+                }
+            }
+        }
+        let best = usable.into_iter().min_by_key(|(_, output)| matches!(output, Output::Ptx(_)));
+        let Some((nvrtc, output)) = best else {
+            if refusals.is_empty() {
+                refusals.push("NVRTC (libnvrtc.so) was not found".to_owned());
+            }
+            let message = format!("{}; {}", refusals.join("; "), machine.cure());
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        };
+        let mut description = format!("NVRTC {}", nvrtc.version);
+        let target = match output {
+            Output::Cubin(architecture) => format!("-arch=sm_{architecture}"),
+            Output::Ptx(architecture) => {
+                description += &format!(" (PTX for compute_{architecture})");
+                format!("-arch=compute_{architecture}")
+            }
+        };
+        let options = [&target, "-std=c++20", "-default-device", "-w"].map(String::from).to_vec();
+        let identity = Digest::of(&(&description, &options, TARGET)).to_string();
+        Ok(Self { library: &nvrtc.library, machine, output, options, description, identity })
+    }
+
+    fn compiled(&self, unit: &Unit) -> Result<Program> {
+        let library = self.library;
+        let program = Program::new(library, unit)?;
+        let options = c_strings(self.options.iter().chain(&unit.options).map(String::as_str))?;
+        let pointers = pointers(&options);
+        // SAFETY: the program is live, and the list has that many strings that end in NUL.
+        let status = unsafe {
+            (library.nvrtcCompileProgram)(program.handle, pointers.len() as c_int, pointers.as_ptr())
+        };
+        let Err(failure) = check(status) else {
             return Ok(program);
         };
-        // SAFETY: the program is live.
-        let log = text(&unsafe { result::get_program_log(program.0) }.map_err(failure)?);
-        Err(match error.0 {
-            sys::nvrtcResult::NVRTC_ERROR_BUILTIN_OPERATION_FAILURE => {
-                Error::new(ErrorKind::Unavailable, format_args!("{}; {CURE}", log.trim()))
-            }
-            _ if log.trim().is_empty() => failure(error),
-            _ => Error::new(ErrorKind::Compile, log),
-        })
+        let log = text(&program.log()?);
+        if status == BUILTIN_OPERATION_FAILURE {
+            let message = format!("{}; {}", log.trim(), self.machine.cure());
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
+        Err(if log.trim().is_empty() { failure } else { Error::new(ErrorKind::Compile, log) })
     }
 }
 
@@ -88,40 +169,98 @@ impl Compiler for Nvrtc {
     }
 
     fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
-        let program = self.program(unit)?;
-        let mut size = 0;
-        // SAFETY: the program is live and compiled.
-        unsafe { sys::nvrtcGetCUBINSize(program.0, &mut size) }.result().map_err(failure)?;
-        if size == 0 {
+        let program = self.compiled(unit)?;
+        let image = match self.output {
+            Output::Cubin(_) => program.cubin()?,
+            Output::Ptx(_) => program.ptx()?,
+        };
+        if image.is_empty() {
             return Err(Error::invalid("NVRTC made no machine code; remove any `-arch` option"));
         }
-        let mut image = vec![0_u8; size];
-        // SAFETY: the buffer has the size that NVRTC asked for.
-        unsafe { sys::nvrtcGetCUBIN(program.0, image.as_mut_ptr().cast()) }.result().map_err(failure)?;
         Ok(image)
     }
 
     fn assembly(&self, unit: &Unit) -> Result<String> {
-        let program = self.program(unit)?;
-        // SAFETY: the program is live and compiled.
-        Ok(text(&unsafe { result::get_ptx(program.0) }.map_err(failure)?))
+        Ok(text(&self.compiled(unit)?.ptx()?))
     }
 }
 
-struct Program(sys::nvrtcProgram);
+struct Program {
+    library: &'static Library,
+    handle: Handle,
+}
+
+impl Program {
+    fn new(library: &'static Library, unit: &Unit) -> Result<Self> {
+        let headers = Vec::from_iter(unit.headers().chain([("matog/target.h", TARGET)]));
+        let names = c_strings(headers.iter().map(|(name, _)| *name))?;
+        let texts = c_strings(headers.iter().map(|(_, text)| *text))?;
+        let source = CString::new(unit.text()).map_err(Error::invalid)?;
+        let mut handle = std::ptr::null_mut();
+        // SAFETY: all strings end in NUL and outlive the call, which copies them. Both lists have that length.
+        check(unsafe {
+            (library.nvrtcCreateProgram)(
+                &mut handle,
+                source.as_ptr(),
+                c"matog.cu".as_ptr(),
+                headers.len() as c_int,
+                pointers(&texts).as_ptr(),
+                pointers(&names).as_ptr(),
+            )
+        })?;
+        Ok(Self { library, handle })
+    }
+
+    /// # Safety
+    ///
+    /// The two functions are NVRTC's for the size and the bytes of one result.
+    unsafe fn result(
+        &self,
+        size: unsafe extern "C" fn(Handle, *mut usize) -> c_int,
+        get: unsafe extern "C" fn(Handle, *mut u8) -> c_int,
+    ) -> Result<Vec<u8>> {
+        let mut len = 0;
+        // SAFETY: the program is live, and the pointer is to a live integer.
+        check(unsafe { size(self.handle, &mut len) })?;
+        let mut bytes = vec![0; len];
+        if len > 0 {
+            // SAFETY: the buffer has the size that NVRTC asked for.
+            check(unsafe { get(self.handle, bytes.as_mut_ptr()) })?;
+        }
+        Ok(bytes)
+    }
+
+    fn log(&self) -> Result<Vec<u8>> {
+        // SAFETY: both functions are the log's.
+        unsafe { self.result(self.library.nvrtcGetProgramLogSize, self.library.nvrtcGetProgramLog) }
+    }
+
+    fn cubin(&self) -> Result<Vec<u8>> {
+        // SAFETY: both functions are the CUBIN's.
+        unsafe { self.result(self.library.nvrtcGetCUBINSize, self.library.nvrtcGetCUBIN) }
+    }
+
+    /// It ends in NUL, as the driver needs.
+    fn ptx(&self) -> Result<Vec<u8>> {
+        // SAFETY: both functions are the PTX's.
+        unsafe { self.result(self.library.nvrtcGetPTXSize, self.library.nvrtcGetPTX) }
+    }
+}
 
 impl Drop for Program {
     fn drop(&mut self) {
-        // SAFETY: the program was created by NVRTC, and is not used again.
-        let _ = unsafe { result::destroy_program(self.0) };
+        // SAFETY: the program was created by this NVRTC, and is not used again.
+        unsafe { (self.library.nvrtcDestroyProgram)(&mut self.handle) };
     }
 }
 
-fn text(characters: &[c_char]) -> String {
-    let bytes: Vec<u8> = characters.iter().map(|c| c.to_ne_bytes()[0]).collect();
-    CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned()
+fn text(bytes: &[u8]) -> String {
+    CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn failure(error: result::NvrtcError) -> Error {
-    Error::new(ErrorKind::Unavailable, format_args!("NVRTC failed with {:?}", error.0))
+fn check(status: c_int) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        _ => Err(Error::new(ErrorKind::Unavailable, format_args!("NVRTC failed with nvrtcResult {status}"))),
+    }
 }

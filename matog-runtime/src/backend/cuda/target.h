@@ -61,7 +61,20 @@ MATOG_INLINE unsigned load_cached(const unsigned* from) {
 }
 
 MATOG_INLINE unsigned short exchange_if(unsigned short* target, unsigned short old, unsigned short next) {
+#if __CUDA_ARCH__ >= 700
     return atomicCAS(target, old, next);
+#else
+    // Before Volta there are no 16-bit atomics, so this exchanges the word that holds the target.
+    unsigned* word = (unsigned*)((unsigned long long)target & ~3ull);
+    unsigned shift = 8 * ((unsigned long long)target & 2);
+    unsigned seen = *(volatile unsigned*)word;
+    while ((unsigned short)(seen >> shift) == old) {
+        unsigned expected = seen;
+        seen = atomicCAS(word, expected, (expected & ~(0xffffu << shift)) | (unsigned)next << shift);
+        if (seen == expected) break;
+    }
+    return seen >> shift;
+#endif
 }
 
 }  // namespace matog
