@@ -113,6 +113,24 @@ impl Compiling {
         unsafe { self.driver.load(unit, &image) }
     }
 
+    /// A driver may refuse the plan's code, say because a newer toolkit made it. Then it is compiled here.
+    fn embedded_or_compiled(&self, unit: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        // SAFETY: the key is a hash of the unit, the plan's checksum is right, and the device has all that the
+        // image needs. Whoever names a plan trusts its code.
+        let refusal = match unsafe { self.driver.load(unit, image) } {
+            Ok(module) => return Ok(module),
+            Err(error) => error.context("the plan's code does not load"),
+        };
+        if self.embedded.is_all {
+            return Err(refusal.context("in strict mode"));
+        }
+        if let Err(missing) = self.driver.compiler() {
+            return Err(Error::new(refusal.kind(), format_args!("{refusal}; or else: {missing}")));
+        }
+        tracing::warn!(error = %refusal, "the code is compiled again");
+        self.cached(unit).map_or_else(|| self.compiled(unit), Ok)
+    }
+
     fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
         let mut failure = lock(&code.failure);
         if let Some(module) = code.module.get() {
@@ -120,9 +138,7 @@ impl Compiling {
         }
         failure.clone().map_or(Ok(()), Err)?;
         let outcome = match self.image(&code.unit) {
-            // SAFETY: the key is a hash of the unit, the plan's checksum is right, and the device has all
-            // that the image needs. Whoever names a plan trusts its code.
-            Some(image) => unsafe { self.driver.load(&code.unit, image) },
+            Some(image) => self.embedded_or_compiled(&code.unit, image),
             None => self.cached(&code.unit).map_or_else(|| self.compiled(&code.unit), Ok),
         };
         let module = outcome.map(|module| &**code.module.get_or_init(|| module));
