@@ -135,12 +135,9 @@ fn an_array_of_more_than_4_gib_works(target: Target) {
     let len = (1 << 31) + 1000;
     let device = target.open(Device::builder());
     let mut array = device.zeroed::<Halves>("halves", len).unwrap();
-    // A GPU's conversion kernel would take minutes on the host's fibers.
-    if target != Target::Sm90 {
-        array.write(len - 1, &[Halves { low: 1, high: 2 }]).unwrap();
-        array.convert(&Layout::aos()).unwrap();
-        assert_eq!(array.read(len - 1..).unwrap(), [Halves { low: 1, high: 2 }]);
-    }
+    array.write(len - 1, &[Halves { low: 1, high: 2 }]).unwrap();
+    array.convert(&Layout::aos()).unwrap();
+    assert_eq!(array.read(len - 1..).unwrap(), [Halves { low: 1, high: 2 }]);
     let mark = twin(
         &device,
         "__global__ void k(matog::Array<Halves> auto h) {

@@ -19,6 +19,8 @@ mod random;
 mod regions;
 #[path = "../support/scripted.rs"]
 mod scripted;
+#[path = "../support/sim.rs"]
+mod sim;
 #[path = "../support/sm_90.rs"]
 mod sm_90;
 mod suite;
@@ -39,6 +41,8 @@ enum Target {
     Sm90,
     Gfx90a,
     Cuda,
+    /// The `cuda` backend on the simulated GPU.
+    Sim,
     Hip,
     OpenCl,
 }
@@ -49,9 +53,17 @@ impl Target {
             Self::Host => open_driver(Some(Backend::Host)).ok(),
             Self::Sm90 => Sm90::open().map(|driver| driver as _),
             Self::Gfx90a => Sm90::compiling_for("gfx90a").map(|driver| driver as _),
-            Self::Cuda => open_driver(Some(Backend::Cuda)).ok(),
+            Self::Cuda | Self::Sim => open_driver(Some(Backend::Cuda)).ok(),
             Self::Hip => open_driver(Some(Backend::Hip)).ok(),
             Self::OpenCl => open_driver(Some(Backend::OpenCl)).ok(),
+        }
+    }
+
+    fn is_available(self) -> bool {
+        match self {
+            Self::Host => true,
+            Self::Sim => sim::environment().is_some(),
+            _ => self.driver().is_some(),
         }
     }
 
@@ -128,10 +140,14 @@ fn assert_fails<T: std::fmt::Debug>(outcome: matog::Result<T>, kind: matog::Erro
 /// Names the only target that this process may load.
 const ALONE: &str = "MATOG_TEST_ALONE";
 
-/// Debian's hiprtc and PoCL each bring a clang, and LLVM aborts a process that has loaded both.
+/// Runs a case in a process of its own. The simulator has to be on the library path from the start. Debian's
+/// hiprtc and PoCL each bring a clang, and LLVM aborts a process that has loaded both.
 fn run_alone(target: &str, case: &str) {
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-    let output = child.args(["--exact", case]).env(ALONE, target).output().unwrap();
+    if target == "sim" {
+        child.envs(sim::environment().expect("the simulator needs NVRTC; `scripts/test` fetches it"));
+    }
+    let output = child.args(["--include-ignored", "--exact", case]).env(ALONE, target).output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && text.contains("1 passed"), "{text}");
 }
@@ -160,7 +176,8 @@ fn main() {
     let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co";
     let targets = [
         ("host", Target::Host, "", Some(("only", host_only::CASES))),
-        ("sm_90", Target::Sm90, "", Some(("machine_code", machine_code::CASES))),
+        ("sim", Target::Sim, "", None),
+        ("sm_90", Target::Sm90, "suite", Some(("machine_code", machine_code::CASES))),
         ("gfx90a", Target::Gfx90a, for_gfx90a, None),
         ("cuda", Target::Cuda, "", None),
         ("hip", Target::Hip, "", None),
@@ -174,8 +191,8 @@ fn main() {
         if alone.as_ref().is_some_and(|alone| alone != name) {
             continue;
         }
-        let apart = alone.is_none() && matches!(target, Target::Gfx90a | Target::Hip);
-        let missing = target != Target::Host && !required.contains(name) && target.driver().is_none();
+        let apart = alone.is_none() && matches!(target, Target::Sim | Target::Gfx90a | Target::Hip);
+        let missing = !required.contains(name) && !target.is_available();
         let named = |(module, cases): (&'static str, &'static [Case])| {
             cases.iter().map(move |&(case, run)| (format!("{module}::{case}"), run))
         };
@@ -185,6 +202,8 @@ fn main() {
             .filter(|(case, _)| shared.split(' ').any(|start| case.starts_with(start)));
         trials.extend(common.chain(own.into_iter().flat_map(named)).map(|(case, run)| {
             let whole = format!("{name}::{case}");
+            // Its 2^31 threads take the simulator minutes, so there it runs only with `--ignored`.
+            let is_long = target == Target::Sim && case.contains("4_gib");
             let test = move || {
                 if apart {
                     run_alone(name, &whole)
@@ -193,7 +212,7 @@ fn main() {
                 }
                 Ok(())
             };
-            Trial::test(format!("{name}::{case}"), test).with_ignored_flag(missing)
+            Trial::test(format!("{name}::{case}"), test).with_ignored_flag(missing || is_long)
         }));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

@@ -200,7 +200,7 @@ fn a_wrong_slice_is_refused(target: Target) {
     unsafe { kernel.launch(1, x.slice_mut(4..).unwrap()) }.unwrap();
     assert_eq!(x.read(3..9).unwrap(), [0.0, 1.0, 2.0, 3.0, 4.0, 0.0]);
     // A fault on a GPU would take the other tests with it.
-    if !matches!(target, Target::Cuda | Target::Hip) {
+    if !matches!(target, Target::Cuda | Target::Sim | Target::Hip) {
         assert_fails(unsafe { kernel.launch(1, x.slice_mut(1..).unwrap()) }, Fault, &["whole vector"]);
     }
 }

@@ -1,0 +1,132 @@
+//! Modules, their functions, and launches.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use super::call::{Out, Status, in_context, put};
+use crate::error::{Code, Error};
+use crate::execute::Shape;
+use crate::machine::MACHINE;
+use crate::module::Image;
+use crate::notes::{ELF_HEADER_BYTES, ELF_MAGIC, elf_length};
+
+// Values of `CUfunction_attribute`.
+const MAX_THREADS_PER_BLOCK: c_int = 0;
+const SHARED_SIZE_BYTES: c_int = 1;
+const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+const PREFERRED_SHARED_MEMORY_CARVEOUT: c_int = 9;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleLoadData(module: Out<usize>, image: *const c_char) -> Status {
+    in_context("cuModuleLoadData", |context| {
+        // SAFETY: an image is either text that ends in NUL, or an ELF file, whose header has a NUL too.
+        let text = unsafe { CStr::from_ptr(image) };
+        let image = if text.to_bytes().starts_with(ELF_MAGIC) {
+            // SAFETY: an ELF file starts with a whole header.
+            let header = unsafe { std::slice::from_raw_parts(image.cast(), ELF_HEADER_BYTES) };
+            // SAFETY: the file holds the tables that its header places.
+            Image::Cubin(unsafe { std::slice::from_raw_parts(image.cast(), elf_length(header)) })
+        } else {
+            Image::Ptx(&text.to_string_lossy())
+        };
+        put(module, context.load(&image)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuModuleUnload(module: usize) -> Status {
+    in_context("cuModuleUnload", |context| context.unload(module))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleGetFunction(function: Out<usize>, module: usize, name: *const c_char) -> Status {
+    // SAFETY: the caller passes a string that ends in NUL.
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    in_context("cuModuleGetFunction", |context| put(function, context.function(module, &name)?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleGetGlobal_v2(
+    address: Out<u64>,
+    size: Out<usize>,
+    module: usize,
+    name: *const c_char,
+) -> Status {
+    // SAFETY: the caller passes a string that ends in NUL.
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    in_context("cuModuleGetGlobal", |context| {
+        let &(start, bytes) = context.modules.get(module)?.variables.get(&*name).ok_or(Code::NOT_FOUND)?;
+        // The caller may leave out either result.
+        put(address, start).or(put(size, bytes))
+    })
+}
+
+fn unknown_attribute(attribute: c_int) -> Error {
+    Code::NOT_SUPPORTED.because(format_args!("the simulator does not know function attribute {attribute}"))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncGetAttribute(value: Out<c_int>, attribute: c_int, function: usize) -> Status {
+    in_context("cuFuncGetAttribute", |context| {
+        let function = context.functions.get(function)?;
+        match attribute {
+            MAX_THREADS_PER_BLOCK => put(value, function.max_threads() as c_int),
+            SHARED_SIZE_BYTES => put(value, function.static_shared() as c_int),
+            _ => Err(unknown_attribute(attribute)),
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncSetAttribute(function: usize, attribute: c_int, value: c_int) -> Status {
+    in_context("cuFuncSetAttribute", |context| {
+        let function = context.functions.get(function)?;
+        let allowed = match attribute {
+            MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+                0..=MACHINE.shared_bytes() as c_int - function.static_shared() as c_int
+            }
+            PREFERRED_SHARED_MEMORY_CARVEOUT => -1..=100,
+            _ => return Err(unknown_attribute(attribute)),
+        };
+        if !allowed.contains(&value) {
+            let reason = format!("{value} is outside {allowed:?} for function attribute {attribute}");
+            return Err(Code::INVALID_VALUE.because(reason));
+        }
+        if attribute == MAX_DYNAMIC_SHARED_SIZE_BYTES {
+            function.max_dynamic_shared = value as usize;
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuLaunchKernel(
+    function: usize,
+    blocks_x: u32,
+    blocks_y: u32,
+    blocks_z: u32,
+    threads_x: u32,
+    threads_y: u32,
+    threads_z: u32,
+    shared_bytes: u32,
+    stream: usize,
+    arguments: *const *const u8,
+    extra: *const c_void,
+) -> Status {
+    in_context("cuLaunchKernel", |context| {
+        let places = &context.functions.get(function)?.program.parameters;
+        if !extra.is_null() || arguments.is_null() && !places.is_empty() {
+            return Err(
+                Code::INVALID_VALUE.because("the simulator needs a list of pointers to the arguments")
+            );
+        }
+        let mut parameters = vec![0; places.last().map_or(0, |last| last.end)];
+        for (index, place) in places.iter().enumerate() {
+            // SAFETY: the caller passes a pointer to a value of each of the kernel's parameters.
+            let argument = unsafe { std::slice::from_raw_parts(*arguments.add(index), place.len()) };
+            parameters[place.clone()].copy_from_slice(argument);
+        }
+        let blocks = [blocks_x, blocks_y, blocks_z];
+        let threads = [threads_x, threads_y, threads_z];
+        context.launch(function, Shape { blocks, threads, shared_bytes }, parameters, stream)
+    })
+}

@@ -1,0 +1,48 @@
+//! What the warps of a running block have in common.
+
+use crate::memory::Memory;
+use crate::program::Program;
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    /// A block's dynamic shared memory.
+    pub shared_bytes: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    /// Each counts once for a warp, however many of its lanes take part.
+    pub instructions: u64,
+    /// The distinct 32-byte sectors of global and constant memory in each request of a warp, summed.
+    pub sectors: u64,
+}
+
+impl Counts {
+    /// What events report, as if in nanoseconds. The weights are arbitrary, and model no GPU.
+    pub fn cost(self) -> u64 {
+        1000 + 10 * self.instructions + 20 * self.sectors
+    }
+}
+
+pub struct State<'a> {
+    pub program: &'a Program,
+    pub shape: Shape,
+    pub block: [u32; 3],
+    pub parameters: Vec<u8>,
+    /// The bytes of each shared variable.
+    pub shared: Vec<Vec<u8>>,
+    pub memory: &'a mut Memory,
+    pub counts: Counts,
+}
+
+pub fn volume(extents: [u32; 3]) -> u64 {
+    extents.into_iter().map(u64::from).product()
+}
+
+/// The coordinates of the point with this number, where x varies fastest.
+pub fn coordinates(number: u64, extents: [u32; 3]) -> [u32; 3] {
+    let [width, height, _] = extents.map(u64::from);
+    [number % width, number / width % height, number / width / height].map(|coordinate| coordinate as u32)
+}

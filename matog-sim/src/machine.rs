@@ -1,0 +1,113 @@
+//! The card and the driver that the simulator poses as.
+
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use crate::error::{Code, Result};
+
+/// The shared memory that a block may have without asking for more.
+pub const DEFAULT_SHARED_BYTES: usize = 48 << 10;
+
+pub const MAX_THREADS: u32 = 1024;
+pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+
+pub static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
+    capability: setting("MATOG_SIM_ARCH", 90),
+    driver: setting("MATOG_SIM_DRIVER", 13000),
+    init_code: setting("MATOG_SIM_INIT", 0),
+    seed: setting("MATOG_SIM_SEED", 0),
+});
+
+fn setting<T: FromStr>(name: &str, default: T) -> T {
+    let Ok(text) = std::env::var(name) else { return default };
+    text.parse().unwrap_or_else(|_| {
+        eprintln!("matog-sim: {name} is `{text}`, and must be a whole number");
+        std::process::exit(2)
+    })
+}
+
+pub struct Machine {
+    /// The compute capability, such as 90.
+    pub capability: u32,
+    /// The newest CUDA that the driver supports, such as 12020 for 12.2.
+    pub driver: u32,
+    /// What `cuInit` returns.
+    pub init_code: i32,
+    /// Decides the order of streams, blocks and warps.
+    pub seed: u64,
+}
+
+impl Machine {
+    pub fn name(&self) -> String {
+        format!("Simulated GPU sm_{}", self.capability)
+    }
+
+    /// The most shared memory that a block can ask for.
+    pub fn shared_bytes(&self) -> usize {
+        let kib = match self.capability {
+            ..70 => 48,
+            75 => 64,
+            70..80 => 96,
+            80 | 87 => 163,
+            90..120 => 227,
+            _ => 99,
+        };
+        kib << 10
+    }
+
+    /// The value of a `CUdevice_attribute`.
+    pub fn attribute(&self, attribute: u32) -> Result<u32> {
+        Ok(match attribute {
+            1 => MAX_THREADS,
+            2..=4 => MAX_BLOCK[attribute as usize - 2],
+            5..=7 => MAX_GRID[attribute as usize - 5],
+            8 => DEFAULT_SHARED_BYTES as u32,
+            10 => 32,   // WARP_SIZE
+            16 => 4,    // MULTIPROCESSOR_COUNT
+            39 => 2048, // MAX_THREADS_PER_MULTIPROCESSOR
+            75 => self.capability / 10,
+            76 => self.capability % 10,
+            97 => self.shared_bytes() as u32,
+            115 => 0, // MEMORY_POOLS_SUPPORTED
+            _ => {
+                let reason = format!("the simulator does not know device attribute {attribute}");
+                return Err(Code::NOT_SUPPORTED.because(reason));
+            }
+        })
+    }
+
+    /// Machine code runs on its own architecture from its own revision on, under a driver of its major CUDA
+    /// release or a later one. `version` is that of the PTX which it was compiled from.
+    pub fn check_cubin(&self, target: u32, version: (u32, u32)) -> Result<()> {
+        if version.0 > self.ptx_version().0 {
+            let reason = format!("a CUBIN of CUDA {} is too new for driver {}", version.0 + 4, self.driver);
+            return Err(Code::INVALID_IMAGE.because(reason));
+        }
+        if target / 10 != self.capability / 10 || target > self.capability {
+            let reason = format!("a CUBIN for sm_{target} does not run on sm_{}", self.capability);
+            return Err(Code::NO_BINARY_FOR_GPU.because(reason));
+        }
+        Ok(())
+    }
+
+    /// PTX runs on its target and on every later card, under a driver that knows its version.
+    pub fn check_ptx(&self, target: u32, version: (u32, u32)) -> Result<()> {
+        if version > self.ptx_version() {
+            let reason = format!("PTX {}.{} is too new for driver {}", version.0, version.1, self.driver);
+            return Err(Code::UNSUPPORTED_PTX_VERSION.because(reason));
+        }
+        if target > self.capability {
+            let reason = format!("PTX for sm_{target} does not run on sm_{}", self.capability);
+            return Err(Code::INVALID_PTX.because(reason));
+        }
+        Ok(())
+    }
+
+    /// The newest PTX that the driver knows. CUDA 12.0 has PTX 8.0, and 12.6 brought no new version.
+    fn ptx_version(&self) -> (u32, u32) {
+        let major = self.driver / 1000;
+        let minor = self.driver % 1000 / 10;
+        (major.saturating_sub(4), if major == 12 && minor >= 6 { minor - 1 } else { minor })
+    }
+}
