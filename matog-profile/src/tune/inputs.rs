@@ -9,7 +9,7 @@ use super::costs::Market;
 use super::job::Job;
 use super::lab::Lab;
 use crate::learn::{Examples, launch_features, observed_features};
-use crate::measurement::{Failure, FailureKind, Timing, base_seconds};
+use crate::measurement::{Timing, base_seconds};
 
 /// The most winners of one kernel that run on all of its inputs.
 const MAX_WINNERS: usize = 16;
@@ -34,37 +34,26 @@ pub(super) fn groups(jobs: &[Job]) -> Vec<Vec<usize>> {
     groups.into_values().collect()
 }
 
+/// The distinct winners of a group's costliest inputs.
+pub(super) fn winners(group: &[usize], jobs: &[Job], market: &Market, usage: &Usage) -> Vec<Variant> {
+    let mut winners = Vec::new();
+    for (variant, _) in group.iter().filter_map(|&job| winner(&jobs[job], market, usage)) {
+        if winners.len() < MAX_WINNERS && !winners.contains(variant) {
+            winners.push(variant.clone());
+        }
+    }
+    winners
+}
+
 /// Runs the winners of the costliest inputs on the others. Returns whether that told anything new.
 pub(super) fn exchange(lab: &mut Lab, jobs: &mut [Job], market: &Market, usage: &Usage) -> Result<bool> {
     let mut news = false;
     for group in groups(jobs).into_iter().filter(|group| group.len() > 1) {
-        let mut winners = Vec::new();
-        for (variant, _) in group.iter().filter_map(|&job| winner(&jobs[job], market, usage)) {
-            if winners.len() < MAX_WINNERS && !winners.contains(variant) {
-                winners.push(variant.clone());
-            }
-        }
+        let winners = winners(&group, jobs, market, usage);
         for &job in &group {
             let (job, count) = (&mut jobs[job], lab.count);
             lab.measure(job, winners.clone())?;
             news |= lab.confirm(job, &winners)? || lab.count > count;
-        }
-        // What is wrong on one input cannot be trusted on those that were never seen.
-        for variant in &winners {
-            let wrong = |&job: &usize| {
-                jobs[job].find(variant)?.outcome.clone().err().filter(|f| f.kind == FailureKind::Wrong)
-            };
-            let Some(failure) = group.iter().find_map(wrong) else { continue };
-            for &job in &group {
-                if *variant != jobs[job].base && jobs[job].find(variant).is_some_and(|m| m.outcome.is_ok()) {
-                    let failure = Failure::new(
-                        FailureKind::Wrong,
-                        format_args!("on another input: {}", failure.message),
-                    );
-                    lab.record(&mut jobs[job], variant, Err(failure))?;
-                    news = true;
-                }
-            }
         }
     }
     Ok(news)

@@ -7,7 +7,7 @@ use super::costs::FIXED;
 use super::workload::{FamilyId, Sample, Site, family_id};
 use super::{Goal, Shard};
 use crate::knobs::Knobs;
-use crate::measurement::{LONG_SECONDS, Measurement, Timing, base_seconds};
+use crate::measurement::{Failure, FailureKind, LONG_SECONDS, Measurement, Timing, base_seconds};
 use crate::search::nsga;
 use crate::worker::Baseline;
 
@@ -27,6 +27,8 @@ pub(super) struct Job<'a> {
     pub share: Shard,
     /// It takes too little of its run's time for a search to pay.
     pub is_slight: bool,
+    /// Variants that may not be chosen, since they could not be checked on every sample.
+    pub withheld: Vec<Variant>,
 }
 
 /// How often a variant is timed when it is first seen, and before it may be chosen.
@@ -105,6 +107,19 @@ impl Job<'_> {
         self.measured.iter().find(|measurement| measurement.variant == *variant)
     }
 
+    /// Whether the variant has run, and has been right wherever it was checked.
+    pub fn has_passed(&self, variant: &Variant) -> bool {
+        self.find(variant).is_some_and(|measurement| measurement.outcome.is_ok())
+    }
+
+    pub fn failure(&self, variant: &Variant) -> Option<&Failure> {
+        self.find(variant)?.outcome.as_ref().err()
+    }
+
+    pub fn is_wrong(&self, variant: &Variant) -> bool {
+        self.failure(variant).is_some_and(|failure| failure.kind == FailureKind::Wrong)
+    }
+
     pub fn lacks_energy(&self, measurement: &Measurement) -> bool {
         self.goal.needs_energy() && measurement.outcome.is_ok() && measurement.joules.is_none()
     }
@@ -160,8 +175,11 @@ impl Job<'_> {
         }
     }
 
-    /// What a variant costs under the goal.
+    /// What a variant costs under the goal, if it may be chosen.
     pub fn cost<'b>(&self, measurement: &'b Measurement) -> Option<&'b Timing> {
+        if self.withheld.contains(&measurement.variant) {
+            return None;
+        }
         if self.goal.is_speed() { measurement.outcome.as_ref().ok() } else { measurement.scored.as_ref() }
     }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::job::Job;
+use super::workload::Sample;
 use super::{Goal, Workload};
 use crate::measurement::{Failure, Measurement, Timing};
 use crate::regions::Record;
@@ -25,7 +26,7 @@ pub(super) struct Lab {
     /// The device and its compiler, under which measurements are kept.
     pub key: String,
     pub goal: Goal,
-    /// With no worker, or after Ctrl-C: only what the store has is used.
+    /// With no worker, or after Ctrl-C: only the timings that the store has are used.
     pub stopped: bool,
     /// The number of variants measured in this run.
     pub count: usize,
@@ -81,6 +82,35 @@ impl Lab {
     /// `None` once stopped.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Option<Result<T, Failure>>> {
         (!self.stopped).then(|| self.worker().ask(request)).transpose()
+    }
+
+    /// Ends all timing after Ctrl-C. A whole run still checks the variants that its plan names.
+    pub fn stop(&mut self, still_checks: bool) {
+        self.stopped = true;
+        if still_checks {
+            self.worker().ignore_interrupt();
+        } else {
+            self.worker = None;
+        }
+    }
+
+    /// Whether a variant's output is right on a sample. `None` if that is not known, and there is no worker.
+    pub fn check(
+        &mut self,
+        job: &Job,
+        sample: &Sample,
+        variant: &Variant,
+    ) -> Result<Option<Result<(), Failure>>> {
+        let key = ("checked", job.site.key, sample.digest, variant);
+        if self.fact::<()>(&key)?.is_some() {
+            return Ok(Some(Ok(())));
+        }
+        let Some(worker) = &mut self.worker else { return Ok(None) };
+        let outcome = worker.ask(&Request::Check(sample.id.clone(), variant.clone().into()))?;
+        if outcome.is_ok() {
+            self.set_fact(&key, &())?;
+        }
+        Ok(Some(outcome))
     }
 
     pub fn fact<T: DeserializeOwned>(&self, key: &impl Serialize) -> Result<Option<T>> {
@@ -236,26 +266,11 @@ impl Lab {
         }
     }
 
-    /// Times measured variants for longer, since the fastest of many brief timings is partly luck, and
-    /// checks their output on the other samples. Returns whether that told anything new.
+    /// Times measured variants for longer, since the fastest of many brief timings is partly luck. Returns
+    /// whether that told anything new.
     pub fn confirm(&mut self, job: &mut Job, variants: &[Variant]) -> Result<bool> {
         let rounds =
             |job: &Job, variant: &Variant| Some(job.find(variant)?.outcome.as_ref().ok()?.rounds.len());
-        let mut news = false;
-        for sample in &job.site.samples {
-            for variant in variants {
-                let permitted = job.site.program.shape(&sample.call, &variant.settings, &self.device).is_ok();
-                if permitted && rounds(job, variant).is_some() {
-                    let request = Request::Check(sample.id.clone(), variant.clone().into());
-                    if let Some(Err(failure)) =
-                        self.remembered::<()>(&("checked", job.site.key, sample.digest, variant), &request)?
-                    {
-                        self.record(job, variant, Err(failure))?;
-                        news = true;
-                    }
-                }
-            }
-        }
         let enough = job.rounds().confirmed;
         let brief =
             |variant: &&Variant| !self.stopped && rounds(job, variant).is_some_and(|rounds| rounds < enough);
@@ -264,6 +279,6 @@ impl Lab {
             self.progress.set_message(format!("{}: confirming", job.name()));
             self.race(job, batch, enough, None, true)?;
         }
-        Ok(news || !brief.is_empty())
+        Ok(!brief.is_empty())
     }
 }

@@ -14,6 +14,7 @@ mod shard;
 mod stages;
 mod summary;
 mod timeline;
+mod verify;
 mod workload;
 
 use std::ffi::OsString;
@@ -102,7 +103,11 @@ impl Tuning {
         lab.sign(&workload)?;
         let tuned = match stages::run(&mut lab, &workload, limits, false) {
             Err(error) if error.is::<Interrupted>() => {
-                lab.stopped = true;
+                let writes_plan = limits.shard.is_none();
+                if writes_plan {
+                    lab.say("checking the best variants so far; another Ctrl-C ends that too");
+                }
+                lab.stop(writes_plan);
                 stages::run(&mut lab, &workload, limits, false)?
             }
             outcome => outcome?,

@@ -14,6 +14,7 @@ use super::lab::Lab;
 use super::section::section;
 use super::summary::Summary;
 use super::timeline::Timeline;
+use super::verify::{verify, verify_rivals};
 use super::workload::{FamilyId, Site, Workload};
 use super::{Limits, Shard, findings};
 use crate::grouping::{Proposals, propose};
@@ -32,7 +33,8 @@ const MINOR_BUDGET: usize = 12;
 /// One with less than this share of its own run gets only the fixed layouts, and no search for its settings.
 const SLIGHT_SHARE: f64 = 0.005;
 
-/// How often the schedule is solved again after its variants have been measured further.
+/// How often the schedule is solved again after its variants have been measured further. It is solved again
+/// without limit while one of them turns out to be wrong.
 const REVISIONS: usize = 6;
 
 /// Without a budget, where there are several objectives. Each variant's energy takes a while to measure.
@@ -99,7 +101,11 @@ pub(super) fn run(lab: &mut Lab, workload: &Workload, options: Limits, is_detail
         }
         news |= exchange(lab, &mut jobs, &market, &usage)?;
         lab.progress.inc(1);
-        if !news || revision == REVISIONS {
+        let is_settled = !news || revision >= REVISIONS;
+        if is_settled && !verify(lab, &mut jobs, &market, &usage)? {
+            if options.shard.is_some() {
+                verify_rivals(lab, &mut jobs, &market)?;
+            }
             let models = Model::all(&jobs, &market, &usage);
             summary.conclude(&jobs, &market, &usage, &models);
             let (holds, records) = (!lab.goal.is_speed(), lab.regions()?);
@@ -119,7 +125,7 @@ pub(super) fn run(lab: &mut Lab, workload: &Workload, options: Limits, is_detail
             return Ok(Tuned { section: Section { holds, regions, ..section }, report, summary });
         }
     }
-    unreachable!("the last revision returns")
+    unreachable!("each revision past the limit rules out a variant")
 }
 
 /// Runs a site's base variant. `None`, with a warning, if the site cannot be tuned.
@@ -201,6 +207,7 @@ fn start<'a>(
         goal: lab.goal.clone(),
         share,
         is_slight: false,
+        withheld: Vec::new(),
     };
     job.score();
     lab.measure(&mut job, [base])?;

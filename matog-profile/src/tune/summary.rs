@@ -49,6 +49,13 @@ impl Summary {
                     ),
                 );
             }
+            if !job.withheld.is_empty() {
+                self.warn(
+                    job.name(),
+                    "has fast variants that are passed over, since they have not been checked on every \
+                     sample; `matog tune` on that device checks them",
+                );
+            }
             self.sacrifices |= winner(job, market, usage).is_some_and(|(_, timing)| timing.ratio() > 1.05);
         }
     }

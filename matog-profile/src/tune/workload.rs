@@ -13,8 +13,11 @@ use matog_runtime::Layout;
 use crate::directory::Directory;
 use crate::worker::SampleId;
 
-/// Winners are verified on this many samples at most.
-const MAX_SAMPLES: usize = 6;
+/// A site takes all samples of one run after another, the latest first, until it has this many.
+const ENOUGH_SAMPLES: usize = 32;
+
+/// So many samples of each site identify a workload. Stored digests depend on this number.
+const IDENTIFYING_SAMPLES: usize = 6;
 
 /// A layout's padding may not take an array past this many times its size.
 const MAX_GROWTH: usize = 2;
@@ -90,9 +93,10 @@ impl Workload {
 
     /// Identifies the launches and their samples.
     pub fn digest(&self) -> Digest {
-        Digest::of(&Vec::from_iter(
-            self.sites.iter().map(|site| (site.key, Vec::from_iter(site.samples.iter().map(|s| s.digest)))),
-        ))
+        let samples = |site: &Site| {
+            Vec::from_iter(site.samples.iter().take(IDENTIFYING_SAMPLES).map(|sample| sample.digest))
+        };
+        Digest::of(&Vec::from_iter(self.sites.iter().map(|site| (site.key, samples(site)))))
     }
 
     /// From each capture's command and directory, oldest first. One is left out if its kernels are in another
@@ -101,7 +105,10 @@ impl Workload {
         let (mut workload, mut known) = (Self::default(), HashMap::new());
         // For each command and kernel's name: the latest run that has it, and its versions there.
         let mut versions = HashMap::<_, (PathBuf, Vec<Digest>)>::new();
+        // For each site, the latest run that has it. A run has a capture for each of its devices.
+        let mut latest_runs = Vec::new();
         for (command, path) in captures.into_iter().rev() {
+            let run = path.parent().unwrap_or(&path);
             let (capture, mut sites, mut is_outdated) = (Capture::load(&path)?, Vec::new(), false);
             if capture
                 .kernels
@@ -111,7 +118,7 @@ impl Workload {
                 continue;
             }
             for kernel in &capture.kernels {
-                let (run, version) = (path.parent().unwrap_or(&path), kernel.version());
+                let version = kernel.version();
                 let (latest, current) = versions
                     .entry((command.clone(), kernel.name.clone()))
                     .or_insert((run.to_owned(), Vec::new()));
@@ -144,13 +151,15 @@ impl Workload {
                         launches,
                         samples: Vec::new(),
                     });
+                    latest_runs.push(run.to_owned());
                     workload.sites.len() - 1
                 });
                 let samples = &mut workload.sites[merged].samples;
+                let is_wanted = samples.len() < ENOUGH_SAMPLES || latest_runs[merged] == run;
                 for (number, sample) in site.samples.iter().enumerate().rev() {
                     let (id, digest) =
                         (SampleId { capture: path.clone(), site: index, sample: number }, Digest::of(sample));
-                    if samples.len() < MAX_SAMPLES && samples.iter().all(|known| known.digest != digest) {
+                    if is_wanted && samples.iter().all(|known| known.digest != digest) {
                         samples.push(Sample {
                             id,
                             call: sample.call.clone(),

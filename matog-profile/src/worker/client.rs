@@ -51,10 +51,12 @@ impl Process {
     }
 
     /// The next reply, or why there is none.
-    fn receive(&mut self, limit: Duration) -> Result<Result<Reply, Failure>> {
+    fn receive(&mut self, limit: Duration, is_interruptible: bool) -> Result<Result<Reply, Failure>> {
         let (start, mut line) = (Instant::now(), Vec::new());
         loop {
-            interrupt::check()?;
+            if is_interruptible {
+                interrupt::check()?;
+            }
             match self.stream.read_until(b'\n', &mut line) {
                 Ok(_) if line.ends_with(b"\n") => return Ok(Ok(serde_json::from_slice(&line)?)),
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
@@ -93,11 +95,18 @@ pub(crate) struct Worker {
     timeout: Duration,
     /// That of the latest capture.
     language: Option<Language>,
+    /// Ctrl-C ends a request.
+    is_interruptible: bool,
 }
 
 impl Worker {
     pub fn new(timeout: Duration, language: Option<Language>) -> Self {
-        Self { process: None, timeout, language }
+        Self { process: None, timeout, language, is_interruptible: true }
+    }
+
+    /// Lets the last requests of a run that has been interrupted finish.
+    pub fn ignore_interrupt(&mut self) {
+        self.is_interruptible = false;
     }
 
     pub fn describe(&mut self) -> Result<Machine> {
@@ -106,7 +115,9 @@ impl Worker {
 
     /// The outer error is the tuner's own, such as Ctrl-C. The inner one is the request's.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Result<T, Failure>> {
-        interrupt::check()?;
+        if self.is_interruptible {
+            interrupt::check()?;
+        }
         let mut process = self
             .process
             .take()
@@ -116,7 +127,7 @@ impl Worker {
         let _ = send(process.stream.get_ref(), request);
         let mut limit = WORK_DEADLINE;
         loop {
-            limit = match process.receive(limit)? {
+            limit = match process.receive(limit, self.is_interruptible)? {
                 Ok(Reply::Running(None)) => self.timeout,
                 Ok(Reply::Running(Some(base))) => {
                     self.timeout.min(Duration::from_secs_f64(GRACE + SLOWDOWN * base))

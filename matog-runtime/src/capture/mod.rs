@@ -3,8 +3,11 @@
 //! Each device that the run opens gets a directory. It holds the file `capture`, and an `.array` file for
 //! each distinct array that was sampled, named by its digest.
 
+mod files;
 mod recorder;
+mod selection;
 mod trace;
+mod values;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -75,7 +78,7 @@ pub struct Site {
     pub limits: Vec<Vec<Layout>>,
     /// How many there were.
     pub launches: u64,
-    /// The earliest first. There is none if the arguments did not fit.
+    /// The last is a late and typical launch. There is none if the arguments did not fit.
     pub samples: Vec<Sample>,
 }
 

@@ -1,11 +1,12 @@
 //! Records a run. No failure here reaches the application: it becomes a note in the capture.
 
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::{CAPTURE, Capture, Declaration, Event, RECORDS, Sample, Site, kind, records_path};
+use super::files::ArrayFiles;
+use super::selection::Selection;
+use super::{CAPTURE, Capture, Declaration, Event, Sample, Site, kind, values};
 use crate::array::{RawArray, State};
 use crate::file::Digest;
 use crate::kernel::{Call, Program};
@@ -14,9 +15,6 @@ use crate::plan::Observed;
 use crate::schema::Schema;
 use crate::sync::lock;
 use crate::{Error, Result};
-
-/// A site keeps its first sample and its latest ones.
-const SAMPLES: usize = 3;
 
 /// The most sites, and the most declarations, in a capture.
 const MAX_KINDS: usize = 4096;
@@ -36,8 +34,9 @@ struct Progress {
     kernels: HashMap<Digest, usize>,
     declarations: HashMap<(String, Digest, Digest), u32>,
     sites: HashMap<SiteKey, usize>,
-    /// The size of each array's file.
-    files: HashMap<Digest, u64>,
+    /// The samples of each site. They enter the capture when it is saved.
+    selections: Vec<Selection<Sample>>,
+    files: ArrayFiles,
     /// The declaration of each array that is or was alive.
     arrays: Vec<u32>,
     /// The numbers of dead arrays. Reusing the lowest lets a loop that allocates be folded.
@@ -47,6 +46,23 @@ struct Progress {
 impl Progress {
     fn declaration(&mut self, array: u32) -> &mut Declaration {
         &mut self.capture.declarations[self.arrays[array as usize] as usize]
+    }
+
+    /// The site that gives up a sample to make room for one of this site's: the one with the most, or else this
+    /// one itself. None gives up its last.
+    fn donor(&mut self, site: usize) -> Option<&mut Selection<Sample>> {
+        let selections = &mut self.selections;
+        let richest = (0..selections.len()).max_by_key(|&other| selections[other].len())?;
+        if selections[richest].len() > selections[site].len() + 1 {
+            return Some(&mut selections[richest]);
+        }
+        Some(&mut selections[site]).filter(|own| own.has_replaceable())
+    }
+
+    fn prune(&mut self, site: usize) {
+        for sample in self.selections[site].prune() {
+            self.files.release(sample.contents);
+        }
     }
 
     fn note(&mut self, note: String) {
@@ -61,7 +77,8 @@ impl Recorder {
     pub fn new(directory: PathBuf, most_bytes: u64) -> Self {
         // A failure shows when the first file is written.
         let _ = std::fs::create_dir(&directory);
-        Self { directory, most_bytes, progress: Mutex::default() }
+        let progress = Progress { files: ArrayFiles::new(directory.clone()), ..Progress::default() };
+        Self { directory, most_bytes, progress: Mutex::new(progress) }
     }
 
     /// Returns the array's number.
@@ -145,83 +162,85 @@ impl Recorder {
                 launches: 0,
                 samples: Vec::new(),
             });
+            progress.selections.push(Selection::new());
             sites.len() - 1
         });
-        trace.push(Event::Launch {
-            site: site as u32,
-            arrays: arrays.iter().map(|array| array.traced).collect(),
-        });
+        let numbers = Vec::from_iter(arrays.iter().map(|array| array.traced));
+        let values = values::of_launch(call, &numbers[..call.passed()]);
+        trace.push(Event::Launch { site: site as u32, arrays: numbers });
         sites[site].launches += 1;
-        // Launches 1, 4, 16 and so on: spread over a run of any length, at a cost that grows slowly.
-        let launches = sites[site].launches;
-        if launches.is_power_of_two() && launches.ilog2() % 2 == 0 {
-            if let Err(error) = self.sample(progress, site, call, observed, arrays, states)
-                && progress.capture.sites[site].samples.is_empty()
-            {
-                progress.note(format!("kernel `{}` was not sampled: {error}", program.spec.name));
+        if !progress.selections[site].wants(&values) {
+            return;
+        }
+        let mut contents = Vec::new();
+        match self.write_arrays(progress, site, arrays, states, &mut contents) {
+            Ok(()) => {
+                let sample = Sample { call: call.clone(), observed: observed.clone(), contents };
+                progress.selections[site].add(values, sample);
+                progress.prune(site);
             }
-            self.sweep(progress);
+            Err(error) => {
+                progress.files.release(contents);
+                progress.selections[site].miss();
+                if progress.selections[site].len() == 0 {
+                    progress.note(format!("kernel `{}` was not sampled: {error}", program.spec.name));
+                }
+            }
         }
     }
 
-    fn sample(
+    /// Gives each of a site's arrays a file, and adds its digest to `contents`.
+    fn write_arrays(
         &self,
         progress: &mut Progress,
         site: usize,
-        call: &Call,
-        observed: &Observed,
         arrays: &[&RawArray],
         states: &[MutexGuard<State>],
+        contents: &mut Vec<Digest>,
     ) -> Result<()> {
         let sizes = arrays
             .iter()
             .map(|array| (array.capacity() * Mapping::records(&array.schema).element_bytes()) as u64);
         let needed: u64 = sizes.sum();
-        // Later samples give way to a site's first.
-        let is_first = progress.capture.sites[site].samples.is_empty();
-        while needed + progress.files.values().sum::<u64>() > self.most_bytes {
-            let richest = progress.capture.sites.iter_mut().max_by_key(|site| site.samples.len());
-            let Some(richest) =
-                richest.filter(|site| is_first && site.samples.len() > 1 && needed <= self.most_bytes)
-            else {
-                return Err(Error::invalid(format_args!(
-                    "its {needed} bytes of arrays do not fit; raise --max-bytes"
-                )));
-            };
-            richest.samples.remove(0);
-            self.sweep(progress);
+        let too_large =
+            || Error::invalid(format_args!("its {needed} bytes of arrays do not fit; raise --max-bytes"));
+        if needed > self.most_bytes {
+            return Err(too_large());
         }
-        let mut contents = Vec::new();
         for (array, state) in arrays.iter().zip(states) {
             let records = array.records_in(&state.storage)?;
             let digest = Digest::of_bytes(&records);
-            if let Entry::Vacant(file) = progress.files.entry(digest) {
-                RECORDS.write(&records_path(&self.directory, digest), &records)?;
-                file.insert(records.len() as u64);
+            while progress.files.bytes_with(digest, &records) > self.most_bytes {
+                let given_up = progress.donor(site).and_then(Selection::shed).ok_or_else(too_large)?;
+                progress.files.release(given_up.contents);
             }
+            progress.files.acquire(digest, &records)?;
             contents.push(digest);
         }
-        let samples = &mut progress.capture.sites[site].samples;
-        if samples.len() == SAMPLES {
-            samples.remove(1);
-        }
-        samples.push(Sample { call: call.clone(), observed: observed.clone(), contents });
         Ok(())
-    }
-
-    /// Deletes the files that no sample needs.
-    fn sweep(&self, progress: &mut Progress) {
-        let samples = progress.capture.sites.iter().flat_map(|site| &site.samples);
-        let needed: BTreeSet<_> = samples.flat_map(|sample| &sample.contents).collect();
-        for (digest, _) in progress.files.extract_if(|digest, _| !needed.contains(digest)) {
-            let _ = std::fs::remove_file(records_path(&self.directory, digest));
-        }
     }
 
     pub fn save(&self) -> Result<()> {
         let progress = &mut *lock(&self.progress);
         if progress.capture.trace.is_full() {
             progress.note("the trace ends early, since the run's launches do not repeat".to_owned());
+        }
+        for site in 0..progress.selections.len() {
+            progress.prune(site);
+            let selection = &progress.selections[site];
+            progress.capture.sites[site].samples = selection.samples().cloned().collect();
+            if selection.len() > 0 && !selection.is_complete() {
+                let name = &progress.capture.kernels[progress.capture.sites[site].kernel].name;
+                let cause = if selection.is_at_limit() {
+                    "its arguments have more values than there may be samples"
+                } else {
+                    "there was no room; raise --max-bytes, or free the disk"
+                };
+                progress.note(format!(
+                    "kernel `{name}` lacks samples, so a variant that is wrong on only some launches may go \
+                     unnoticed: {cause}"
+                ));
+            }
         }
         CAPTURE.save(&self.directory.join(Capture::FILE), &progress.capture)
     }
