@@ -3,6 +3,7 @@
 //! The command is the stable interface. The hidden modules are public only for matog's own benchmarks.
 
 mod analysis;
+mod blame;
 mod commands;
 mod directory;
 mod energy;

@@ -1,8 +1,11 @@
 //! What is known of one variant, and how sure that is.
 
+use std::time::Duration;
+
 use matog_runtime::__private::Variant;
 use serde::{Deserialize, Serialize};
 
+use crate::blame;
 use crate::search::Configuration;
 
 /// No difference below this fraction counts, however steady the timings are.
@@ -10,6 +13,9 @@ const RESOLUTION: f64 = 0.01;
 
 /// A launch this long hardly depends on what the caches held before it, and needs fewer repeats.
 pub(crate) const LONG_SECONDS: f64 = 1e-2;
+
+/// How often work is tried that fails through no fault of its own.
+pub(crate) const ATTEMPTS: usize = 3;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Measurement {
@@ -21,6 +27,13 @@ pub(crate) struct Measurement {
     /// The timing scaled to the goal, where that is not speed.
     #[serde(skip)]
     pub scored: Option<Timing>,
+}
+
+impl Measurement {
+    /// Whether it says something of the variant, and not only of the machine at the time.
+    pub fn is_final(&self) -> bool {
+        self.outcome.as_ref().err().is_none_or(Failure::is_final)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,14 +48,44 @@ pub(crate) enum FailureKind {
     Fault,
     Hang,
     Wrong,
-    /// A file or a tool failed, which is no fault of the variant's and is never stored.
+    /// A file or a tool failed, so that no other variant would do better. It ends the run, and is never stored.
     Environment,
+    /// The machine killed or starved the work, or lacked the memory for it. The variant is left out of this run,
+    /// and the failure is never stored.
+    Machine,
 }
 
 impl Failure {
-    /// Whether it is the variant's own fault.
+    /// Whether it is the variant's own fault. Older stores also hold failures that were the machine's,
+    /// under the variant's kinds, so the message counts too.
     pub fn is_final(&self) -> bool {
-        self.kind != FailureKind::Environment
+        let message = &self.message;
+        match self.kind {
+            FailureKind::Environment | FailureKind::Machine => false,
+            FailureKind::Wrong => true,
+            // That deadline was by the clock alone, and was never tried again.
+            FailureKind::Hang => !message.starts_with("stopped after"),
+            FailureKind::Fault if message.starts_with("the worker died") => blame::names_a_crash(message),
+            FailureKind::Fault | FailureKind::Compile => {
+                !blame::names_a_shortage(message) && !blame::names_a_full_disk(message)
+            }
+        }
+    }
+
+    /// Of work that has had a fair chance to meet this deadline.
+    pub fn hang(deadline: Duration) -> Self {
+        Self::new(FailureKind::Hang, format_args!("still running after {deadline:.1?}"))
+    }
+
+    /// One of this kind, unless the message blames the machine.
+    pub fn diagnose(kind: FailureKind, message: impl std::fmt::Display) -> Self {
+        let mut failure = Self::new(kind, message);
+        if blame::names_a_full_disk(&failure.message) {
+            failure.kind = FailureKind::Environment;
+        } else if blame::names_a_shortage(&failure.message) {
+            failure.kind = FailureKind::Machine;
+        }
+        failure
     }
 
     /// The line of its message that says most.
@@ -66,6 +109,7 @@ impl FailureKind {
             Self::Fault | Self::Environment => "failed to run",
             Self::Hang => "did not finish in time",
             Self::Wrong => "gave wrong output",
+            Self::Machine => "could not be measured this time",
         }
     }
 }

@@ -33,7 +33,7 @@ pub(crate) fn export(store: &Store, kernel: Option<&str>) -> Result<Value> {
                 Err(failure) => {
                     let invalidity = match failure.kind {
                         FailureKind::Compile => "compile",
-                        FailureKind::Fault | FailureKind::Environment => "runtime",
+                        FailureKind::Fault | FailureKind::Environment | FailureKind::Machine => "runtime",
                         FailureKind::Hang => "timeout",
                         FailureKind::Wrong => "correctness",
                     };

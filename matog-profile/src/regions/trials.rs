@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use matog_runtime::__private::{
@@ -12,10 +12,11 @@ use matog_runtime::__private::{
 use tempfile::NamedTempFile;
 
 use super::{Attempt, Record};
+use crate::blame::Ending;
 use crate::commands::{CaptureOptions, application, visits};
 use crate::directory::{Directory, command_bytes};
 use crate::interrupt;
-use crate::measurement::{Failure, FailureKind};
+use crate::measurement::{ATTEMPTS, Failure, FailureKind};
 use crate::search::{Knob, Search, Space, Strategy};
 use crate::tune::Tuning;
 use crate::worker::difference;
@@ -27,6 +28,9 @@ const ROUNDS: usize = 6;
 /// A run may take this many times as long as the first, plus the grace, which is for compiling.
 const SLOWDOWN: u32 = 20;
 const GRACE: Duration = Duration::from_secs(60);
+
+/// A run's time is the sum of these waits, so it leaves out any time that the job was suspended.
+const POLL: Duration = Duration::from_millis(20);
 
 /// The values that are forced on one region, while the others keep their defaults.
 struct Trial {
@@ -79,32 +83,34 @@ fn mismatch(first: &Visit, visit: &Visit) -> Option<String> {
 impl Trials<'_> {
     /// Runs the program quietly under a plan. The inner error is the program's own.
     fn run(&self, plan: &Path, prepare: impl FnOnce(&mut Command)) -> Result<Result<Vec<Visit>, Failure>> {
-        let (journal, log, start) = (tempfile::tempdir()?, NamedTempFile::new()?, Instant::now());
+        let journal = tempfile::tempdir()?;
+        let log = NamedTempFile::new()?;
         let mut command = application(&self.options.command);
         command.env(VISITS_VARIABLE, journal.path()).env("MATOG_PLAN", plan).env("MATOG_ADAPT", "plan");
         // A failure is reported by the last thing that the program said, which a backtrace would bury.
         command.env("RUST_BACKTRACE", "0").env("RUST_LIB_BACKTRACE", "0");
         prepare(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen()?));
         let mut child = command.spawn().context("cannot run the program again")?;
+        let mut elapsed = Duration::ZERO;
         let status = loop {
             if let Some(status) = child.try_wait()? {
                 break status;
             }
-            if start.elapsed() > self.deadline {
+            if elapsed > self.deadline {
                 child.kill().and_then(|()| child.wait())?;
-                return Ok(Err(Failure::new(
-                    FailureKind::Hang,
-                    format_args!("stopped after {:.0?}", self.deadline),
-                )));
+                return Ok(Err(Failure::hang(self.deadline)));
             }
-            std::thread::sleep(Duration::from_millis(20));
+            std::thread::sleep(POLL);
+            elapsed += POLL;
         };
         interrupt::check()?;
         if !status.success() {
             let log = String::from_utf8_lossy(&std::fs::read(log.path())?).into_owned();
             let said =
                 log.lines().rfind(|line| !line.is_empty() && !line.starts_with("note:")).unwrap_or_default();
-            return Ok(Err(Failure::new(FailureKind::Fault, format_args!("{status}: {said}"))));
+            let is_killed = Ending::of(status) == Ending::Killed;
+            let kind = if is_killed { FailureKind::Machine } else { FailureKind::Fault };
+            return Ok(Err(Failure::diagnose(kind, format_args!("{status}: {said}"))));
         }
         visits(journal.path()).map(Ok)
     }
@@ -152,19 +158,47 @@ impl Trials<'_> {
         failure.is_none().then_some(total)
     }
 
-    /// Captures a run with these values, tunes its kernels, and times it.
-    fn attempt(&mut self, region: &str, forced: Assignment, share: u32) -> Result<()> {
+    /// Captures a run with these values, tunes its kernels, and runs it under that plan.
+    fn tune_and_run(
+        &mut self,
+        region: &str,
+        forced: &Assignment,
+        share: u32,
+    ) -> Result<Result<(NamedTempFile, Vec<Visit>), Failure>> {
         let regions = vec![RegionPlan { name: region.to_owned(), choices: Tree::leaf(forced.clone()) }];
         let bare = self.tuning.bare(regions.clone());
-        let (forcing, incoming) = (save(bare.clone())?, self.directory.incoming()?);
-        let outcome = match self.run(forcing.path(), |command| self.options.arm(command, incoming.path()))? {
-            Ok(_) => {
-                let section = self.tuning.one_run(&self.options.command, incoming.path(), share)?;
-                let plan = save(Section { regions, ..section.unwrap_or(bare) })?;
-                let outcome = self.run(plan.path(), |_| ())?;
-                self.note(region, &forced, outcome).map(|seconds| (plan, seconds))
+        let forcing = save(bare.clone())?;
+        let incoming = self.directory.incoming()?;
+        if let Err(failure) =
+            self.run(forcing.path(), |command| self.options.arm(command, incoming.path()))?
+        {
+            return Ok(Err(failure));
+        }
+        let section = self.tuning.one_run(&self.options.command, incoming.path(), share)?;
+        let plan = save(Section { regions, ..section.unwrap_or(bare) })?;
+        Ok(self.run(plan.path(), |_| ())?.map(|visits| (plan, visits)))
+    }
+
+    /// Tries these values, and again where the machine may have been to blame for a failure.
+    fn attempt(&mut self, region: &str, forced: Assignment, share: u32) -> Result<()> {
+        let mut ran = self.tune_and_run(region, &forced, share)?;
+        for attempt in 1..ATTEMPTS {
+            let is_doubtful =
+                |failure: &Failure| !failure.is_final() || failure.kind == FailureKind::Hang && attempt == 1;
+            if ran.as_ref().is_err_and(is_doubtful) {
+                ran = self.tune_and_run(region, &forced, share)?;
             }
-            failed => self.note(region, &forced, failed).and(None),
+        }
+        let outcome = match ran {
+            Ok((plan, visits)) => self.note(region, &forced, Ok(visits)).map(|seconds| (plan, seconds)),
+            // With the defaults, any failure is noted, and ends the profile.
+            Err(failure) if failure.is_final() || forced.is_empty() => {
+                self.note(region, &forced, Err(failure)).and(None)
+            }
+            Err(failure) => {
+                eprintln!("warning: these values could not be measured this time: {}", failure.message);
+                None
+            }
         };
         self.trials.push(Trial { region: region.to_owned(), forced, outcome });
         Ok(())
@@ -302,7 +336,9 @@ pub(crate) fn explore(
     for Trial { region, forced, outcome } in trials.iter().cycle().take(ROUNDS * trials.len()) {
         if let Some((plan, _)) = outcome {
             let outcome = all.run(plan.path(), |_| ())?;
-            all.note(region, forced, outcome);
+            if outcome.as_ref().err().is_none_or(Failure::is_final) {
+                all.note(region, forced, outcome);
+            }
         }
     }
     let is_tuned = |record: &Record| regions.contains(&record.name) && !record.attempts.is_empty();

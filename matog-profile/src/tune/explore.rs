@@ -97,7 +97,7 @@ pub(super) fn explore(
     }
     if job.goal.objectives.len() > 1 && !effort.is_polish {
         lab.measure(job, seeds.into_iter().filter(is_own).take(effort.budget))?;
-        return if find_front(lab, job, knobs, &space, effort)? { lab.set_fact(&done, &()) } else { Ok(()) };
+        return if find_front(lab, job, knobs, &space, effort)? { finish(lab, job, &done) } else { Ok(()) };
     }
     let mut search = Search::new(&space, effort.strategy, 0, &priors(lab, job, &space)?);
     let mut batch: Vec<_> =
@@ -115,7 +115,7 @@ pub(super) fn explore(
             batch.extend(std::iter::from_fn(|| search.ask()).take(left.min(BATCH)));
         }
         if batch.is_empty() {
-            return lab.set_fact(&done, &());
+            return finish(lab, job, &done);
         }
         if effort.deadline.is_some_and(|deadline| Instant::now() > deadline) {
             return Ok(());
@@ -123,6 +123,14 @@ pub(super) fn explore(
         news = batch.drain(..batch.len().min(BATCH)).map(|point| knobs.variant(&point)).collect();
         lab.measure(job, news.clone())?;
     }
+}
+
+/// Notes that a search is done, unless the next run should try a variant again.
+fn finish(lab: &Lab, job: &Job, done: &Digest) -> Result<()> {
+    if job.measured.iter().all(Measurement::is_final) {
+        lab.set_fact(done, &())?;
+    }
+    Ok(())
 }
 
 /// Searches for several objectives, and confirms the front. Returns whether the budget was spent in time.

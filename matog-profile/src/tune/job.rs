@@ -29,6 +29,8 @@ pub(super) struct Job<'a> {
     pub is_slight: bool,
     /// Variants that may not be chosen, since they could not be checked on every sample.
     pub withheld: Vec<Variant>,
+    /// Variants whose stored failures may have been the machine's, and which are measured again.
+    pub retries: Vec<Variant>,
 }
 
 /// How often a variant is timed when it is first seen, and before it may be chosen.

@@ -147,12 +147,15 @@ impl Lab {
     }
 
     fn keep(&mut self, job: &mut Job, measurement: Measurement) -> Result<()> {
-        self.store.record(job.stored, &measurement)?;
+        let is_stored = measurement.is_final() && !self.is_offline();
+        if is_stored {
+            self.store.record(job.stored, &measurement)?;
+        }
         match job.measured.iter_mut().find(|known| known.variant == measurement.variant) {
             Some(known) => *known = measurement,
             None => {
                 job.measured.push(measurement);
-                self.count += 1;
+                self.count += usize::from(is_stored);
             }
         }
         job.score();

@@ -195,6 +195,8 @@ fn start<'a>(
         // Ties are then settled alike, in whatever order the measurements were made or merged.
         measured.sort_by_cached_key(|measurement| Digest::of(&measurement.variant));
     }
+    let doubtful = measured.extract_if(.., |measurement| !lab.stopped && !measurement.is_final());
+    let retries = doubtful.map(|measurement| measurement.variant).collect();
     let mut job = Job {
         site,
         index,
@@ -208,6 +210,7 @@ fn start<'a>(
         share,
         is_slight: false,
         withheld: Vec::new(),
+        retries,
     };
     job.score();
     lab.measure(&mut job, [base])?;
@@ -270,6 +273,8 @@ fn search(lab: &mut Lab, jobs: &mut [Job], options: Limits) -> Result<()> {
         remaining -= job.weight();
         job.knobs = knobs.clone();
         lab.describe(job)?;
+        let retries = std::mem::take(&mut job.retries);
+        lab.measure(job, retries)?;
         explore(
             lab,
             job,

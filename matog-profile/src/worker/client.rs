@@ -1,19 +1,19 @@
-//! The tuner's end: starts a worker when one is needed, and kills it when it overruns.
+//! The tuner's end: starts a worker when one is needed, kills it when it overruns, and asks again where the
+//! machine was to blame.
 
-use std::io::{BufRead, BufReader, ErrorKind};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::ExitStatus;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use matog_runtime::__private::Language;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::protocol::{Machine, Reply, Request, SCRATCH, send};
+use super::process::{Heard, POLL, Process};
+use super::protocol::{Machine, Reply, Request};
+use crate::blame::Ending;
 use crate::interrupt;
-use crate::measurement::{Failure, FailureKind};
+use crate::measurement::{ATTEMPTS, Failure, FailureKind};
 
 /// The limit on compiling a batch, or on loading and comparing arrays.
 const WORK_DEADLINE: Duration = Duration::from_secs(600);
@@ -22,68 +22,55 @@ const WORK_DEADLINE: Duration = Duration::from_secs(600);
 const SLOWDOWN: f64 = 100.0;
 const GRACE: f64 = 3.0;
 
-struct Process {
-    child: Child,
-    stream: BufReader<UnixStream>,
-    /// The worker's `TMPDIR`, which a killed compiler would leave files in.
-    _scratch: tempfile::TempDir,
+/// On a CPU, a kernel's deadline is in CPU time. The tuner waits up to this many times as long for it to pass.
+const PATIENCE: u32 = 20;
+
+/// How one attempt at a request has ended.
+enum Attempt {
+    Done(Result<Value, Failure>),
+    /// A kernel has passed this deadline by the clock, which other work on the device may have caused.
+    Overdue(Duration),
+    /// The worker has been too slow for another attempt to be worth the wait.
+    Stalled(Duration),
 }
 
-impl Process {
-    fn start(language: Option<Language>) -> Result<Self> {
-        let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(Duration::from_millis(100)))?;
-        let scratch = tempfile::Builder::new().prefix(SCRATCH).tempdir()?;
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg("worker").env("TMPDIR", scratch.path());
-        for name in crate::commands::STEERING {
-            command.env_remove(name);
-        }
-        // No backend that is found by itself runs OpenCL C.
-        if language == Some(Language::OpenCl)
-            && std::env::var_os("MATOG_BACKEND").is_none_or(|name| name.is_empty())
-        {
-            command.env("MATOG_BACKEND", "opencl");
-        }
-        // In a group of its own it is out of Ctrl-C's reach, and can be killed with its compilers.
-        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
-        Ok(Self { child: command.spawn()?, stream: BufReader::new(ours), _scratch: scratch })
-    }
-
-    /// The next reply, or why there is none.
-    fn receive(&mut self, limit: Duration, is_interruptible: bool) -> Result<Result<Reply, Failure>> {
-        let (start, mut line) = (Instant::now(), Vec::new());
-        loop {
-            if is_interruptible {
-                interrupt::check()?;
-            }
-            match self.stream.read_until(b'\n', &mut line) {
-                Ok(_) if line.ends_with(b"\n") => return Ok(Ok(serde_json::from_slice(&line)?)),
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-                    if start.elapsed() > limit {
-                        return Ok(Err(Failure::new(
-                            FailureKind::Hang,
-                            format_args!("stopped after {limit:.1?}"),
-                        )));
-                    }
-                }
-                _ => {
-                    return Ok(Err(Failure::new(
-                        FailureKind::Fault,
-                        format_args!("the worker died ({})", self.child.wait()?),
-                    )));
-                }
-            }
-        }
-    }
+/// What the worker has been doing since its last reply.
+#[derive(Default)]
+struct Wait {
+    /// `None` while no kernel of the user's runs.
+    kernel_deadline: Option<Duration>,
+    elapsed: Duration,
+    /// The worker's CPU time when it was first found silent.
+    first_cpu_time: Option<Duration>,
 }
 
-impl Drop for Process {
-    fn drop(&mut self) {
-        if matches!(self.child.try_wait(), Ok(None)) {
-            // SAFETY: `kill` has no preconditions. The child has not been reaped, so the group is its own.
-            unsafe { libc::kill(-(self.child.id() as i32), libc::SIGKILL) };
-            let _ = self.child.wait();
+impl Wait {
+    /// Counts one silent poll. `cpu_time` is the worker's, if its kernels run on the CPU. Returns how the attempt
+    /// ends, if it does.
+    fn pass(&mut self, cpu_time: Option<Duration>) -> Option<Attempt> {
+        self.elapsed += POLL;
+        let Some(deadline) = self.kernel_deadline else {
+            return (self.elapsed > WORK_DEADLINE).then_some(Attempt::Stalled(self.elapsed));
+        };
+        let used = cpu_time.map(|now| now.saturating_sub(*self.first_cpu_time.get_or_insert(now)));
+        match used {
+            _ if self.elapsed <= deadline => None,
+            None => Some(Attempt::Overdue(deadline)),
+            Some(used) if used >= deadline => Some(Attempt::Done(Err(Failure::hang(deadline)))),
+            Some(_) => (self.elapsed > PATIENCE * deadline).then_some(Attempt::Stalled(self.elapsed)),
+        }
+    }
+
+    fn failure_of_death(&self, status: ExitStatus) -> Failure {
+        match Ending::of(status) {
+            Ending::Crashed => Failure::new(FailureKind::Fault, format_args!("the worker died ({status})")),
+            Ending::Quit if self.kernel_deadline.is_some() => {
+                Failure::new(FailureKind::Fault, format_args!("it ended the worker ({status})"))
+            }
+            // Outside a kernel, the worker aborts when it runs out of memory.
+            Ending::Quit | Ending::Killed => {
+                Failure::new(FailureKind::Machine, format_args!("the worker died ({status})"))
+            }
         }
     }
 }
@@ -95,13 +82,15 @@ pub(crate) struct Worker {
     timeout: Duration,
     /// That of the latest capture.
     language: Option<Language>,
+    /// Kernels run on the worker's own threads.
+    is_on_cpu: bool,
     /// Ctrl-C ends a request.
     is_interruptible: bool,
 }
 
 impl Worker {
     pub fn new(timeout: Duration, language: Option<Language>) -> Self {
-        Self { process: None, timeout, language, is_interruptible: true }
+        Self { process: None, timeout, language, is_on_cpu: false, is_interruptible: true }
     }
 
     /// Lets the last requests of a run that has been interrupted finish.
@@ -110,39 +99,104 @@ impl Worker {
     }
 
     pub fn describe(&mut self) -> Result<Machine> {
-        self.ask(&Request::Describe)?.map_err(|failure| anyhow::anyhow!(failure.message))
+        let machine: Machine =
+            self.ask(&Request::Describe)?.map_err(|failure| anyhow::anyhow!(failure.message))?;
+        self.is_on_cpu = !machine.properties.gpu;
+        Ok(machine)
     }
 
     /// The outer error is the tuner's own, such as Ctrl-C. The inner one is the request's.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Result<T, Failure>> {
-        if self.is_interruptible {
-            interrupt::check()?;
-        }
-        let mut process = self
-            .process
-            .take()
-            .map_or_else(|| Process::start(self.language), Ok)
-            .context("cannot start a worker")?;
-        // A worker that has died shows that when its reply is read.
-        let _ = send(process.stream.get_ref(), request);
-        let mut limit = WORK_DEADLINE;
+        let mut was_overdue = false;
+        let mut attempts = 0;
         loop {
-            limit = match process.receive(limit, self.is_interruptible)? {
-                Ok(Reply::Running(None)) => self.timeout,
-                Ok(Reply::Running(Some(base))) => {
-                    self.timeout.min(Duration::from_secs_f64(GRACE + SLOWDOWN * base))
+            attempts += 1;
+            let failure = match self.attempt(request)? {
+                Attempt::Done(Ok(value)) => return Ok(Ok(serde_json::from_value(value)?)),
+                Attempt::Done(Err(failure)) => failure,
+                // A new worker times the base again, so its deadline allows for the present load.
+                Attempt::Overdue(deadline) if was_overdue => Failure::hang(deadline),
+                Attempt::Overdue(_) => {
+                    was_overdue = true;
+                    continue;
                 }
-                Ok(Reply::Working) => WORK_DEADLINE,
-                Ok(Reply::Done(Ok(value))) => {
-                    self.process = Some(process);
-                    return Ok(Ok(serde_json::from_value(value)?));
+                Attempt::Stalled(elapsed) => {
+                    let message = format!("the worker made no progress in {elapsed:.0?}");
+                    return Ok(Err(Failure::new(FailureKind::Machine, message)));
                 }
-                Ok(Reply::Done(Err(Failure { kind: FailureKind::Environment, message }))) => {
-                    anyhow::bail!(message)
-                }
-                // Even a variant that was merely wrong may have written anywhere.
-                Ok(Reply::Done(Err(failure))) | Err(failure) => return Ok(Err(failure)),
             };
+            if !failure.is_final() && attempts < ATTEMPTS {
+                continue;
+            }
+            anyhow::ensure!(failure.kind != FailureKind::Environment, failure.message);
+            return Ok(Err(failure));
         }
+    }
+
+    fn check_interrupt(&self) -> Result<(), interrupt::Interrupted> {
+        if self.is_interruptible { interrupt::check() } else { Ok(()) }
+    }
+
+    fn attempt(&mut self, request: &Request) -> Result<Attempt> {
+        self.check_interrupt()?;
+        let mut process = match self.process.take() {
+            Some(process) => process,
+            None => Process::start(self.language).context("cannot start a worker")?,
+        };
+        process.send(request);
+        let mut wait = Wait::default();
+        loop {
+            self.check_interrupt()?;
+            match process.listen()? {
+                Heard::Reply(Reply::Running(base)) => {
+                    let by_base = base.map(|base| Duration::from_secs_f64(GRACE + SLOWDOWN * base));
+                    let deadline = by_base.map_or(self.timeout, |by_base| by_base.min(self.timeout));
+                    wait = Wait { kernel_deadline: Some(deadline), ..Wait::default() };
+                }
+                Heard::Reply(Reply::Working) => wait = Wait::default(),
+                Heard::Reply(Reply::Done(outcome)) => {
+                    // Even a variant that was merely wrong may have written anywhere.
+                    if outcome.is_ok() {
+                        self.process = Some(process);
+                    }
+                    return Ok(Attempt::Done(outcome));
+                }
+                Heard::Silence => {
+                    if let Some(ended) = wait.pass(process.cpu_time().filter(|_| self.is_on_cpu)) {
+                        return Ok(ended);
+                    }
+                }
+                Heard::Death(status) => return Ok(Attempt::Done(Err(wait.failure_of_death(status)))),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The seconds until the wait for a kernel with a deadline of 3 s ends, and how it ends, if the worker gets
+    /// this share of a core.
+    fn wait_for_kernel(share: Option<f64>) -> (u64, Attempt) {
+        let mut wait = Wait { kernel_deadline: Some(Duration::from_secs(3)), ..Wait::default() };
+        loop {
+            let cpu_time = share.map(|share| Duration::from_secs(50) + wait.elapsed.mul_f64(share));
+            if let Some(ended) = wait.pass(cpu_time) {
+                return (wait.elapsed.as_secs(), ended);
+            }
+        }
+    }
+
+    #[test]
+    fn a_kernel_on_a_cpu_hangs_only_once_it_has_used_its_time() {
+        for (share, seconds) in [(8.0, 3), (1.0, 3), (0.25, 12)] {
+            let (waited, Attempt::Done(Err(failure))) = wait_for_kernel(Some(share)) else {
+                panic!("{share}")
+            };
+            assert!(waited == seconds && failure.kind == FailureKind::Hang && failure.is_final(), "{share}");
+        }
+        assert!(matches!(wait_for_kernel(Some(0.01)), (60, Attempt::Stalled(_))));
+        assert!(matches!(wait_for_kernel(None), (3, Attempt::Overdue(_))));
     }
 }

@@ -3,6 +3,7 @@
 mod client;
 mod compare;
 mod price;
+mod process;
 mod protocol;
 mod race;
 mod replay;

@@ -9,7 +9,7 @@ use matog_runtime::{Device, Kernel, Layout};
 
 use super::compare::{changed_floats_are_nan, changed_leaves, difference};
 use super::protocol::{Baseline, Reply, SampleId};
-use super::server::Timer;
+use super::server::{Timer, failure};
 use crate::energy::{self, Sensor};
 use crate::knobs::base_variant;
 use crate::measurement::LONG_SECONDS;
@@ -184,8 +184,13 @@ impl<'a> Replay<'a> {
             .iter()
             .flat_map(|(schema, before, after)| changed_floats_are_nan(schema, before, after))
             .peekable();
-        // Only groupings are proposed from this, so they can do without.
-        let touched = self.kernel.touched(&self.call, &self.base.settings).unwrap_or_default();
+        let touched = match self.kernel.touched(&self.call, &self.base.settings).map_err(anyhow::Error::from)
+        {
+            Ok(touched) => touched,
+            // Only groupings are proposed from this, so they can do without. But the answer is stored.
+            Err(error) if failure(&error).is_final() => Vec::new(),
+            Err(error) => return Err(error),
+        };
         let only_read = |(array, leaves): (usize, &Vec<usize>)| {
             let schema = &self.call.arrays[array].schema;
             let changed =

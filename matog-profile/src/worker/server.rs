@@ -88,13 +88,14 @@ pub(crate) fn serve() -> Result<()> {
     Ok(())
 }
 
-fn failure(error: &anyhow::Error) -> Failure {
+pub(super) fn failure(error: &anyhow::Error) -> Failure {
     let kind = match error.downcast_ref().map(matog_runtime::Error::kind) {
         Some(ErrorKind::Compile | ErrorKind::Unsupported) => FailureKind::Compile,
         Some(ErrorKind::File | ErrorKind::Unavailable) => FailureKind::Environment,
+        Some(ErrorKind::OutOfMemory) => FailureKind::Machine,
         _ => FailureKind::Fault,
     };
-    Failure::new(kind, error)
+    Failure::diagnose(kind, error)
 }
 
 struct Server<'a> {
