@@ -122,13 +122,13 @@ impl Store {
         .collect()
     }
 
-    /// Adds all of another store, or on an error nothing. Of two results for one variant, a failure wins, and
-    /// then the one that says more. So neither the order nor a repeat makes a difference.
+    /// Adds all of another store, or on an error nothing. Of two results for one variant, a failure of the
+    /// variant's own wins, and then the timing that says more. So neither the order nor a repeat makes a difference.
     pub fn absorb(&self, other: &Self) -> Result<()> {
         let transaction = self.0.unchecked_transaction()?;
         let weight = |m: &Measurement| {
             let rounds = m.outcome.as_ref().map_or(usize::MAX, |timing| timing.rounds.len());
-            (m.outcome.is_err(), m.joules.is_some(), rounds, serde_json::to_string(m).ok())
+            (m.is_final(), m.outcome.is_err(), m.joules.is_some(), rounds, serde_json::to_string(m).ok())
         };
         for site in other.sites()? {
             let id = self.site(&site.device, &site.key, &site.kernel)?;
