@@ -1,4 +1,4 @@
-//! An application with choices of its own. Each costs what it sleeps, so that none hangs on noise.
+//! An application with choices of its own. Each costs what it sleeps, which the counted clock makes exact.
 
 use std::time::Duration;
 
@@ -26,6 +26,10 @@ fn run(sizes: &[usize]) -> matog::Result<Vec<String>> {
         region.restrict(if size == 13 { "GROPUS != 8" } else { "min(GROUPS, 9) != 8" })?;
         let groups = device.choice("GROUPS", [1, 2, 4, 8, 16, 32])?;
         assert!(groups != 32, "a planted crash");
+        if std::fs::remove_file(format!("kill-{groups}")).is_ok() {
+            // SAFETY: `raise` has no preconditions.
+            unsafe { libc::raise(libc::SIGKILL) };
+        }
         let (mut scratch, mut out) =
             (device.zeroed::<i32>("scratch", groups)?, device.zeroed::<i32>("out", 1)?);
         // SAFETY: each block of one thread has an element of its own.

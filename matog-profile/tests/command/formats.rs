@@ -51,7 +51,8 @@ fn a_plan_of_version_1_is_followed(sandbox: &Sandbox) {
     unpack(sandbox, 1);
     let path = sandbox.path("matog.plan");
     let mut plan = Plan::load(&path).unwrap();
-    matog::Device::open().unwrap().name().clone_into(&mut plan.sections[0].device.name);
+    // The counted clock changes the device's name, so the application is asked for it.
+    plan.sections[0].device.name = sandbox.run("./subject --print-device").ends(0, &[]).out;
     plan.save(&path).unwrap();
     assert_tuned(sandbox);
 }

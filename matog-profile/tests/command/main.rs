@@ -1,8 +1,10 @@
 //! Runs the `matog` command as a user does. This executable is also the application that it profiles.
 
+mod blame;
 mod capture;
 mod choices;
 mod chooser;
+mod clock;
 mod deploy;
 mod energy;
 mod fleet;
@@ -11,6 +13,7 @@ mod machine;
 mod recorded;
 mod report;
 mod resume;
+mod samples;
 mod sandbox;
 #[path = "../support/spaces.rs"]
 mod spaces;
@@ -38,10 +41,12 @@ fn main() {
     if std::env::args_os().next().is_some_and(|name| name == chooser::COMMAND) {
         return chooser::main();
     }
-    let is_host = matog::Device::open().is_ok_and(|device| device.backend() == matog::Backend::Host);
+    let is_host = *clock::IS_HOST;
     // A script that has installed something names it here, so that its absence is no silent skip.
     let is_required = |name| std::env::var("MATOG_TEST_REQUIRE").is_ok_and(|names| names.contains(name));
     let groups = [
+        ("blame", blame::CASES, true),
+        ("blame", blame::ON_THE_HOST, is_host),
         ("choices", choices::CASES, true),
         ("energy", energy::ON_THE_HOST, is_host),
         ("fleet", fleet::CASES, true),
@@ -59,6 +64,7 @@ fn main() {
         ("recorded", recorded::CASES, true),
         ("recorded", recorded::WITH_SPACES, spaces::directory().is_some()),
         ("resume", resume::CASES, true),
+        ("samples", samples::CASES, true),
         ("tune", tune::CASES, true),
     ];
     let trials = groups.into_iter().flat_map(|(module, cases, can_run)| {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::sandbox::{Outcome, eventually};
-use crate::{Sandbox, cases};
+use crate::{Sandbox, cases, clock};
 
 cases![CASES:
     kills_at_random_moments_lose_no_finished_work,
@@ -54,33 +54,58 @@ fn finish(sandbox: &Sandbox) {
     assert_eq!(sandbox.planned(FLAGS)["values"], json!([7]));
 }
 
+/// The number of measurements in the store, which a tuner may be writing.
+fn stored(sandbox: &Sandbox) -> i64 {
+    let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY;
+    let store = rusqlite::Connection::open_with_flags(sandbox.path(".matog/profile.sqlite"), flags);
+    let count =
+        store.and_then(|store| store.query_row("SELECT count(*) FROM measurements", (), |row| row.get(0)));
+    count.unwrap_or(0)
+}
+
 fn kills_at_random_moments_lose_no_finished_work(sandbox: &Sandbox) {
     capture(sandbox, "");
-    let (mut rng, mut known) = (fastrand::Rng::with_seed(1), Vec::new());
-    for _ in 0..15 {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut known = Vec::new();
+    // The kills follow the tuner's progress, so that they are spread over its work at any speed.
+    for progress in (0..=24).step_by(2) {
         let mut tuner = sandbox.command(TUNE).spawn().unwrap();
-        std::thread::sleep(Duration::from_millis(rng.u64(..400)));
+        eventually(|| stored(sandbox) >= progress);
+        std::thread::sleep(Duration::from_millis(rng.u64(..40)));
         tuner.kill().and_then(|()| tuner.wait()).unwrap();
         eventually(|| sandbox.processes() == 0);
         let now = configurations(sandbox);
-        assert!(now.starts_with(&known));
+        assert!(now.starts_with(&known) && now.len() as i64 >= progress);
         known = now;
     }
     finish(sandbox);
 }
 
-/// Starts a tuner, and waits until it has measured the base and has `V = 23` still to come or in hand.
+/// On the CPU it says that it hangs, and uses no CPU time, so that its deadline does not pass meanwhile.
+const HANG: &str = r#"
+extern "C" int creat(const char*, unsigned), pause();
+__device__ void hang(int* notes) {
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+    for (;;) atomicAdd(notes + 1, 1);
+#else
+    creat("hanging", 0600);
+    for (;;) pause();
+#endif
+}"#;
+
+/// Starts a tuner, and waits until it hangs in `V = 23`, which comes last. `V = 9` is faster than `V = 7`, and is
+/// wrong in the first launch, which is not the one that is timed.
 fn hanging(sandbox: &Sandbox) -> Child {
-    capture(sandbox, "if (V == 23) for (;;) burn();");
+    sandbox.write("prelude.cu", HANG);
+    let body = "
+        p[i].b += V == 9 && p[i].b == i ? 2 : 1;
+        if (V != 9) burn();
+        if (V != 9 && V != 7) for (int k = 0; k < 10; ++k) burn();
+        if (V == 23) hang(notes);";
+    sandbox.write("first.cu", body);
+    sandbox.run(&format!("matog capture -- ./subject {FLAGS}")).ends(0, &[]);
     let tuner = sandbox.command("matog tune --strategy exhaustive").spawn().unwrap();
-    let store = sandbox.path(".matog/profile.sqlite");
-    let count = || {
-        let store =
-            rusqlite::Connection::open_with_flags(&store, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        store.query_row("SELECT count(*) FROM measurements", (), |row| row.get::<_, i64>(0))
-    };
-    eventually(|| count().is_ok_and(|count| count > 20));
-    std::thread::sleep(Duration::from_secs(1));
+    eventually(|| if *clock::IS_HOST { sandbox.path("hanging").exists() } else { stored(sandbox) > 20 });
     tuner
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{chooser, subject};
+use crate::{chooser, clock, subject};
 
 /// A body that is right under every `V`.
 pub const PLAIN: &str = "p[i].b += 1;";
@@ -46,11 +46,16 @@ impl Outcome {
     }
 }
 
-/// Waits for a condition, but not for ever.
+/// Waits for a condition. The limit only keeps a broken build from waiting for ever.
 #[track_caller]
 pub fn eventually(mut condition: impl FnMut() -> bool) {
-    let attempt = |_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1;
-    assert!((0..12_000).any(attempt), "it never happened");
+    for _ in 0..60_000 {
+        if condition() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    panic!("it never happened");
 }
 
 impl Sandbox {
@@ -75,7 +80,8 @@ impl Sandbox {
         std::env::var_os("MATOG_TEST_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_matog").into()).into()
     }
 
-    /// A command that runs here. Its words are separated by spaces, and `matog` is the one under test.
+    /// A command that runs here. Its words are separated by spaces, and `matog` is the one under test. On the
+    /// CPU its time is [counted](clock).
     pub fn command(&self, line: &str) -> Command {
         let mut words = line.split_whitespace();
         let mut command = match words.next().unwrap() {
@@ -85,6 +91,9 @@ impl Sandbox {
         command.args(words).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
         // No message may be lost in a backtrace.
         command.env("RUST_BACKTRACE", "1");
+        if *clock::IS_HOST {
+            clock::count(&mut command, self.0.path());
+        }
         command
     }
 

@@ -1,5 +1,5 @@
 //! The application under test. The files `first.cu` and `second.cu`, where they exist, hold the bodies of
-//! its kernels, which have a parameter `V`.
+//! its kernels, which have a parameter `V`. The file `prelude.cu` holds any text that comes before them.
 
 use clap::Parser;
 use matog::{Device, GpuArray, Kernel, Layout, Source};
@@ -8,7 +8,8 @@ use serde_json::json;
 /// The name under which this executable is the application.
 pub const COMMAND: &str = "./subject";
 
-/// `burn` costs some hundred times what a kernel otherwise does, so no choice hangs on noise.
+/// On the CPU, [the counted clock](crate::clock) replaces each `burn()` by a declared cost. On a GPU it costs some
+/// hundred times what a kernel otherwise does. The fixtures of the file formats cover this very text.
 const TEMPLATE: &str = "
 __constant__ int step;
 __device__ int total = 0;
@@ -23,7 +24,11 @@ __global__ void NAME(matog::Array<Pair> auto p, int* notes) {
 
 /// The same in OpenCL C, whose bodies are in `first.cl` and `second.cl`.
 const OPENCL: &str = "
+#ifdef SPENT_ADDRESS
+#define BURN atom_add((volatile __global long*)SPENT_ADDRESS, BURN_NANOSECONDS)
+#else
 #define BURN for (int k = 0; k < 500; ++k) atomic_add(notes + 1, 1)
+#endif
 __kernel void NAME(matog_array(Pair) p, __global int* notes) {
     long i = get_global_id(0), stride = (__global char*)p_a(p, 1) - (__global char*)p_a(p, 0);
     if (i >= p.size) return;
@@ -35,6 +40,13 @@ __kernel void NAME(matog_array(Pair) p, __global int* notes) {
 struct Pair {
     a: f32,
     b: i32,
+}
+
+/// What `--mark` gives the kernels.
+#[derive(GpuArray, Clone, Copy)]
+struct Mark {
+    launch: u32,
+    is_due: bool,
 }
 
 #[derive(Parser)]
@@ -63,6 +75,12 @@ struct Options {
     /// Sets the constant `step`, gives the array room to spare, and passes all of it but its first element
     #[arg(long)]
     step: Option<i32>,
+    /// Adds the argument `mark`, which is due in this launch
+    #[arg(long, conflicts_with = "step")]
+    mark: Option<u32>,
+    /// Print the device's name, and do nothing else
+    #[arg(long)]
+    print_device: bool,
     /// The body of a reference kernel
     #[arg(long)]
     reference: Option<String>,
@@ -74,8 +92,12 @@ fn language(device: &Device) -> (&str, &str) {
 
 fn kernel(device: &Device, name: &str, body: &str, options: &Options) -> matog::KernelBuilder {
     let (extension, template) = language(device);
+    let mut text = std::fs::read_to_string(format!("prelude.{extension}")).unwrap_or_default() + template;
+    if options.mark.is_some() {
+        text = text.replace("int* notes", "int* notes, Mark mark");
+    }
     let source =
-        Source::new(format!("subject.{extension}"), template.replace("NAME", name).replace("BODY", body));
+        Source::new(format!("subject.{extension}"), text.replace("NAME", name).replace("BODY", body));
     options.step.inspect(|&step| device.set_symbol(&source, "step", &[step]).unwrap());
     let builder = device.kernel(&source, name).block(64).parameter("V", 0..options.values);
     let builder = builder.base("V", options.base).unchecked("notes");
@@ -84,6 +106,10 @@ fn kernel(device: &Device, name: &str, body: &str, options: &Options) -> matog::
 
 fn run(options: &Options) -> matog::Result<()> {
     let device = Device::open()?;
+    if options.print_device {
+        print!("{}", device.name());
+        return Ok(());
+    }
     options.hint.inspect(|&hint| device.observe("hint", hint));
     let start = Vec::from_iter((0..options.len).map(|b| Pair { a: b as f32, b }));
     let (mut p, mut notes) =
@@ -100,12 +126,14 @@ fn run(options: &Options) -> matog::Result<()> {
         let Ok(body) = std::fs::read_to_string(format!("{name}.{}", language(&device).0)) else { continue };
         let builder = kernel(&device, name, &body, options);
         let kernel = reference.iter().fold(builder, |builder, other| builder.reference(other)).build()?;
-        for _ in 0..options.launches {
+        for launch in 0..options.launches {
             // SAFETY: each test's default variant keeps to its own element. The tuner runs the others.
             unsafe {
-                match options.step {
-                    Some(_) => kernel.launch(start.len(), (p.slice_mut(1..)?, &mut notes)),
-                    None => kernel.launch(start.len(), (&mut p, &mut notes)),
+                match (options.step, options.mark) {
+                    (Some(_), _) => kernel.launch(start.len(), (p.slice_mut(1..)?, &mut notes)),
+                    (_, Some(due)) => kernel
+                        .launch(start.len(), (&mut p, &mut notes, Mark { launch, is_due: launch == due })),
+                    _ => kernel.launch(start.len(), (&mut p, &mut notes)),
                 }
             }?;
         }

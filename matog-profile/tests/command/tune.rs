@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::sandbox::PLAIN;
-use crate::{Sandbox, cases};
+use crate::sandbox::{Outcome, PLAIN};
+use crate::{Sandbox, cases, clock};
 
 cases![CASES:
     a_plan_converts_between_phases_and_compare_shows_it,
@@ -26,7 +26,9 @@ fn a_plan_converts_between_phases_and_compare_shows_it(sandbox: &Sandbox) {
     assert_eq!((&planned["sum"], &plain["sum"]), (&json!(4 * (499_500 + 2000)), &planned["sum"]));
     assert_eq!(planned["conversions"], 1);
 
-    let compared = sandbox.run("matog compare --json --runs 1 -- ./subject --free").json();
+    // Nothing is ranked from here on, and the device's time is a part of the real time.
+    let mut compare = sandbox.command("matog compare --json --runs 1 -- ./subject --free");
+    let compared = Outcome::of(clock::restore(&mut compare)).json();
     let runs = compared["runs"].as_array().unwrap();
     let modes = Vec::from_iter(runs.iter().map(|run| format!("{} {}", run["mode"], run["conversions"])));
     assert_eq!(modes.join(", "), r#""aos" 0, "soa" 0, "aosoa32" 0, "plan" 1, "live" 0"#);
@@ -49,13 +51,18 @@ fn broken_variants_are_recorded_and_never_chosen(sandbox: &Sandbox) {
         if (V == 0) for (int k = 0; k < 10; ++k) burn();
         if (V == 5) burn();";
     sandbox.write("first.cu", body);
-    sandbox.run("matog profile --timeout 3 --strategy exhaustive -- ./subject --values 6").ends(
+    sandbox.run("matog profile --timeout 1 --strategy exhaustive -- ./subject --values 6").ends(
         0,
         &["did not compile", "gave wrong output", "p[777].b", "failed to run", "did not finish in time"],
     );
     assert_eq!(sandbox.verdicts(), ["correct", "compile", "correctness", "runtime", "timeout", "correct"]);
     assert_eq!(sandbox.planned("--values 6")["values"], json!([5]));
     assert_eq!(sandbox.processes(), 0);
+
+    // The failures are remembered, so none is run again.
+    let results = sandbox.results();
+    sandbox.run("matog tune --strategy exhaustive").ends(0, &["Measured 0 new", "did not finish in time"]);
+    assert_eq!(sandbox.results(), results);
 }
 
 fn written_arrays_are_restored_before_every_trial(sandbox: &Sandbox) {

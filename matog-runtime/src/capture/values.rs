@@ -65,3 +65,26 @@ impl History {
         self.seen.keys().copied().filter(|&value| self.deserves_sample(value))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::kernel::{Access, Window};
+    use crate::schema::{Scalar, Struct, Type};
+
+    #[test]
+    fn arrays_slices_and_each_field_have_a_value_and_padding_has_none() {
+        let fields = [("flag", Scalar::Bool), ("axis", Scalar::I16), ("scale", Scalar::F32)];
+        let fields = fields.map(|(name, scalar)| (name.to_owned(), Type::Scalar(scalar))).into();
+        let ty = Type::Struct(Arc::new(Struct { name: "Step".to_owned(), arguments: Vec::new(), fields }));
+        let bytes = [&[1, 99][..], &(-2_i16).to_ne_bytes(), &0_f32.to_ne_bytes()].concat();
+        let operands = [
+            Operand::Array(0, Window { range: Some([3, 8]), access: Access::Read }),
+            Operand::Value(Arc::new(ty.try_into().unwrap()), bytes.into()),
+        ];
+        let call = Call { operands: operands.into_iter().collect(), ..Call::default() };
+        assert_eq!(of_launch(&call, &[5]), [5, 3, 8, 1, -2, 0]);
+    }
+}
