@@ -13,7 +13,7 @@ pub fn has_chromium() -> bool {
 }
 
 fn profile(sandbox: &Sandbox) {
-    sandbox.write("second.cu", "if (stride == 8) burn(); p[i].b *= 2;");
+    sandbox.write("second.cu", "burn(); if (stride == 8) burn(); p[i].b *= 2;");
     let first = "if (stride != 8) burn(); p[i].b += V == 1 ? 2 : 1;";
     sandbox.profile(first, &format!("--free --values 2 --launches 5 --name {NAME}")).ends(0, &[]);
 }
