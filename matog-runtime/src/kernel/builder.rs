@@ -7,9 +7,10 @@ use crate::{Device, GpuArray, Result, Source};
 
 /// One size, or an array of sizes from x onwards. Each is a `usize`, or an expression as a `&str`.
 ///
-/// An expression is integer arithmetic in C's syntax, with `min`, `max` and `ceil_div`. It may use the
-/// kernel's parameters and integer arguments by name, an array argument's `.size()` and `.extent(d)`,
-/// `blockDim.x`, the size given to the launch as `launch.x`, `warpSize` and `device.multiprocessors`.
+/// An expression is integer arithmetic in C's syntax or Python's, with `min`, `max` and `ceil_div`. It may
+/// use the kernel's parameters and integer arguments by name, an array argument's `.size()` and
+/// `.extent(d)`, `blockDim.x`, the size given to the launch as `launch.x`, `warpSize` and
+/// `device.multiprocessors`.
 pub trait Dimensions: sealed::Texts {}
 
 mod sealed {

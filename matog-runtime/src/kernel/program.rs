@@ -107,7 +107,11 @@ impl Program {
             ensure!(!values.is_empty(), "the parameter `{name}` has no values");
             ensure!(values.len() <= MAX_VALUES, "the parameter `{name}` has more than {MAX_VALUES} values");
         }
+        let flags =
+            spec.parameters.iter().filter(|(_, values)| values.iter().all(|value| (0..=1).contains(value)));
         let names = Names {
+            flags: flags.map(|(name, _)| &**name).collect(),
+            are_undeclared: false,
             parameters: tuned,
             arguments: analysis.parameters.iter().flatten().map(|parameter| &*parameter.name).collect(),
         };

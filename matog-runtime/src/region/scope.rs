@@ -8,7 +8,6 @@ use super::Visit;
 use crate::device::Context;
 use crate::error::ensure;
 use crate::expression::{Expression, Names, Variable};
-use crate::source::tokens::{Kind, tokenize};
 use crate::sync::lock;
 use crate::{Error, Result};
 
@@ -44,8 +43,7 @@ impl Declared {
 
 /// Whether a restriction holds, or `None` while a name in it has no value.
 fn holds(text: &str, size: usize, assignment: &Assignment) -> Result<Option<bool>> {
-    let words = tokenize(text).into_iter().filter(|token| token.kind == Kind::Word);
-    let names = Names { parameters: words.map(|token| token.text).collect(), arguments: Vec::new() };
+    let names = Names::undeclared(text);
     let expression = Expression::parse(text, &names)?;
     let mut values = vec![size as i128; names.parameters.len()];
     for variable in &expression.variables {

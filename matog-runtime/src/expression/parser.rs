@@ -1,0 +1,296 @@
+//! Turns tokens into a tree.
+
+use super::comparisons;
+use super::lexer::{Lexed, is_number, is_word};
+use super::names::{Names, Variable};
+use super::tree::Node;
+use crate::error::ensure;
+use crate::{Error, Result};
+
+const COMPARISONS: &[&str] = &["==", "!=", "<", "<=", ">", ">="];
+
+/// Binary operators, from the loosest to the tightest. Only `**` is tighter than a sign.
+const LEVELS: [&[&str]; 9] = [
+    &["||", "or"],
+    &["&&", "and"],
+    &["|"],
+    &["^"],
+    &["&"],
+    COMPARISONS,
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "//", "%"],
+];
+
+/// `not` applies to this level and tighter ones.
+const NOT_LEVEL: usize = 2;
+const COMPARISON_LEVEL: usize = 5;
+
+/// The tree, and the variables in it.
+pub(super) fn parse(lexed: &Lexed, names: &Names) -> Result<(Node, Vec<Variable>)> {
+    let mut parser = Parser { tokens: &lexed.tokens, python: lexed.python, names, variables: Vec::new() };
+    let root = parser.conditional()?;
+    match parser.tokens.first() {
+        Some(token) => Err(unexpected(token)),
+        None => Ok((root, parser.variables)),
+    }
+}
+
+fn unexpected(token: &str) -> Error {
+    let cure = match token {
+        "=" => "; write `==` to compare",
+        "is" => "; write `==` or `!=`",
+        "[" => "; name a parameter by itself, and write `launch.x` for the problem's size",
+        "," => "; give each dimension or restriction an expression of its own",
+        _ => "",
+    };
+    Error::invalid(format_args!("unexpected `{token}`{cure}"))
+}
+
+fn number(text: &str) -> Result<i128> {
+    let digits = text.replace(['_', '\''], "").to_lowercase();
+    for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2)] {
+        if let Some(Ok(number)) = digits.strip_prefix(prefix).map(|rest| i128::from_str_radix(rest, radix)) {
+            return Ok(number);
+        }
+    }
+    let Ok(decimal) = digits.parse() else {
+        let whole = digits.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && *value < 1e15);
+        let cure = whole.map(|value| format!("; write `{value}`")).unwrap_or_default();
+        return Err(Error::invalid(format_args!("`{text}` is not a decimal integer{cure}")));
+    };
+    if let Some(Ok(octal)) = digits.strip_prefix('0').map(|rest| i128::from_str_radix(rest, 8)) {
+        ensure!(octal == decimal, "`{text}` is octal in C; write `{octal}` for that, or else `{decimal}`");
+    }
+    Ok(decimal)
+}
+
+fn is_quotient(node: &Node) -> bool {
+    match node {
+        Node::Parenthesised(inner) => is_quotient(inner),
+        _ => matches!(node, Node::Binary("/", _)),
+    }
+}
+
+struct Parser<'a> {
+    tokens: &'a [&'a str],
+    python: Option<&'a str>,
+    names: &'a Names<'a>,
+    variables: Vec<Variable>,
+}
+
+impl<'a> Parser<'a> {
+    fn next(&mut self) -> Result<&'a str> {
+        self.tokens.split_off_first().copied().ok_or_else(|| Error::invalid("the expression ends early"))
+    }
+
+    fn take(&mut self, text: &str) -> bool {
+        self.tokens.first() == Some(&text) && self.next().is_ok()
+    }
+
+    fn take_any(&mut self, operators: &[&'static str]) -> Option<&'static str> {
+        operators.iter().copied().find(|operator| self.take(operator))
+    }
+
+    fn expect(&mut self, text: &str) -> Result<()> {
+        ensure!(self.take(text), "expected `{text}`");
+        Ok(())
+    }
+
+    fn conditional(&mut self) -> Result<Node> {
+        let first = self.binary(0)?;
+        let parts = if self.take("?") {
+            let then = self.conditional()?;
+            self.expect(":")?;
+            [first, then, self.conditional()?]
+        } else if self.take("if") {
+            let condition = self.binary(0)?;
+            self.expect("else")?;
+            [condition, first, self.conditional()?]
+        } else {
+            return Ok(first);
+        };
+        Ok(Node::Conditional(Box::new(parts)))
+    }
+
+    /// Parses operators of level `loosest` and tighter.
+    fn binary(&mut self, loosest: usize) -> Result<Node> {
+        let mut left = if loosest <= NOT_LEVEL && self.take("not") {
+            Node::Not(Box::new(self.binary(NOT_LEVEL)?))
+        } else {
+            self.signed()?
+        };
+        loop {
+            if loosest <= COMPARISON_LEVEL && matches!(self.tokens, ["in", ..] | ["not", "in", ..]) {
+                left = self.membership(left)?;
+                continue;
+            }
+            let found =
+                (loosest..LEVELS.len()).find_map(|level| Some((level, self.take_any(LEVELS[level])?)));
+            left = match found {
+                Some((COMPARISON_LEVEL, operator)) => self.comparisons(left, operator)?,
+                Some((level, operator)) => {
+                    let right = self.binary(level + 1)?;
+                    self.combine(operator, left, right)?
+                }
+                None => return Ok(left),
+            };
+        }
+    }
+
+    fn combine(&self, operator: &'static str, left: Node, right: Node) -> Result<Node> {
+        match (operator, self.python) {
+            ("&" | "|" | "^", python) => {
+                comparisons::check_bitwise(operator, [&left, &right], self.names, python.is_some())?;
+            }
+            ("/", Some(token)) => {
+                return Err(Error::invalid(format_args!(
+                    "`{token}` is Python, where `/` gives a fraction; write `//` to round down, or \
+                     `ceil_div(a, b)` to round up"
+                )));
+            }
+            ("%", Some(_)) => return Ok(Node::binary("floor_mod", left, right)),
+            ("%", None) => {
+                ensure!(
+                    !(is_quotient(&left) && matches!(right, Node::Number(1))),
+                    "`/` gives an integer, so `a / b % 1` is always 0; write `a % b`"
+                );
+            }
+            _ => {}
+        }
+        Ok(Node::binary(operator, left, right))
+    }
+
+    /// Parses the rest of a run of comparisons, after its first operator.
+    fn comparisons(&mut self, first: Node, operator: &'static str) -> Result<Node> {
+        let mut links = vec![(operator, self.binary(COMPARISON_LEVEL + 1)?)];
+        while let Some(operator) = self.take_any(COMPARISONS) {
+            links.push((operator, self.binary(COMPARISON_LEVEL + 1)?));
+        }
+        comparisons::join(first, links, self.names, self.python.is_some())
+    }
+
+    fn membership(&mut self, sought: Node) -> Result<Node> {
+        let is_negated = self.take("not");
+        self.expect("in")?;
+        let closer = match self.next()? {
+            "[" => "]",
+            "(" => ")",
+            "{" => "}",
+            _ => {
+                return Err(Error::invalid(
+                    "`in` takes a list such as `[1, 2, 4]`; for a range, write `a <= x < b`",
+                ));
+            }
+        };
+        let items = self.list(closer)?;
+        let goes_on = self.tokens.first().is_some_and(|token| {
+            ["in", "not"].contains(token) || LEVELS[NOT_LEVEL..].iter().any(|level| level.contains(token))
+        });
+        ensure!(!goes_on && !matches!(sought, Node::Comparison(..)), "put `x in [..]` in parentheses here");
+        let member = Node::Member(Box::new(sought), items);
+        if is_negated {
+            return Ok(Node::Comparison(Box::new(member), vec![("==", Node::Number(0))]));
+        }
+        Ok(member)
+    }
+
+    /// Parses items that commas separate, and the bracket after them.
+    fn list(&mut self, closer: &str) -> Result<Vec<Node>> {
+        let mut items = Vec::new();
+        while !self.take(closer) {
+            items.push(self.conditional()?);
+            if !self.take(",") {
+                self.expect(closer)?;
+                break;
+            }
+        }
+        Ok(items)
+    }
+
+    fn signed(&mut self) -> Result<Node> {
+        match self.take_any(&["-", "+", "~", "!"]) {
+            Some("!") => Ok(Node::Not(Box::new(self.signed()?))),
+            Some("~") => Ok(Node::binary("^", Node::Number(-1), self.signed()?)),
+            Some(sign) => Ok(Node::binary(sign, Node::Number(0), self.signed()?)),
+            None => {
+                let base = self.operand()?;
+                if self.take("**") { Ok(Node::binary("**", base, self.signed()?)) } else { Ok(base) }
+            }
+        }
+    }
+
+    fn operand(&mut self) -> Result<Node> {
+        match self.next()? {
+            "(" => {
+                let inner = self.conditional()?;
+                self.expect(")")?;
+                Ok(Node::Parenthesised(Box::new(inner)))
+            }
+            "not" => Err(Error::invalid("put `not x` in parentheses here")),
+            token if is_number(token) => number(token).map(Node::Number),
+            token if !is_word(token) => Err(unexpected(token)),
+            name if self.take("(") => self.call(name),
+            name @ ("true" | "True") if !self.names.has(name) => Ok(Node::Number(1)),
+            name @ ("false" | "False") if !self.names.has(name) => Ok(Node::Number(0)),
+            name => {
+                let variable = self.variable(name)?;
+                self.variables.push(variable);
+                Ok(Node::Variable(variable))
+            }
+        }
+    }
+
+    fn call(&mut self, name: &str) -> Result<Node> {
+        let Some(function) = ["min", "max", "ceil_div"].into_iter().find(|&function| function == name) else {
+            let cure = match name {
+                "pow" => "; write `a ** b`",
+                "abs" => "; write `max(a, -a)`",
+                "ceil" => "; write `ceil_div(a, b)` to round up",
+                "int" | "floor" => "; every value is an integer, and `a // b` rounds down",
+                _ => "",
+            };
+            return Err(Error::invalid(format_args!("`{name}` is not `min`, `max` or `ceil_div`{cure}")));
+        };
+        let mut operands = self.list(")")?;
+        ensure!(operands.len() == 2 || function != "ceil_div", "`ceil_div` takes two values");
+        ensure!(operands.len() >= 2, "`{name}` takes two or more values");
+        let first = operands.remove(0);
+        Ok(operands.into_iter().fold(first, |left, right| Node::binary(function, left, right)))
+    }
+
+    fn variable(&mut self, name: &str) -> Result<Variable> {
+        let member = if self.take(".") { Some(self.next()?) } else { None };
+        let axis = member.and_then(|member| ["x", "y", "z"].iter().position(|&axis| axis == member));
+        let parameter = self.names.parameters.iter().position(|&known| known == name);
+        let argument = self.names.arguments.iter().position(|&known| known == name);
+        match (member, axis, parameter, argument) {
+            (_, Some(axis), ..) if name == "blockDim" => Ok(Variable::Block(axis)),
+            (_, Some(axis), ..) if name == "launch" => Ok(Variable::Launch(axis)),
+            (Some("multiprocessors"), ..) if name == "device" => Ok(Variable::Multiprocessors),
+            (None, ..) if name == "warpSize" => Ok(Variable::WarpSize),
+            (None, _, Some(parameter), _) => Ok(Variable::Parameter(parameter)),
+            (None, _, _, Some(argument)) => Ok(Variable::Argument(argument)),
+            (Some("size"), _, _, Some(argument)) => {
+                self.expect("(")?;
+                self.expect(")")?;
+                Ok(Variable::Size(argument))
+            }
+            (Some("extent"), _, _, Some(argument)) => {
+                self.expect("(")?;
+                let dimension =
+                    self.next()?.parse().map_err(|_| Error::invalid("`extent` takes a number"))?;
+                self.expect(")")?;
+                Ok(Variable::Extent(argument, dimension))
+            }
+            (Some("ceil"), ..) => Err(Error::invalid("write `ceil_div(a, b)` to round up")),
+            _ => Err(Error::invalid(format_args!(
+                "`{name}{}` is unknown; use a parameter ({}), an argument ({}), an array's \
+                 `.size()` or `.extent(d)`, `blockDim.x`, `launch.x`, `warpSize` or `device.multiprocessors`",
+                member.map(|member| format!(".{member}")).unwrap_or_default(),
+                self.names.parameters.join(", "),
+                self.names.arguments.join(", "),
+            ))),
+        }
+    }
+}
