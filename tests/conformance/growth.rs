@@ -6,6 +6,8 @@ use crate::*;
 
 cases![
     an_array_grows_as_a_vec_does,
+    spare_room_never_shows_old_elements,
+    what_is_promised_to_stay_in_spare_room_stays,
     growth_compiles_nothing,
     growth_that_fails_changes_nothing,
     c_structs_are_copied_on_the_device,
@@ -38,7 +40,7 @@ fn an_array_grows_as_a_vec_does(target: Target) {
                 model.extend(more);
             }
             2 => {
-                let old = array.capacity();
+                let old = model.len();
                 array.reserve(len).unwrap();
                 let new = array.capacity();
                 assert!(new >= model.len() + len);
@@ -64,6 +66,70 @@ fn an_array_grows_as_a_vec_does(target: Target) {
             (model.clone(), &[model.len()][..], before)
         );
     }
+}
+
+/// Asserts that the array holds these elements, and then zeros up to its capacity.
+#[track_caller]
+fn assert_zeros_follow(array: &mut matog::Array<Mixed>, elements: &[Mixed]) {
+    let mut expected = elements.to_vec();
+    expected.resize(array.capacity(), Mixed::default());
+    array.set_len(array.capacity()).unwrap();
+    assert_eq!(array.to_vec().unwrap(), expected, "in {}", array.layout());
+}
+
+fn spare_room_never_shows_old_elements(target: Target) {
+    let device = target.device();
+    let values = Vec::from_iter((1..=300).map(mixed));
+    for text in ["soa", "aos", "aosoa128", "aosoa4(flag,time)+aos@16"] {
+        // Each array reuses the memory of the one before it.
+        let shortened = || {
+            let mut array = device.array("a", &values).unwrap();
+            array.convert(&layout(text)).unwrap();
+            array.set_len(3).unwrap();
+            array
+        };
+        for additional in [1, 1000] {
+            let mut array = shortened();
+            array.reserve(additional).unwrap();
+            assert_zeros_follow(&mut array, &values[..3]);
+        }
+
+        let mut resized = shortened();
+        resized.resize(2, mixed(0)).unwrap();
+        assert_zeros_follow(&mut resized, &values[..2]);
+
+        let mut clone = shortened().try_clone().unwrap();
+        clone.convert(&layout("soa")).unwrap();
+        clone.extend_from_slice(&values[3..5]).unwrap();
+        clone.reserve(1).unwrap();
+        assert_zeros_follow(&mut clone, &values[..5]);
+
+        let mut copy = device.zeroed::<Mixed>("a", 3).unwrap();
+        copy.reserve(297).unwrap();
+        copy.copy_from(&shortened()).unwrap();
+        assert_zeros_follow(&mut copy, &values[..3]);
+    }
+}
+
+fn what_is_promised_to_stay_in_spare_room_stays(target: Target) {
+    let device = target.device();
+    let append = twin(
+        &device,
+        "__global__ void k(matog::Array<int> auto a) { if (matog::index() == 0) a[a.size()] = 9; }",
+        "__kernel void k(matog_array(int) a) { if (get_global_id(0) == 0) *a_at(a, a.size) = 9; }",
+    );
+    let mut numbers = device.array("numbers", &[1, 2, 3]).unwrap();
+    numbers.set_len(1).unwrap();
+    numbers.set_len(3).unwrap();
+    assert_eq!(numbers.to_vec().unwrap(), [1, 2, 3]);
+
+    numbers.set_len(1).unwrap();
+    numbers.reserve(1).unwrap();
+    unsafe { append.launch(1, &mut numbers) }.unwrap();
+    numbers.reserve(100).unwrap();
+    let mut clone = numbers.try_clone().unwrap();
+    clone.set_len(3).unwrap();
+    assert_eq!(clone.to_vec().unwrap(), [1, 9, 0]);
 }
 
 fn growth_compiles_nothing(target: Target) {

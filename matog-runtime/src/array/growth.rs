@@ -57,18 +57,24 @@ impl RawArray {
         self.context.timed(|| (0..to.mapping.groups.len()).flat_map(spans).try_for_each(copy))
     }
 
-    /// Copies this array's length of elements from a buffer that was made for another `capacity`.
-    pub(super) fn copy_elements(&self, to: &Storage, from: &Storage, capacity: usize) -> Result<()> {
+    /// Copies the first elements from a buffer that was made for this `capacity`, in any layout.
+    pub(super) fn copy_elements(
+        &self,
+        to: &Storage,
+        from: &Storage,
+        count: usize,
+        capacity: usize,
+    ) -> Result<()> {
         if to.mapping.layout == from.mapping.layout {
-            return self.copy_slots(to, from, self.len());
+            return self.copy_slots(to, from, count);
         }
         let converted = Storage::new(&self.context, to.mapping.clone(), &[capacity])?;
         // SAFETY: the new buffer was made for the same schema and capacity.
         unsafe { self.copy_storage(&converted, from, &[capacity]) }?;
-        self.copy_slots(to, &converted, self.len())
+        self.copy_slots(to, &converted, count)
     }
 
-    fn reserve(&mut self, additional: usize) -> Result<()> {
+    fn grow(&mut self, additional: usize) -> Result<()> {
         self.check_growable()?;
         if additional <= self.spare {
             return Ok(());
@@ -94,7 +100,27 @@ impl RawArray {
         let capacity = self.capacity();
         self.check_growable()?;
         ensure!(len <= capacity, "a length of {len} is beyond its capacity of {capacity}");
-        (self.extents[0], self.spare) = (len, capacity - len);
+        self.vacated_end = self.vacated_end.max(self.len());
+        self.extents[0] = len;
+        self.spare = capacity - len;
+        Ok(())
+    }
+
+    /// Zeroes the elements that shortening has left behind. What a kernel wrote beyond them is kept.
+    fn clear_vacated(&mut self) -> Result<()> {
+        let slots = self.len()..self.vacated_end;
+        if !slots.is_empty() {
+            let storage = &self.lock().storage;
+            for group in 0..storage.mapping.groups.len() {
+                for span in spans(&storage.mapping, group, &slots) {
+                    // SAFETY: the slots are below the capacity, so the span lies within its group.
+                    let zero =
+                        || unsafe { self.context.driver.zero(storage.at(group, span.start), span.len()) };
+                    self.context.timed(zero)?;
+                }
+            }
+        }
+        self.vacated_end = 0;
         Ok(())
     }
 
@@ -133,6 +159,7 @@ impl<T: GpuArray> Array<T> {
     /// nothing is compiled.
     ///
     /// A kernel may write all elements below its `a.capacity()`, and they are kept as the others are.
+    /// But this sets the elements that [`Self::set_len`] has cut off to zero, so call it before such a kernel.
     ///
     /// ```
     /// # let device = matog::Device::open()?;
@@ -154,11 +181,12 @@ impl<T: GpuArray> Array<T> {
     ///
     /// The array has more than one dimension, or there is too little memory. It is unchanged then.
     pub fn reserve(&mut self, additional: usize) -> Result<()> {
-        let outcome = self.raw.reserve(additional);
+        let outcome = self.raw.grow(additional).and_then(|()| self.raw.clear_vacated());
         self.named(outcome)
     }
 
-    /// Changes the length within the capacity, and no element.
+    /// Changes the length within the capacity, and no element. Those that it cuts off keep their values until
+    /// the next [`Self::reserve`].
     ///
     /// # Errors
     ///
@@ -168,18 +196,19 @@ impl<T: GpuArray> Array<T> {
         self.named(outcome)
     }
 
-    /// Shortens the array, or fills it up with `value`.
+    /// Shortens the array, or fills it up with `value`. The room that shortening frees holds zeros.
     ///
     /// # Errors
     ///
     /// As for [`Self::reserve`].
     pub fn resize(&mut self, len: usize, value: T) -> Result<()> {
-        let old = self.len();
-        self.reserve(len.saturating_sub(old))?;
-        if len > old {
-            self.named(self.raw.fill(old..len, &to_records(&[value])?))?;
+        if len > self.len() {
+            let record = to_records(&[value])?;
+            return self.append(len - self.len(), |raw, slots| raw.fill(slots, &record));
         }
-        self.set_len(len)
+        let is_shorter = len < self.len();
+        self.set_len(len)?;
+        if is_shorter { self.reserve(0) } else { Ok(()) }
     }
 
     /// Appends elements from the host.
@@ -188,9 +217,21 @@ impl<T: GpuArray> Array<T> {
     ///
     /// As for [`Self::reserve`].
     pub fn extend_from_slice(&mut self, values: &[T]) -> Result<()> {
-        let old = self.len();
-        self.reserve(values.len())?;
-        self.named(self.raw.write(old, values))?;
-        self.set_len(old + values.len())
+        self.append(values.len(), |raw, slots| raw.write(slots.start, values))
+    }
+
+    /// Lengthens the array by `count` slots, which `write` fills.
+    fn append(
+        &mut self,
+        count: usize,
+        write: impl FnOnce(&RawArray, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let grown = self.raw.grow(count);
+        self.named(grown)?;
+        let slots = self.len()..self.len() + count;
+        // A write that fails halfway leaves elements behind too.
+        self.raw.vacated_end = self.raw.vacated_end.max(slots.end);
+        self.named(write(&self.raw, slots.clone()))?;
+        self.set_len(slots.end)
     }
 }

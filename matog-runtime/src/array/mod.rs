@@ -149,7 +149,8 @@ impl<T: GpuArray> Array<T> {
         positions(start..start.saturating_add(len), self.len()).map(drop)
     }
 
-    /// Overwrites all elements with those of `source`, on the device. Each array keeps its layout.
+    /// Overwrites all elements with those of `source`, on the device. Each array keeps its layout and
+    /// its spare room.
     ///
     /// # Errors
     ///
@@ -165,12 +166,14 @@ impl<T: GpuArray> Array<T> {
     ///
     /// The device has too little memory.
     pub fn try_clone(&self) -> Result<Self> {
-        let RawArray { context, name, schema, extents, spare, .. } = &self.raw;
+        let RawArray { context, name, schema, extents, spare, vacated_end, .. } = &self.raw;
         let mut raw =
             RawArray::in_context(context, name, schema, &self.raw.allocated(), Some(&self.layout()))?;
-        (raw.extents, raw.spare) = (extents.clone(), *spare);
-        let mut copy = Self { raw, element: PhantomData };
-        copy.copy_from(self).map(|()| copy)
+        raw.extents.clone_from(extents);
+        raw.spare = *spare;
+        raw.vacated_end = *vacated_end;
+        self.named(raw.copy_first(&self.raw, self.raw.capacity()))?;
+        Ok(Self { raw, element: PhantomData })
     }
 
     /// The layout now, under its simplest name. An array of scalars is always `soa`.

@@ -68,6 +68,8 @@ pub struct RawArray {
     pub(crate) extents: Vec<usize>,
     /// The elements that there is room for beyond its length. They are kept as the others are.
     pub(crate) spare: usize,
+    /// The slots from its length up to this one hold elements that shortening it has left behind.
+    pub(super) vacated_end: usize,
     /// Its number in the trace, while capturing.
     pub(crate) traced: u32,
     state: Mutex<State>,
@@ -135,6 +137,7 @@ impl RawArray {
             schema: schema.clone(),
             extents: extents.to_vec(),
             spare: 0,
+            vacated_end: 0,
             state: Mutex::new(State { storage, allowed, history, users: Users::default() }),
         })
     }
@@ -260,8 +263,13 @@ impl RawArray {
         Ok(())
     }
 
-    /// Overwrites the array with another's elements, converting them on the way.
+    /// Overwrites the array with another's elements, converting them on the way. Its spare room stays as it is.
     pub fn copy_from(&mut self, source: &Self) -> Result<()> {
+        self.copy_first(source, self.len())
+    }
+
+    /// Copies `count` slots, which both arrays have room for.
+    pub(super) fn copy_first(&mut self, source: &Self, count: usize) -> Result<()> {
         ensure!(source.belongs_to(&self.context), "`{}` belongs to another device", source.name);
         ensure!(
             (&self.schema, &self.extents) == (&source.schema, &source.extents),
@@ -273,8 +281,8 @@ impl RawArray {
         let states = Self::lock_all(&[self, source]);
         let (to, from) = (&states[0].storage, &states[1].storage);
         to.revise();
-        if self.spare != source.spare {
-            return self.copy_elements(to, from, source.capacity());
+        if count < self.capacity().max(source.capacity()) {
+            return self.copy_elements(to, from, count, source.capacity());
         }
         // SAFETY: the arrays are distinct, and of one schema, length and capacity.
         unsafe { self.copy_storage(to, from, &self.allocated()) }
