@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::print;
-use crate::recorded::Recording;
+use crate::recorded::{Objective, Ranking, Recording};
 use crate::search::Strategy;
 
 #[derive(clap::Args)]
@@ -24,15 +24,27 @@ pub(crate) struct ReplayOptions {
     /// A recording of the same kernel on another device or input, for the guided search to start from
     #[arg(long, value_name = "SPACE")]
     prior: Vec<PathBuf>,
+    /// Look for the lowest value of this measurement, such as `time` [default: the file's own objective]
+    #[arg(long, value_name = "NAME")]
+    minimize: Option<String>,
+    /// Look for the highest value of this measurement
+    #[arg(long, value_name = "NAME", conflicts_with = "minimize")]
+    maximize: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub(super) fn replay(options: &ReplayOptions) -> Result<()> {
-    let recording = Recording::load(&options.space)?;
+    let ranking = match options.maximize.as_ref().or(options.minimize.as_ref()) {
+        Some(name) => Ranking::By(Objective { name: name.clone(), is_maximized: options.maximize.is_some() }),
+        None => Ranking::Declared,
+    };
+    let recording = Recording::load_ranked(&options.space, &ranking)?;
+    let ranking = recording.objective().cloned().map_or(Ranking::Time, Ranking::By);
     let prior = |path: &PathBuf| {
-        Recording::load(path)?.prior_for(&recording.space).with_context(|| path.display().to_string())
+        let prior = Recording::load_ranked(path, &ranking)?;
+        prior.prior_for(&recording.space).with_context(|| path.display().to_string())
     };
     let priors: Vec<_> = options.prior.iter().map(prior).collect::<Result<_>>()?;
     let replay =
@@ -40,11 +52,23 @@ pub(super) fn replay(options: &ReplayOptions) -> Result<()> {
     if options.json {
         return print(serde_json::to_string(&replay)?);
     }
-    let (count, size, optimum) = (replay.evaluations, recording.space.size(), replay.optimum_ms);
-    let best = replay.best_ms.map_or("all failed".to_owned(), |best| {
-        format!("the best takes {best:.4} ms, which is {:.3} of the optimum's speed", optimum / best)
-    });
+    let optimum = replay.optimum;
+    let best = match (replay.best, recording.objective()) {
+        (None, _) => "all failed".to_owned(),
+        (Some(best), None) => {
+            format!("the best takes {best:.4} ms, which is {:.3} of the optimum's speed", optimum / best)
+        }
+        (Some(best), Some(Objective { name, is_maximized })) => {
+            format!("the {} `{name}` is {best}", if *is_maximized { "highest" } else { "lowest" })
+        }
+    };
+    let optimum = match recording.objective() {
+        Some(_) => format!("has {optimum}"),
+        None => format!("takes {optimum:.4} ms"),
+    };
     print(format_args!(
-        "Measured {count} of {size} configurations: {best}. The optimum takes {optimum:.4} ms."
+        "Measured {} of {} configurations: {best}. The optimum {optimum}.",
+        replay.evaluations,
+        recording.space.size()
     ))
 }

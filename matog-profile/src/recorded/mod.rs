@@ -1,5 +1,7 @@
 //! Spaces whose every time is on record, and replaying a search on one.
 
+mod json;
+mod objective;
 mod read;
 mod t4;
 
@@ -10,6 +12,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::Value;
 
+pub(crate) use self::objective::{Objective, Ranking};
+use self::read::{Results, Row};
 pub(crate) use self::t4::export;
 use crate::measurement::{Measurement, base_seconds};
 use crate::search::{Configuration, Knob, Observation, Point, Search, Space, Strategy};
@@ -17,17 +21,23 @@ use crate::search::{Configuration, Knob, Observation, Point, Search, Space, Stra
 /// A recorded space.
 pub struct Recording {
     pub space: Space<'static>,
-    /// The milliseconds, or `None` for a failure, and any compile time.
-    times: HashMap<Point, [Option<f64>; 2]>,
+    /// What it is ranked by, or `None` for the time.
+    objective: Option<Objective>,
+    results: HashMap<Point, Results>,
 }
 
 /// What a search did on a recording.
 #[derive(Serialize)]
 pub struct Replay {
     pub evaluations: usize,
-    /// `None` if all that were tried failed.
+    /// The name of what it is ranked by.
+    pub objective: String,
+    /// The objective's value for the best configuration tried, or `None` if all failed.
+    pub best: Option<f64>,
+    pub optimum: f64,
+    /// The times of those two configurations, where they are on record.
     pub best_ms: Option<f64>,
-    pub optimum_ms: f64,
+    pub optimum_ms: Option<f64>,
     pub trace: Vec<Configuration>,
 }
 
@@ -38,22 +48,43 @@ fn counts_threads(name: &str) -> bool {
 }
 
 impl Recording {
-    /// Reads a Kernel Tuner cache or a T4 file, plain or gzipped.
+    /// Reads a Kernel Tuner cache or a T4 file, plain or gzipped, and ranks it by its times.
     pub fn load(path: &Path) -> Result<Self> {
-        read::rows(path).and_then(Self::new).with_context(|| path.display().to_string())
+        Self::load_ranked(path, &Ranking::Time)
+    }
+
+    pub(crate) fn load_ranked(path: &Path, ranking: &Ranking) -> Result<Self> {
+        let load = || {
+            let table = read::table(path, ranking)?;
+            for warning in &table.warnings {
+                eprintln!("warning: {}: {warning}", path.display());
+            }
+            Self::new(table.rows, table.objective)
+        };
+        load().with_context(|| path.display().to_string())
     }
 
     /// What a profile has measured of one kind of launch.
     pub(crate) fn measured(measurements: &[Measurement]) -> Result<Self> {
         let base_ms = 1e3 * base_seconds(measurements);
-        let row = |m: &Measurement| {
-            (m.configuration.clone(), m.outcome.as_ref().ok().map(|timing| timing.ratio() * base_ms), None)
+        let row = |measurement: &Measurement| {
+            let milliseconds = measurement.outcome.as_ref().ok().map(|timing| timing.ratio() * base_ms);
+            (measurement.configuration.clone(), Results { milliseconds, ..Results::default() })
         };
-        Self::new(measurements.iter().map(row).collect())
+        Self::new(measurements.iter().map(row).collect(), None)
     }
 
-    fn new(rows: Vec<read::Row>) -> Result<Self> {
-        ensure!(rows.iter().any(|(_, time, _)| time.is_some()), "no configuration in it has a time");
+    fn new(rows: Vec<Row>, objective: Option<Objective>) -> Result<Self> {
+        match &objective {
+            Some(Objective { name, .. }) => ensure!(
+                rows.iter().any(|(_, results)| results.value.is_some()),
+                "no configuration in it has a value for `{name}`; `--minimize time` ranks it by its times"
+            ),
+            None => ensure!(
+                rows.iter().any(|(_, results)| results.milliseconds.is_some()),
+                "no configuration in it has a time"
+            ),
+        }
         let mut names: Vec<&String> =
             rows.iter().flat_map(|(configuration, ..)| configuration.keys()).collect();
         names.sort_unstable();
@@ -71,18 +102,20 @@ impl Recording {
             ensure!(values.len() <= 1024, "`{name}` has {} values, and the limit is 1024", values.len());
             knobs.push(Knob { counts_threads: counts_threads(name), ..Knob::new(name, values) });
         }
-        let mut times = HashMap::new();
-        for (point, (_, time, compiling)) in points.iter().zip(&rows) {
-            // A configuration that was run again keeps its first time.
-            let known: &mut [Option<f64>; 2] = times.entry(point.clone()).or_default();
-            *known = [known[0].or(*time), known[1].or(*compiling)];
+        let mut results = HashMap::<_, Results>::new();
+        for (point, (_, new)) in points.iter().zip(&rows) {
+            // A configuration that was run again keeps its first results.
+            let known = results.entry(point.clone()).or_default();
+            known.milliseconds = known.milliseconds.or(new.milliseconds);
+            known.compile_time = known.compile_time.or(new.compile_time);
+            known.value = known.value.or(new.value);
         }
         // The file's order may follow the times, and the search must learn nothing from it.
-        Ok(Self::sorted(knobs, times))
+        Ok(Self::sorted(knobs, results, objective))
     }
 
     /// Orders each knob's values, and the points, without regard to the file's order.
-    fn sorted(mut knobs: Vec<Knob>, times: HashMap<Point, [Option<f64>; 2]>) -> Self {
+    fn sorted(mut knobs: Vec<Knob>, results: HashMap<Point, Results>, objective: Option<Objective>) -> Self {
         let order = |a: &Value, b: &Value| {
             let number = |value: &Value| value.as_f64().unwrap_or(f64::INFINITY);
             number(a).total_cmp(&number(b)).then_with(|| a.to_string().cmp(&b.to_string()))
@@ -93,34 +126,59 @@ impl Recording {
             old.iter().map(|value| knob.values.partition_point(|other| order(other, value).is_lt())).collect()
         };
         let numbers: Vec<Vec<usize>> = knobs.iter_mut().map(renumber).collect();
-        let moved = |(point, time): (Point, _)| {
-            (point.iter().zip(&numbers).map(|(&old, new)| new[old]).collect(), time)
+        let moved = |(point, results): (Point, _)| {
+            (point.iter().zip(&numbers).map(|(&old, new)| new[old]).collect(), results)
         };
-        let times: HashMap<Point, _> = times.into_iter().map(moved).collect();
-        let mut points: Vec<_> = times.keys().cloned().collect();
+        let results: HashMap<Point, _> = results.into_iter().map(moved).collect();
+        let mut points: Vec<_> = results.keys().cloned().collect();
         points.sort_unstable();
-        Self { space: Space::listed(knobs, points), times }
+        Self { space: Space::listed(knobs, points), objective, results }
+    }
+
+    /// What it is ranked by, or `None` for the time.
+    pub(crate) fn objective(&self) -> Option<&Objective> {
+        self.objective.as_ref()
     }
 
     /// The time of a point of the space, or `None` if it failed.
     pub fn time(&self, point: &Point) -> Option<f64> {
-        self.times[point][0]
+        self.results[point].milliseconds
+    }
+
+    /// The objective's value at a point.
+    fn value(&self, point: &Point) -> Option<f64> {
+        if self.objective.is_some() { self.results[point].value } else { self.time(point) }
+    }
+
+    /// What a search minimises.
+    fn cost(&self, point: &Point) -> Option<f64> {
+        let value = self.value(point)?;
+        Some(self.objective.as_ref().map_or(value, |objective| objective.cost(value)))
+    }
+
+    /// The best of some points by the objective, unless all failed. Of equals, it is the first in the space.
+    fn best<'a>(&self, points: impl Iterator<Item = &'a Point>) -> Option<&'a Point> {
+        let sign =
+            if self.objective.as_ref().is_some_and(|objective| objective.is_maximized) { -1.0 } else { 1.0 };
+        let valued = points.filter_map(|point| Some((sign * self.value(point)?, point)));
+        valued.min_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(b.1))).map(|(_, point)| point)
     }
 
     /// The run time and the compile time of a point, if it has both.
     pub fn both_times(&self, point: &Point) -> Option<Vec<f64>> {
-        self.times[point].into_iter().collect()
+        Some(vec![self.time(point)?, self.results[point].compile_time?])
     }
 
+    /// The least time.
     pub fn optimum(&self) -> f64 {
-        self.times.values().filter_map(|times| times[0]).fold(f64::INFINITY, f64::min)
+        self.results.values().filter_map(|results| results.milliseconds).fold(f64::INFINITY, f64::min)
     }
 
     /// This recording's results as points of another space, which has some of its parameters.
     pub fn prior_for(&self, space: &Space) -> Result<Vec<Observation>> {
         let points = (0..self.space.size()).filter_map(|position| self.space.at(position));
         let translated =
-            |point: Point| Some((space.point(&self.space.configuration(&point))?, self.time(&point)));
+            |point: Point| Some((space.point(&self.space.configuration(&point))?, self.cost(&point)));
         let observations: Vec<_> = points.filter_map(translated).collect();
         let shared = |knob: &Knob| self.space.knobs.iter().any(|own| own.name == knob.name);
         ensure!(
@@ -140,8 +198,8 @@ impl Recording {
     ) -> Search<'_> {
         let mut search = Search::new(&self.space, strategy, seed, priors);
         while let Some(point) = (search.told().len() < budget).then(|| search.ask()).flatten() {
-            let time = self.time(&point);
-            search.tell(point, time);
+            let cost = self.cost(&point);
+            search.tell(point, cost);
         }
         search
     }
@@ -149,10 +207,15 @@ impl Recording {
     /// Describes a search on this recording.
     pub fn replay(&self, search: &Search) -> Replay {
         let told = search.told();
+        let best = self.best(told.iter().map(|(point, _)| point));
+        let optimum = self.best(self.results.keys()).expect("a recording has a configuration that ran");
         Replay {
             evaluations: told.len(),
-            best_ms: told.iter().filter_map(|(_, time)| *time).min_by(f64::total_cmp),
-            optimum_ms: self.optimum(),
+            objective: self.objective.as_ref().map_or("time", |objective| &objective.name).to_owned(),
+            best: best.and_then(|point| self.value(point)),
+            optimum: self.value(optimum).expect("the best configuration has a value"),
+            best_ms: best.and_then(|point| self.time(point)),
+            optimum_ms: self.time(optimum),
             trace: told.iter().map(|(point, _)| self.space.configuration(point)).collect(),
         }
     }

@@ -1,12 +1,15 @@
 //! Reads Kernel Tuner's caches and T4 files as the tools really write them.
 
-use std::io::Read;
+use std::collections::BTreeSet;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::json::{self, Parsed};
+use super::objective::{Objective, Ranking, is_time};
 use crate::search::Configuration;
 
 /// The most bytes in a file, after unpacking.
@@ -15,12 +18,30 @@ const MAX_BYTES: u64 = 1 << 30;
 /// Older versions of Kernel Tuner write this time for a failure.
 const FAILED_TIME: f64 = 1e20;
 
-/// A configuration, its time in milliseconds unless it failed, and its compile time in the file's own unit.
-pub(super) type Row = (Configuration, Option<f64>, Option<f64>);
+/// What is on record of one configuration. A failure has no time and no value.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Results {
+    pub milliseconds: Option<f64>,
+    /// In the file's own unit.
+    pub compile_time: Option<f64>,
+    /// That of the objective, where there is another than the time.
+    pub value: Option<f64>,
+}
+
+pub(super) type Row = (Configuration, Results);
+
+pub(super) struct Table {
+    pub rows: Vec<Row>,
+    /// `None` for the time.
+    pub objective: Option<Objective>,
+    pub warnings: Vec<String>,
+}
 
 #[derive(Deserialize)]
 struct File {
     tune_params_keys: Option<Vec<String>>,
+    #[serde(default)]
+    objective: Value,
     cache: Option<Map<String, Value>>,
     results: Option<Vec<T4Result>>,
     #[serde(default)]
@@ -32,72 +53,107 @@ struct T4Result {
     configuration: Configuration,
     invalidity: String,
     #[serde(default)]
+    objectives: Value,
+    #[serde(default)]
     measurements: Vec<Value>,
     #[serde(default)]
     times: Value,
 }
 
-pub(super) fn rows(path: &Path) -> Result<Vec<Row>> {
+pub(super) fn table(path: &Path, ranking: &Ranking) -> Result<Table> {
     let file = std::fs::File::open(path)?;
     let too_large = "it is larger than the limit of 1 GiB";
     ensure!(file.metadata()?.len() <= MAX_BYTES, too_large);
-    let reader: Box<dyn Read> = match path.extension() {
-        Some(extension) if extension.eq_ignore_ascii_case("gz") => {
-            Box::new(flate2::read::MultiGzDecoder::new(file))
+    let mut bytes = Vec::new();
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+        match flate2::read::MultiGzDecoder::new(file).take(MAX_BYTES + 1).read_to_end(&mut bytes) {
+            // What an unfinished archive holds is an unfinished text.
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof && !bytes.is_empty() => {}
+            outcome => _ = outcome.context("it is named `.gz`, but is not gzip, or is damaged")?,
         }
-        _ => Box::new(file),
-    };
-    let mut text = String::new();
-    reader
-        .take(MAX_BYTES + 1)
-        .read_to_string(&mut text)
-        .context("it is not UTF-8 text, or gzip named `.gz`")?;
-    ensure!(text.len() as u64 <= MAX_BYTES, too_large);
-    parse(&text)
+    } else {
+        file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(!bytes.starts_with(&[0x1f, 0x8b]), "it is gzip, so its name must end in `.gz`");
+    }
+    ensure!(bytes.len() as u64 <= MAX_BYTES, too_large);
+    parse(&bytes, ranking)
 }
 
-fn parse(text: &str) -> Result<Vec<Row>> {
-    let text = text.trim_start_matches('\u{feff}').trim_end();
-    // Kernel Tuner closes its cache only when it finishes.
-    let closed = text.strip_suffix(',').map(|open| format!("{open}}}}}"));
-    let file: File = serde_json::from_str(closed.as_deref().unwrap_or(text))
-        .context("it is no Kernel Tuner cache or T4 file")?;
-    match (file.tune_params_keys, file.cache, file.results) {
+/// The items of an array, or else the value itself.
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// A number, or the mean of those in an array.
+fn mean(value: &Value) -> Option<f64> {
+    let numbers = Vec::from_iter(items(value).iter().filter_map(Value::as_f64));
+    Some(numbers.iter().sum::<f64>() / numbers.len() as f64).filter(|mean| mean.is_finite())
+}
+
+fn parse(bytes: &[u8], ranking: &Ranking) -> Result<Table> {
+    let Parsed { value: file, is_cut } =
+        json::parse::<File>(bytes).context("it is no Kernel Tuner cache or T4 file")?;
+    let lists = file.results.iter().flatten().map(|result| &result.objectives).chain([&file.objective]);
+    let declared = BTreeSet::from_iter(lists.flat_map(items).filter_map(Value::as_str));
+    let declared = Vec::from_iter(declared.into_iter().map(str::to_owned));
+    let objective = ranking.choose(&declared)?;
+    let name = objective.as_ref().map(|objective| &*objective.name);
+
+    let rows: Vec<_> = match (file.tune_params_keys, file.cache, file.results) {
         (Some(names), Some(cache), _) => {
-            cache.iter().map(|(key, entry)| cached(&names, key, entry)).collect()
+            cache.iter().map(|(key, entry)| cached(&names, key, entry, name)).collect::<Result<_>>()?
         }
         (.., Some(results)) => {
             let unit = file.metadata["timeunit"].as_str().unwrap_or("milliseconds");
             let permitted = results.into_iter().filter(|result| result.invalidity != "constraints");
-            permitted.map(|result| t4(result, unit)).collect()
+            permitted.map(|result| t4(result, unit, name)).collect::<Result<_>>()?
         }
+        _ if is_cut => bail!("it ends before its first whole result"),
         _ => bail!("it has neither Kernel Tuner's `cache` and `tune_params_keys` nor T4's `results`"),
+    };
+
+    let mut warnings = Vec::new();
+    if is_cut {
+        warnings.push(format!("it is unfinished, and is read as far as its {} whole results", rows.len()));
     }
+    if objective.is_none() && !matches!(ranking, Ranking::By(_)) {
+        for name in declared.iter().filter(|name| !is_time(name)) {
+            warnings.push(format!("it names the objective `{name}`, but is ranked by its times here"));
+        }
+    }
+    Ok(Table { rows, objective, warnings })
 }
 
 fn usable(time: &f64) -> bool {
     *time > 0.0 && *time < FAILED_TIME
 }
 
-fn cached(names: &[String], key: &str, entry: &Value) -> Result<Row> {
-    let value = |name: &String| {
-        Ok((name.clone(), entry.get(name).with_context(|| format!("entry `{key}` lacks `{name}`"))?.clone()))
-    };
-    let time = entry["time"].as_f64().filter(|time| usable(time) && entry["__error__"].is_null());
-    Ok((names.iter().map(value).collect::<Result<_>>()?, time, entry["compile_time"].as_f64()))
+/// Kernel Tuner gives a failure the worst float there is, or in older versions its time for a failure.
+fn is_measured(value: &f64) -> bool {
+    value.abs() != FAILED_TIME && value.abs() != f64::MAX
 }
 
-fn t4(result: T4Result, file_unit: &str) -> Result<Row> {
+fn cached(names: &[String], key: &str, entry: &Value, objective: Option<&str>) -> Result<Row> {
+    let parameter = |name: &String| {
+        Ok((name.clone(), entry.get(name).with_context(|| format!("entry `{key}` lacks `{name}`"))?.clone()))
+    };
+    let mut results = Results { compile_time: entry["compile_time"].as_f64(), ..Results::default() };
+    if entry["__error__"].is_null() {
+        results.milliseconds = mean(&entry["time"]).filter(usable);
+        let has_run = entry["time"].is_null() || results.milliseconds.is_some();
+        results.value =
+            objective.and_then(|name| mean(&entry[name])).filter(|value| has_run && is_measured(value));
+    }
+    Ok((names.iter().map(parameter).collect::<Result<_>>()?, results))
+}
+
+fn t4(result: T4Result, file_unit: &str, objective: Option<&str>) -> Result<Row> {
     let named = |name: &str| result.measurements.iter().find(|measurement| measurement["name"] == name);
     let (time, unit) = match named("time").or_else(|| named("TotalDuration")) {
         Some(measurement) => {
-            (measurement["value"].as_f64(), measurement["unit"].as_str().filter(|unit| !unit.is_empty()))
+            (mean(&measurement["value"]), measurement["unit"].as_str().filter(|unit| !unit.is_empty()))
         }
-        None => {
-            let runs: Vec<_> =
-                result.times["runtimes"].as_array().into_iter().flatten().filter_map(Value::as_f64).collect();
-            (Some(runs.iter().sum::<f64>() / runs.len() as f64), None)
-        }
+        None => (mean(&result.times["runtimes"]), None),
     };
     let per_millisecond = match &*unit.unwrap_or(file_unit).to_lowercase() {
         "s" | "seconds" => 1e-3,
@@ -107,27 +163,61 @@ fn t4(result: T4Result, file_unit: &str) -> Result<Row> {
         "nanoseconds" | "ns" => 1e6,
         other => bail!("`{other}` is no unit of time"),
     };
-    let time = time.filter(|time| usable(time) && result.invalidity == "correct");
-    let compiling = result.times["compilation_time"].as_f64().or(result.times["compilation"].as_f64());
-    Ok((result.configuration, time.map(|time| time / per_millisecond), compiling))
+    let compile_time = result.times["compilation_time"].as_f64().or(result.times["compilation"].as_f64());
+    let mut results = Results { compile_time, ..Results::default() };
+    if result.invalidity == "correct" {
+        results.milliseconds = time.filter(usable).map(|time| time / per_millisecond);
+        results.value = objective.and_then(|name| mean(&named(name)?["value"])).filter(is_measured);
+    }
+    Ok((result.configuration, results))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn times(text: &str) -> Vec<Option<f64>> {
-        parse(text).unwrap().into_iter().map(|(_, time, _)| time).collect()
+    fn times(text: impl AsRef<[u8]>) -> Result<Vec<Option<f64>>> {
+        Ok(parse(text.as_ref(), &Ranking::Time)?.rows.iter().map(|row| row.1.milliseconds).collect())
     }
 
     #[test]
     fn an_interrupted_cache_with_each_kind_of_failure_is_read() {
         let text = r#"{"device_name": "", "tune_params_keys": ["x"], "cache": {
-            "1": {"x": 1, "time": 2.5},
+            "1": {"x": 1, "time": 2.5, "GFLOP/s": NaN},
             "2": {"x": 2, "time": "CompilationFailedConfig"},
             "3": {"x": 3, "__error__": "RuntimeFailedConfig"},
-            "4": {"x": 4, "time": 1e20},"#;
-        assert_eq!(times(&format!("\u{feff}{text}\r\n")), [Some(2.5), None, None, None]);
+            "4": {"x": 4, "time": 1e20},
+            "5": {"x": 5, "time": Infinity},
+            "6": {"x": -Infinity, "time": NaN},"#;
+        for end in ["\r\n", "\0\0\0"] {
+            let found = times(format!("\u{feff}{text}{end}")).unwrap();
+            assert_eq!(found, [Some(2.5), None, None, None, None, None]);
+        }
+    }
+
+    #[test]
+    fn a_file_cut_at_any_byte_gives_its_whole_results() {
+        let noise =
+            r#""note": "é \" \\ \u00e9 }] NaN", "more": [-1.5e-3, {"a": NaN}, -Infinity, true, null]"#;
+        let cache = |x| format!(r#""{x}": {{"x": {x}, {noise}, "time": {x}}}"#);
+        let t4 = |x| {
+            format!(
+                r#"{{"configuration": {{}}, "invalidity": "correct", "times": {{"runtimes": [{x}]}}, {noise}}}"#
+            )
+        };
+        let cache_head = r#"{"tune_params_keys": ["x"], "tune_params": {"x": [1, 2, 3]}, "cache": {"#;
+        for (head, records, tail) in [
+            (cache_head, [1, 2, 3].map(cache), "}\n}"),
+            (r#"{"results": ["#, [1, 2, 3].map(t4), r#"], "metadata": {"timeunit": "ms"}}"#),
+        ] {
+            let text = format!("{head}{}{tail}", records.join(",\n"));
+            let ends = records.map(|record| text.find(&record).unwrap() + record.len());
+            for len in 0..=text.len() {
+                let whole = ends.iter().filter(|&&end| end <= len).count();
+                let expected = (whole > 0).then(|| Vec::from_iter((1..=whole).map(|x| Some(x as f64))));
+                assert_eq!(times(&text.as_bytes()[..len]).ok(), expected, "cut at {len}");
+            }
+        }
     }
 
     #[test]
@@ -140,8 +230,11 @@ mod tests {
             {"configuration": {"x": 3}, "invalidity": "correctness", "correctness": 1,
              "measurements": [{"name": "time", "value": 0.1}]},
             {"configuration": {"x": 4}, "invalidity": "constraints"},
-            {"configuration": {"x": 5}, "invalidity": "correct", "times": {"runtimes": [1, 2]}}]}"#;
-        assert_eq!(times(text), [Some(2.0), Some(0.5), None, Some(1.5)]);
+            {"configuration": {"x": 5}, "invalidity": "correct", "times": {"runtimes": [1, 2]}},
+            {"configuration": {"x": 6}, "invalidity": "correct",
+             "measurements": [{"name": "time", "value": [3, 5], "unit": "s"}]},
+            {"configuration": {"x": 7}, "invalidity": "correct", "measurements": [{"name": "time", "value": []}]}]}"#;
+        assert_eq!(times(text).unwrap(), [Some(2.0), Some(0.5), None, Some(1.5), Some(4000.0), None]);
     }
 
     #[test]
@@ -149,9 +242,17 @@ mod tests {
         for (text, cause) in [
             ("", "no Kernel Tuner cache"),
             ("{}", "neither"),
+            (
+                r#"{"tune_params_keys": ["x"], "cache": {"1": {"x": 1, "ti"#,
+                "ends before its first whole result",
+            ),
+            (
+                r#"{"tune_params_keys": ["x"], "cache": {"1": {"x": 1}, "2: {"x": 2}}}"#,
+                "no Kernel Tuner cache",
+            ),
             (r#"{"tune_params_keys": ["x"], "cache": {"1": 5}}"#, "entry `1` lacks `x`"),
         ] {
-            assert!(format!("{:#}", parse(text).unwrap_err()).contains(cause), "{text}");
+            assert!(format!("{:#}", times(text).unwrap_err()).contains(cause), "{text}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `matog replay`, `export` and `analyze`, and the searches on recorded spaces.
 
 use std::collections::HashSet;
+use std::io::Write;
 
 use matog_profile::recorded::Recording;
 use matog_profile::search::Strategy;
@@ -9,7 +10,12 @@ use serde_json::{Value, json};
 
 use crate::{Sandbox, cases, spaces};
 
-cases![CASES: a_search_learns_a_time_only_by_measuring_it, a_file_that_is_no_space_is_refused];
+cases![CASES:
+    a_search_learns_a_time_only_by_measuring_it,
+    a_file_that_is_no_space_is_refused,
+    an_unfinished_archive_is_read_as_far_as_it_goes,
+    a_space_is_ranked_by_its_own_objective,
+];
 cases![WITH_SPACES:
     real_files_are_read_as_their_authors_report,
     a_cache_and_its_t4_twin_replay_alike,
@@ -64,6 +70,56 @@ fn a_file_that_is_no_space_is_refused(sandbox: &Sandbox) {
         sandbox.run(&format!("matog replay --budget 5 {arguments}")).ends(1, &[cause]);
     }
     assert_eq!(sandbox.run("matog replay space.json --budget 999 --json").json()["evaluations"], 400);
+}
+
+fn an_unfinished_archive_is_read_as_far_as_it_goes(sandbox: &Sandbox) {
+    let entry = |x| format!(r#""{x}": {{"x": {x}, "time": {x}}},"#);
+    let text = format!(
+        r#"{{"tune_params_keys": ["x"], "cache": {{{} "31": {{"x"#,
+        String::from_iter((1..=30).map(entry))
+    );
+    let mut archive = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    archive.write_all(text.as_bytes()).unwrap();
+    archive.flush().unwrap();
+    sandbox.write("cut.json.gz", archive.get_ref());
+    sandbox.run("matog replay cut.json.gz --budget 99").ends(0, &["Measured 30 of 30", "it is unfinished"]);
+}
+
+fn a_space_is_ranked_by_its_own_objective(sandbox: &Sandbox) {
+    // The value has its peak at 30, and the time grows with `x`.
+    let value = |x: i64| 100 - (x - 30).pow(2);
+    let write = |name: &str| {
+        let result = |x: i64| {
+            json!({
+                "configuration": { "x": x }, "invalidity": "correct", "objectives": [name],
+                "times": { "runtimes": [x] }, "measurements": [{ "name": name, "value": [value(x)] }],
+            })
+        };
+        sandbox.write("t4.json", json!({ "results": Vec::from_iter((1..=200).map(result)) }).to_string());
+        let entry = |x: i64| (x.to_string(), json!({ "x": x, "time": x, name: value(x) }));
+        let cache = Value::from_iter((1..=200).map(entry));
+        sandbox.write(
+            "cache.json",
+            json!({ "tune_params_keys": ["x"], "objective": name, "cache": cache }).to_string(),
+        );
+    };
+    for file in ["t4.json", "cache.json"] {
+        let replay = |flags: &str| sandbox.run(&format!("matog replay {file} --budget 40 {flags}"));
+        let found = |flags: &str| {
+            let replay = replay(&format!("--json {flags}")).json();
+            json!(["objective", "best", "optimum", "best_ms"].map(|key| &replay[key]))
+        };
+        write("GFLOP/s");
+        assert_eq!(found(""), json!(["GFLOP/s", 100.0, 100.0, 30.0]));
+        write("energy");
+        assert_eq!(found(""), json!(["energy", -28800.0, -28800.0, 200.0]));
+        write("score");
+        replay("").ends(1, &["its objective is `score`", "--maximize score"]);
+        assert_eq!(found("--minimize time"), json!(["time", 1.0, 1.0, 1.0]));
+        replay(&format!("--maximize score --prior {file}")).ends(0, &["the highest `score` is 100"]);
+        replay("--maximize speed").ends(1, &["has a value for `speed`"]);
+        sandbox.run(&format!("matog analyze {file}")).ends(0, &["`score`, but is ranked by its times"]);
+    }
 }
 
 fn real_files_are_read_as_their_authors_report(_: &Sandbox) {
