@@ -1,11 +1,14 @@
 //! The directory of a profile: numbered runs under `runs/`, and the store.
 
 use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use matog_runtime::__private::Capture;
+
+use crate::lock::{self, Access};
+use crate::store::Store;
 
 /// Where a run is captured. It gets its number only once it is whole.
 const INCOMING: &str = "incoming";
@@ -13,9 +16,12 @@ const INCOMING: &str = "incoming";
 /// The file in a run that holds its command's words, separated by NUL.
 const COMMAND: &str = "command";
 
-/// A directory that no other `matog` is using, unless it is [shared](Self::shared).
+const LOCK: &str = "lock";
+
+/// A directory that no other `matog` is changing, unless it is [shared](Self::shared).
 pub(crate) struct Directory {
     pub path: PathBuf,
+    access: Access,
     _lock: Option<File>,
 }
 
@@ -45,7 +51,24 @@ impl Directory {
             "{} holds no capture; run `matog capture -- COMMAND` first",
             path.display()
         );
-        Ok(Self { path: std::path::absolute(path)?, _lock: None })
+        Ok(Self { path: std::path::absolute(path)?, access: Access::Read, _lock: None })
+    }
+
+    /// As [`Self::open`], but changes nothing in the directory, and needs no right to.
+    pub fn read_only(path: &Path) -> Result<Self> {
+        let directory = Self::shared(path)?;
+        // A copy of a profile may lack the file, and then nothing has written there.
+        let Ok(file) = File::open(path.join(LOCK)) else { return Ok(directory) };
+        lock::acquire(&file, Access::Read, path).with_context(|| path.display().to_string())?;
+        Ok(Self { _lock: Some(file), ..directory })
+    }
+
+    /// Its store, or where the directory is only read, a private copy of that.
+    pub fn store(&self) -> Result<Store> {
+        match self.access {
+            Access::Read => Store::copy_of(&self.path.join(Store::FILE)),
+            Access::Write => Store::open(&self.path),
+        }
     }
 
     /// Where shards keep their stores.
@@ -62,18 +85,10 @@ impl Directory {
             if is_new {
                 fs::write(path.join(".gitignore"), "*\n")?;
             }
-            let lock = File::options().create(true).append(true).open(path.join("lock"))?;
-            let mut told = false;
-            while let Err(error) = lock.try_lock() {
-                let TryLockError::WouldBlock = error else { return Err(error.into()) };
-                if !std::mem::replace(&mut told, true) {
-                    eprintln!("waiting for another matog that is using {}", path.display());
-                }
-                crate::interrupt::check()?;
-                std::thread::sleep(std::time::Duration::from_millis(100));
-            }
+            let file = File::options().create(true).append(true).open(path.join(LOCK))?;
+            lock::acquire(&file, Access::Write, path)?;
             // The application may change its working directory.
-            anyhow::Ok(Self { path: std::path::absolute(path)?, _lock: Some(lock) })
+            anyhow::Ok(Self { path: std::path::absolute(path)?, access: Access::Write, _lock: Some(file) })
         };
         create().with_context(|| path.display().to_string())
     }

@@ -11,6 +11,7 @@ mod grouping;
 mod interrupt;
 mod knobs;
 mod learn;
+mod lock;
 mod measurement;
 #[doc(hidden)]
 pub mod recorded;

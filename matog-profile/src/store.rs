@@ -1,10 +1,10 @@
 //! Keeps measurements in SQLite. Each is committed as it is made, so a run that is killed loses none.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OptionalExtension};
+use anyhow::{Context, Result, bail, ensure};
+use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -14,6 +14,8 @@ use crate::worker::Machine;
 /// "MTOG".
 const APPLICATION: i32 = 0x4d54_4f47;
 const VERSION: i32 = 1;
+
+const COPY_ATTEMPTS: usize = 100;
 
 const TABLES: &str = "
     CREATE TABLE sites (id INTEGER PRIMARY KEY, device TEXT NOT NULL, key TEXT NOT NULL, kernel TEXT NOT NULL,
@@ -30,7 +32,41 @@ pub(crate) struct StoredSite {
     pub kernel: String,
 }
 
-pub(crate) struct Store(Connection);
+pub(crate) struct Store {
+    connection: Connection,
+    /// Where a private copy lives. It is removed after the connection has closed.
+    _copy: Option<tempfile::TempDir>,
+}
+
+/// The journal of a write to a database that is not finished.
+fn journal(database: &Path) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push("-journal");
+    name.into()
+}
+
+/// A file's bytes, or none if it does not exist.
+fn read_or_empty(path: &Path) -> std::io::Result<Vec<u8>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Vec::new()),
+        outcome => outcome,
+    }
+}
+
+/// Copies a database and its journal as they were at one moment, though a shard may be writing to them.
+fn copy_database(from: &Path, to: &Path) -> Result<()> {
+    let mut database = read_or_empty(from)?;
+    for _ in 0..COPY_ATTEMPTS {
+        let unfinished = read_or_empty(&journal(from))?;
+        let again = read_or_empty(from)?;
+        if again == database {
+            std::fs::write(to, database)?;
+            return Ok(std::fs::write(journal(to), unfinished)?);
+        }
+        database = again;
+    }
+    bail!("it keeps changing; wait for the matog that is writing it")
+}
 
 impl Store {
     pub const FILE: &str = "profile.sqlite";
@@ -46,29 +82,47 @@ impl Store {
     }
 
     pub fn open_file(path: &Path) -> Result<Self> {
+        let connection = Self::connect(path).with_context(|| path.display().to_string())?;
+        Ok(Self { connection, _copy: None })
+    }
+
+    /// Opens a private copy of a store, or an empty one if there is none. SQLite never sees the original, which
+    /// it would lock, and would have to change if a killed tuner has left a write unfinished.
+    pub fn copy_of(path: &Path) -> Result<Self> {
         let open = || {
-            let mut connection = Connection::open(path)?;
-            let transaction = connection.transaction()?;
-            let pragma = |name| transaction.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
-            if pragma("schema_version")? == 0 {
-                transaction.execute_batch(TABLES)?;
-                transaction.pragma_update(None, "application_id", APPLICATION)?;
-                transaction.pragma_update(None, "user_version", VERSION)?;
-            }
-            ensure!(pragma("application_id")? == APPLICATION, "not a matog profile store");
-            let version = pragma("user_version")?;
-            ensure!(
-                version == VERSION,
-                "the store has format version {version}, and this matog reads version {VERSION}; upgrade matog"
-            );
-            transaction.commit()?;
-            Ok(Self(connection))
+            let directory = tempfile::tempdir().context("cannot make a copy to read; set TMPDIR")?;
+            let copy = directory.path().join(Self::FILE);
+            copy_database(path, &copy)?;
+            let connection = Self::connect(&copy)?;
+            connection.pragma_update(None, "synchronous", "off")?;
+            anyhow::Ok(Self { connection, _copy: Some(directory) })
         };
         open().with_context(|| path.display().to_string())
     }
 
+    fn connect(path: &Path) -> Result<Connection> {
+        // Each store has one writer, so it can do without the locks where the file system has none.
+        let vfs = if crate::lock::has_range_locks(path)? { "unix" } else { "unix-none" };
+        let mut connection = Connection::open_with_flags_and_vfs(path, OpenFlags::default(), vfs)?;
+        let transaction = connection.transaction()?;
+        let pragma = |name| transaction.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+        if pragma("schema_version")? == 0 {
+            transaction.execute_batch(TABLES)?;
+            transaction.pragma_update(None, "application_id", APPLICATION)?;
+            transaction.pragma_update(None, "user_version", VERSION)?;
+        }
+        ensure!(pragma("application_id")? == APPLICATION, "not a matog profile store");
+        let version = pragma("user_version")?;
+        ensure!(
+            version == VERSION,
+            "the store has format version {version}, and this matog reads version {VERSION}; upgrade matog"
+        );
+        transaction.commit()?;
+        Ok(connection)
+    }
+
     fn write(&self, statement: &str, parameters: impl rusqlite::Params) -> Result<()> {
-        self.0
+        self.connection
             .execute(statement, parameters)
             .context("cannot save a measurement; the earlier ones are kept")?;
         Ok(())
@@ -80,14 +134,16 @@ impl Store {
             "INSERT OR IGNORE INTO sites (device, key, kernel) VALUES (?1, ?2, ?3)",
             (device, key, kernel),
         )?;
-        Ok(self.0.query_row("SELECT id FROM sites WHERE device = ?1 AND key = ?2", (device, key), |row| {
-            row.get(0)
-        })?)
+        Ok(self.connection.query_row(
+            "SELECT id FROM sites WHERE device = ?1 AND key = ?2",
+            (device, key),
+            |row| row.get(0),
+        )?)
     }
 
     /// The sites that have measurements, by kernel and then oldest first.
     pub fn sites(&self) -> Result<Vec<StoredSite>> {
-        let mut query = self.0.prepare("SELECT id, device, kernel, key FROM sites WHERE id IN (SELECT site FROM measurements) ORDER BY kernel, id")?;
+        let mut query = self.connection.prepare("SELECT id, device, kernel, key FROM sites WHERE id IN (SELECT site FROM measurements) ORDER BY kernel, id")?;
         let rows = query.query_map((), |row| {
             Ok(StoredSite { id: row.get(0)?, device: row.get(1)?, kernel: row.get(2)?, key: row.get(3)? })
         })?;
@@ -96,7 +152,8 @@ impl Store {
 
     /// In the order in which they were first made.
     pub fn measurements(&self, site: i64) -> Result<Vec<Measurement>> {
-        let mut query = self.0.prepare("SELECT value FROM measurements WHERE site = ?1 ORDER BY rowid")?;
+        let mut query =
+            self.connection.prepare("SELECT value FROM measurements WHERE site = ?1 ORDER BY rowid")?;
         query
             .query_map([site], |row| row.get::<_, String>(0))?
             .map(|value| Ok(serde_json::from_str(&value?)?))
@@ -114,7 +171,8 @@ impl Store {
 
     /// Each device that has been tuned for, by its key.
     pub fn machines(&self) -> Result<Vec<(String, Machine)>> {
-        let mut query = self.0.prepare("SELECT device, value FROM facts WHERE key = ?1 ORDER BY device")?;
+        let mut query =
+            self.connection.prepare("SELECT device, value FROM facts WHERE key = ?1 ORDER BY device")?;
         let rows = query.query_map([Self::MACHINE], |row| <(String, String)>::try_from(row))?;
         rows.map(|row| {
             row.map_err(Into::into).and_then(|(key, value)| Ok((key, serde_json::from_str(&value)?)))
@@ -125,7 +183,7 @@ impl Store {
     /// Adds all of another store, or on an error nothing. Of two results for one variant, a failure of the
     /// variant's own wins, and then the timing that says more. So neither the order nor a repeat makes a difference.
     pub fn absorb(&self, other: &Self) -> Result<()> {
-        let transaction = self.0.unchecked_transaction()?;
+        let transaction = self.connection.unchecked_transaction()?;
         let weight = |m: &Measurement| {
             let rounds = m.outcome.as_ref().map_or(usize::MAX, |timing| timing.rounds.len());
             (m.is_final(), m.outcome.is_err(), m.joules.is_some(), rounds, serde_json::to_string(m).ok())
@@ -143,7 +201,7 @@ impl Store {
                 .try_for_each(|new| self.record(id, &new))?;
         }
         for fact in other
-            .0
+            .connection
             .prepare("SELECT * FROM facts")?
             .query_map((), |row| <(String, String, String)>::try_from(row))?
         {
@@ -158,7 +216,8 @@ impl Store {
     /// Anything else that was found out on a device.
     pub fn fact<T: DeserializeOwned>(&self, device: &str, key: &str) -> Result<Option<T>> {
         let query = "SELECT value FROM facts WHERE device = ?1 AND key = ?2";
-        let value: Option<String> = self.0.query_row(query, (device, key), |row| row.get(0)).optional()?;
+        let value: Option<String> =
+            self.connection.query_row(query, (device, key), |row| row.get(0)).optional()?;
         Ok(value.as_deref().map(serde_json::from_str).transpose()?)
     }
 

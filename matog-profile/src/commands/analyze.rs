@@ -9,7 +9,6 @@ use super::{print, table};
 use crate::analysis::{Measures, measures, portability};
 use crate::directory::Directory;
 use crate::recorded::Recording;
-use crate::store::Store;
 
 #[derive(clap::Args)]
 pub(crate) struct AnalyzeOptions {
@@ -29,7 +28,8 @@ pub(super) fn analyze(options: &AnalyzeOptions) -> Result<()> {
             spaces.push((path.display().to_string(), String::new(), Recording::load(path)?));
             continue;
         }
-        let (store, count) = (Store::open(&Directory::open(path)?.path)?, spaces.len());
+        let store = Directory::read_only(path)?.store()?;
+        let count = spaces.len();
         for site in store.sites()? {
             let recording = Recording::measured(&store.measurements(site.id)?);
             spaces.extend(

@@ -35,7 +35,7 @@ pub(super) fn merge(directory: &Directory, options: &MergeOptions) -> Result<()>
     let mut parts = Vec::new();
     for path in &paths {
         ensure!(path.is_file(), "{} does not exist", path.display());
-        let part = Store::open_file(path)?;
+        let part = Store::copy_of(path)?;
         for (device, machine) in part.machines()? {
             let own = Workload::load(directory, Some(machine.properties.backend.language()))?.digest();
             ensure!(
@@ -47,7 +47,7 @@ pub(super) fn merge(directory: &Directory, options: &MergeOptions) -> Result<()>
         }
         parts.push(part);
     }
-    let store = Store::open(&directory.path)?;
+    let store = directory.store()?;
     parts
         .iter()
         .zip(&paths)

@@ -27,7 +27,6 @@ use self::replay::{ReplayOptions, replay};
 use self::report::{ReportOptions, report};
 use crate::directory::Directory;
 use crate::interrupt::{self, Interrupted};
-use crate::store::Store;
 use crate::tune::{Shard, TuneOptions, Tuning, tune};
 
 /// The variables that a process started from here must not inherit.
@@ -171,7 +170,7 @@ impl Action {
                 }?;
                 options.check().and_then(|()| tune(&directory, &options, shard))
             }
-            Self::Report { place, options } => report(&Directory::open(&place.dir)?, &options),
+            Self::Report { place, options } => report(&Directory::read_only(&place.dir)?, &options),
             Self::Merge { place, options } => {
                 let advice = "a merge needs the parts' captures, so name one part's directory or a copy of it with --dir";
                 merge(&Directory::open(&place.dir).context(advice)?, &options)
@@ -180,8 +179,8 @@ impl Action {
             Self::Compare { plan, runs, json, command } => compare(&command, &plan, runs, json),
             Self::Replay(options) => replay(&options),
             Self::Export { place, kernel } => {
-                let directory = Directory::open(&place.dir)?;
-                print(crate::recorded::export(&Store::open(&directory.path)?, kernel.as_deref())?)
+                let directory = Directory::read_only(&place.dir)?;
+                print(crate::recorded::export(&directory.store()?, kernel.as_deref())?)
             }
             Self::Doctor => doctor::doctor(),
             Self::Examine { backend } => doctor::examine(backend),

@@ -170,12 +170,12 @@ pub(crate) fn conclusions(
     points: Option<&[String]>,
     is_detailed: bool,
 ) -> Result<Vec<Tuned>> {
-    let (store, mut all, mut goals) = (Store::open(&directory.path)?, Vec::new(), Vec::new());
+    let (store, mut all, mut goals) = (directory.store()?, Vec::new(), Vec::new());
     for (key, machine) in store.machines()? {
         let mut goal: Goal = store.fact(&key, Store::GOAL)?.unwrap_or_default();
         goal.points = points.map_or(goal.points, <[_]>::to_vec);
         let workload = Workload::load(directory, Some(machine.properties.backend.language()))?;
-        let mut lab = Lab::new(Store::open(&directory.path)?, machine, goal.clone(), None)?;
+        let mut lab = Lab::new(directory.store()?, machine, goal.clone(), None)?;
         let tuned = stages::run(&mut lab, &workload, Limits::default(), is_detailed)?;
         let ids = || tuned.report.kernels.iter().flat_map(|kernel| &kernel.front).map(|point| &point.id);
         goal.points.retain(|id| ids().any(|own| own == id));

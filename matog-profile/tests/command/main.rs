@@ -5,6 +5,7 @@ mod capture;
 mod choices;
 mod chooser;
 mod clock;
+mod cluster;
 mod deploy;
 mod energy;
 mod fleet;
@@ -48,6 +49,7 @@ fn main() {
         ("blame", blame::CASES, true),
         ("blame", blame::ON_THE_HOST, is_host),
         ("choices", choices::CASES, true),
+        ("cluster", cluster::CASES, true),
         ("energy", energy::ON_THE_HOST, is_host),
         ("fleet", fleet::CASES, true),
         ("fleet", fleet::WITH_OPENCL, is_required("opencl") || fleet::has_opencl()),
