@@ -3,6 +3,7 @@
 mod adapt;
 mod array;
 mod backend;
+mod cancel;
 mod capture;
 mod codegen;
 mod convert;

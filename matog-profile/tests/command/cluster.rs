@@ -77,9 +77,10 @@ fn shards_are_tuned_and_merged_without_file_locks(sandbox: &Sandbox) {
     sandbox.run(&format!("c++ -shared -fPIC {commands} no_locks.cpp -o no_locks.so -ldl")).ends(0, &[]);
     let run = |line: &str, error: i32| {
         let mut command = sandbox.command(line);
-        Outcome::of(
-            command.env("LD_PRELOAD", sandbox.path("no_locks.so")).env("LOCK_ERROR", error.to_string()),
-        )
+        let others = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD").and_then(|(_, value)| value);
+        let libraries =
+            format!("{} {}", sandbox.path("no_locks.so").display(), others.unwrap_or_default().display());
+        Outcome::of(command.env("LD_PRELOAD", libraries).env("LOCK_ERROR", error.to_string()))
     };
     sandbox.write("first.cu", PLAIN);
     run("matog capture -- ./subject --values 2", libc::ENOSYS).ends(0, &["has no locks"]);

@@ -7,6 +7,7 @@ mod chooser;
 mod clock;
 mod cluster;
 mod deploy;
+mod ending;
 mod energy;
 mod fleet;
 mod formats;
@@ -42,6 +43,9 @@ fn main() {
     if std::env::args_os().next().is_some_and(|name| name == chooser::COMMAND) {
         return chooser::main();
     }
+    if std::env::args_os().next().is_some_and(|name| name == ending::COMMAND) {
+        return ending::main();
+    }
     let is_host = *clock::IS_HOST;
     // A script that has installed something names it here, so that its absence is no silent skip.
     let is_required = |name| std::env::var("MATOG_TEST_REQUIRE").is_ok_and(|names| names.contains(name));
@@ -50,6 +54,7 @@ fn main() {
         ("blame", blame::ON_THE_HOST, is_host),
         ("choices", choices::CASES, true),
         ("cluster", cluster::CASES, true),
+        ("ending", ending::CASES, is_host),
         ("energy", energy::ON_THE_HOST, is_host),
         ("fleet", fleet::CASES, true),
         ("fleet", fleet::WITH_OPENCL, is_required("opencl") || fleet::has_opencl()),

@@ -1,17 +1,17 @@
 //! Turns units into loaded modules: from memory, from the plan, from the cache on disk, or by compiling.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
-use std::thread::JoinHandle;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::background::{Background, guard_main_thread};
 use crate::backend::{Compiler, Driver, Module};
 use crate::codegen::Unit;
 use crate::file::Format;
 use crate::plan::Bundle;
 use crate::sync::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, cancel};
 
 const ENTRY: Format = Format { name: "compiled kernel", magic: *b"MATOGBIN", version: 1 };
 
@@ -109,6 +109,9 @@ impl Compiling {
                 tracing::warn!(%error, "a compiled kernel is not cached");
             }
         }
+        if cancel::is_cancelled() {
+            return Err(Error::new(ErrorKind::Unavailable, "the compile was cancelled"));
+        }
         // SAFETY: this driver's compiler has just made the image of the unit.
         unsafe { self.driver.load(unit, &image) }
     }
@@ -146,31 +149,25 @@ impl Compiling {
             matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported)
                 || self.image(&code.unit).is_none() && self.compiler().is_err()
         };
-        *failure = module.as_ref().err().filter(lasts).cloned();
+        // A compiler that is stopped may report that as the kernel's fault.
+        *failure = module.as_ref().err().filter(lasts).filter(|_| !cancel::is_cancelled()).cloned();
         code.settled.store(true, Ordering::Release);
         module
     }
 }
 
-type Queue = mpsc::Sender<Weak<Code>>;
-
 pub(crate) struct Loader {
     compiling: Compiling,
-    /// The thread that compiles in the background, once one is needed.
-    background: OnceLock<Option<(Queue, JoinHandle<()>)>>,
-    closing: Arc<AtomicBool>,
-    /// The jobs that it has been given and not finished.
-    backlog: Arc<AtomicUsize>,
+    background: Background,
     spent: Mutex<Duration>,
 }
 
 impl Loader {
     pub fn new(driver: Arc<dyn Driver>, cache: Option<PathBuf>, embedded: Embedded) -> Self {
+        guard_main_thread();
         Self {
             compiling: Compiling { driver, cache, embedded: Arc::new(embedded) },
-            background: OnceLock::new(),
-            closing: Arc::default(),
-            backlog: Arc::default(),
+            background: Background::default(),
             spent: Mutex::default(),
         }
     }
@@ -202,7 +199,7 @@ impl Loader {
 
     /// Whether anything is compiling in the background.
     pub fn is_busy(&self) -> bool {
-        self.backlog.load(Ordering::Relaxed) > 0
+        self.background.is_busy()
     }
 
     /// Whether [`Self::load`] would answer without waiting for a compiler. If not, the code is
@@ -217,33 +214,14 @@ impl Loader {
             code.settled.store(true, Ordering::Release);
             return true;
         }
-        let background = self.background.get_or_init(|| {
-            let (sender, jobs) = mpsc::channel::<Weak<Code>>();
-            let (compiling, closing, backlog) =
-                (self.compiling.clone(), self.closing.clone(), self.backlog.clone());
-            let work = move || {
-                for code in jobs.iter().take_while(|_| !closing.load(Ordering::Relaxed)) {
-                    // Whoever needs the code next is told of a failure.
-                    code.upgrade().inspect(|code| drop(compiling.load(code)));
-                    backlog.fetch_sub(1, Ordering::Relaxed);
-                }
-            };
-            Some((sender, std::thread::Builder::new().name("matog-compile".to_owned()).spawn(work).ok()?))
-        });
-        self.backlog.fetch_add(1, Ordering::Relaxed);
-        let is_sent =
-            background.as_ref().is_some_and(|(sender, _)| sender.send(Arc::downgrade(code)).is_ok());
-        self.backlog.fetch_sub(usize::from(!is_sent), Ordering::Relaxed);
-        !is_sent
-    }
-}
-
-impl Drop for Loader {
-    fn drop(&mut self) {
-        self.closing.store(true, Ordering::Relaxed);
-        if let Some((sender, thread)) = self.background.take().flatten() {
-            drop(sender);
-            let _ = thread.join();
-        }
+        let compiling = compiling.clone();
+        let code = Arc::downgrade(code);
+        let job = move || {
+            if let Some(code) = code.upgrade() {
+                // Whoever needs the code next is told of a failure.
+                let _ = compiling.load(&code);
+            }
+        };
+        !self.background.start(job)
     }
 }

@@ -1,5 +1,6 @@
 //! A device: the handle that users hold, and the services behind it.
 
+mod background;
 mod builder;
 mod context;
 mod loader;

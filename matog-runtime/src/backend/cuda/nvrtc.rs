@@ -10,6 +10,7 @@ use super::driver;
 use super::versions::{Machine, OLDEST_ARCHITECTURE, Output, Version};
 use crate::backend::Compiler;
 use crate::backend::library::{c_strings, file_of, function_table, pointers};
+use crate::cancel::Cancellation;
 use crate::codegen::Unit;
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result};
@@ -39,11 +40,26 @@ function_table! {
     }
 }
 
+function_table! {
+    /// Has a compile ask now and then whether to stop.
+    Flow {
+        nvrtcSetFlowCallback(Handle, extern "C" fn(*mut c_void, *mut c_void) -> c_int, *mut c_void);
+    }
+}
+
+/// NVRTC may call this on any of its threads.
+extern "C" fn should_stop(cancellation: *mut c_void, _: *mut c_void) -> c_int {
+    // SAFETY: `Nvrtc::compiled` passes one that outlives the compile.
+    unsafe { &*cancellation.cast::<Cancellation>() }.is_cancelled().into()
+}
+
 /// An NVRTC on the library path.
 struct Installed {
     library: Library,
     version: Version,
     architectures: Vec<u32>,
+    /// `None` in the versions that cannot stop a compile.
+    flow: Option<Flow>,
 }
 
 impl Installed {
@@ -60,7 +76,9 @@ impl Installed {
         let mut architectures = vec![0; usize::try_from(count).ok()?];
         // SAFETY: the list has the length that NVRTC asked for.
         check(unsafe { (library.nvrtcGetSupportedArchs)(architectures.as_mut_ptr()) }).ok()?;
-        Some(Self { library, version, architectures })
+        // SAFETY: as for the other functions.
+        let flow = unsafe { Flow::load(name) }.ok();
+        Some(Self { library, version, architectures, flow })
     }
 
     /// A toolkit's `libnvrtc.so`, and then each major version from the newest.
@@ -83,6 +101,7 @@ impl Installed {
 /// NVRTC, for one architecture.
 pub struct Nvrtc {
     library: &'static Library,
+    flow: Option<&'static Flow>,
     machine: Machine,
     output: Output,
     options: Vec<String>,
@@ -135,7 +154,15 @@ impl Nvrtc {
         };
         let options = [&target, "-std=c++20", "-default-device", "-w"].map(String::from).to_vec();
         let identity = Digest::of(&(&description, &options, TARGET)).to_string();
-        Ok(Self { library: &nvrtc.library, machine, output, options, description, identity })
+        Ok(Self {
+            library: &nvrtc.library,
+            flow: nvrtc.flow.as_ref(),
+            machine,
+            output,
+            options,
+            description,
+            identity,
+        })
     }
 
     fn compiled(&self, unit: &Unit) -> Result<Program> {
@@ -143,6 +170,12 @@ impl Nvrtc {
         let program = Program::new(library, unit)?;
         let options = c_strings(self.options.iter().chain(&unit.options).map(String::as_str))?;
         let pointers = pointers(&options);
+        let cancellation = Cancellation::current();
+        if let Some((flow, cancellation)) = self.flow.zip(cancellation.as_deref()) {
+            let payload = std::ptr::from_ref(cancellation).cast_mut().cast();
+            // SAFETY: the program is live, and the callback is thread-safe and never takes back its answer.
+            check(unsafe { (flow.nvrtcSetFlowCallback)(program.handle, should_stop, payload) })?;
+        }
         // SAFETY: the program is live, and the list has that many strings that end in NUL.
         let status = unsafe {
             (library.nvrtcCompileProgram)(program.handle, pointers.len() as c_int, pointers.as_ptr())

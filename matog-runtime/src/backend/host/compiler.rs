@@ -9,7 +9,7 @@ use crate::file::Digest;
 use crate::source::analysis::is_relative_path;
 use crate::source::outline::Outline;
 use crate::source::usage::Usage;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, cancel};
 
 pub(crate) const HEADERS: [(&str, &str); 5] = [
     ("matog/target.h", include_str!("include/target.h")),
@@ -108,7 +108,11 @@ impl SystemCompiler {
         command.args(&self.command[1..]).args(FLAGS).args(&self.tuning).args(arguments);
         // The log is searched for English words, and these variables would add to the source.
         command.env("LC_ALL", "C").env_remove("CPATH").env_remove("CPLUS_INCLUDE_PATH");
-        let output = command.current_dir(directory).stdin(Stdio::null()).output();
+        // The compiler's own temporary files go with the directory, even if it is killed.
+        command
+            .current_dir(directory)
+            .env("TMPDIR", std::path::absolute(directory).as_deref().unwrap_or(directory));
+        let output = cancel::output(command.stdin(Stdio::null()));
         let output = output.map_err(|error| self.unusable(format_args!("cannot be run: {error}")))?;
         match output.status.code() {
             Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
@@ -130,7 +134,7 @@ impl SystemCompiler {
 
     /// Lays the unit out in a directory, and compiles it with these arguments to `output`.
     fn build(&self, unit: &Unit, arguments: &[&str]) -> Result<Vec<u8>> {
-        let root = tempfile::tempdir().map_err(|error| Error::file(&std::env::temp_dir(), error))?;
+        let root = cancel::Scratch::new().map_err(|error| Error::file(&std::env::temp_dir(), error))?;
         let include = root.path().join("include");
         let write = |name: &str, text: &str| crate::file::write_below(&include, name, text);
         // With the user's file under its own name, the log quotes its lines.
