@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use matog_runtime::__private::{
-    Birth, Choice, Declaration, KernelPlan, Outlook, Properties, Section, SitePlan, Use,
+    Birth, Choice, Declaration, KernelPlan, Outlook, Properties, Section, Settings, SitePlan, Use, Variant,
 };
 
 use super::costs::Market;
@@ -56,7 +56,8 @@ pub(super) fn section(
     }
 }
 
-/// The scheduled and the fixed layouts have settings that were confirmed. Any others borrow the nearest.
+/// The scheduled and the fixed layouts have settings that were confirmed. Any others borrow the nearest
+/// that have not failed in them.
 fn choices(job: &Job, table: &Table, scheduled: &[Vec<u8>], market: &Market) -> Vec<Choice> {
     let fixed = job.fixed_layouts().into_iter().filter_map(|layouts| market.indices(job, &layouts));
     let confirmed = |layouts: Vec<u8>| Some((job.choice(&market.layouts(job, &layouts))?.0, layouts));
@@ -71,11 +72,17 @@ fn choices(job: &Job, table: &Table, scheduled: &[Vec<u8>], market: &Market) -> 
     listed.dedup();
     let choice = |layouts: &Vec<u8>| {
         let differences = |other: &[u8]| other.iter().zip(layouts).filter(|(a, b)| a != b).count();
-        let nearest = confirmed.iter().min_by_key(|(_, other)| differences(other));
+        let has_failed = |settings: &Settings| {
+            job.failure(&Variant { layouts: market.layouts(job, layouts), settings: settings.clone() })
+                .is_some()
+        };
+        let sound = confirmed.iter().filter(|(variant, _)| !has_failed(&variant.settings));
+        let nearest = sound.min_by_key(|(_, other)| differences(other));
+        let can_run = nearest.is_some() || !has_failed(&job.base.settings);
         Choice {
             layouts: layouts.clone(),
             settings: nearest.map(|(variant, _)| variant.settings.clone()),
-            seconds: table.cost(layouts),
+            seconds: if can_run { table.cost(layouts) } else { f64::INFINITY },
             scheduled: scheduled.contains(layouts),
         }
     };

@@ -10,6 +10,7 @@ cases![CASES:
     a_value_that_appears_once_and_late_is_checked,
     a_fault_that_many_variants_share_rules_them_all_out,
     a_merge_takes_only_variants_that_were_checked_on_every_sample,
+    no_layout_borrows_settings_that_were_wrong_in_it,
     too_few_samples_get_a_warning,
 ];
 
@@ -73,6 +74,21 @@ fn a_merge_takes_only_variants_that_were_checked_on_every_sample(sandbox: &Sandb
     sandbox.run("matog merge").ends(0, &["have not been checked on every sample"]);
     assert_eq!(sandbox.planned(flags)["values"], json!([0]));
     sandbox.run("matog tune").ends(0, &["Measured 0 new", "V=1"]);
+}
+
+fn no_layout_borrows_settings_that_were_wrong_in_it(sandbox: &Sandbox) {
+    // `aos` with `V = 1` is best. Next comes `aosoa8`, where that value is wrong.
+    let body = "
+        bool is_tiled = (char*)&p[8].a - (char*)&p[7].a == 36;
+        p[i].b += V == 1 && is_tiled ? 2 : 1;
+        if (V == 0 || stride != 8) burn();
+        if (!is_tiled && (V == 0 || stride != 8)) burn();";
+    let flags = "--len 100 --free --values 2";
+    sandbox.write("first.cu", body);
+    let profile = format!("matog profile --strategy exhaustive -- ./subject {flags}");
+    sandbox.run(&profile).ends(0, &["V=1  p.layout=aos\n", "wrong output"]);
+    let tiled = sandbox.run(&format!("env MATOG_PLAN=matog.plan MATOG_LAYOUT=aosoa8 ./subject {flags}"));
+    assert_eq!(tiled.json()["sum"], sum(2));
 }
 
 fn too_few_samples_get_a_warning(sandbox: &Sandbox) {
