@@ -10,7 +10,7 @@ use allocation_counter::measure;
 use matog::__private::open_driver;
 use matog::{Adapt, Backend, Device, DeviceBuilder, GpuArray, Source};
 
-use self::scripted::Script;
+use self::scripted::{Script, wait_for_compiler};
 
 #[derive(GpuArray, Clone, Copy)]
 struct Cell {
@@ -54,6 +54,7 @@ fn a_settled_launch_allocates_nothing() {
             let (value, n) = (Cell { heat: [1.0; 3], kind: 0 }, 128 + turn % 64);
             plain.launch(n as usize, (&mut cells, &weights, value, n)).unwrap();
             waits.launch(8, &mut grid).unwrap();
+            wait_for_compiler(&device);
         };
         assert!(measure(|| (0..100).for_each(&mut launch)).count_total > 0);
         assert_eq!(measure(|| (0..1000).for_each(&mut launch)).count_total, 0);
@@ -76,6 +77,7 @@ fn memory_stays_flat_over_launches_of_varying_sizes() {
     let mut launch = |_| {
         let (cells, threads) = (&mut arrays[rng.usize(..12)], (20.0 * rng.f64()).exp2() as usize);
         unsafe { plain.launch(threads, (cells, &weights, Cell { heat: [1.0; 3], kind: 0 }, 0)) }.unwrap();
+        wait_for_compiler(&device);
     };
     (0..1_000_000).for_each(&mut launch);
     let growth = measure(|| (0..10_000_000).for_each(&mut launch)).bytes_current;

@@ -2,11 +2,10 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use matog::{Adapt, Array, ErrorKind, KernelBuilder, Reason};
 
-use crate::scripted::{Launch, Script};
+use crate::scripted::{Launch, Script, wait_for_compiler};
 use crate::*;
 
 cases![
@@ -15,12 +14,11 @@ cases![
     only_an_allowed_parameter_is_explored,
     a_limit_and_the_other_modes_are_kept_to,
     short_lived_arrays_are_born_in_the_best_layout,
-    real_timers_lead_to_the_best_layout,
     threads_conversions_and_failures_change_no_result,
     a_saved_plan_overwrites_only_its_own_part_of_a_plan,
 ];
 
-const LEN: usize = 1000;
+pub const LEN: usize = 1000;
 
 /// Each kernel counts its launches in `id`.
 const TEXT: &str = "
@@ -51,33 +49,35 @@ fn favouring(layout: &str, launch: &Launch) -> f64 {
     if launch.layout == layout { 1e-3 } else { 4e-3 }
 }
 
-/// Steps until something holds. How many steps that takes depends on the compiler, so there is a deadline.
+/// Steps until something holds.
 #[track_caller]
-fn until(mut step: impl FnMut() -> bool) {
-    let start = Instant::now();
-    for count in 0_u32.. {
-        if step() {
-            return;
-        }
-        assert!(start.elapsed() < Duration::from_secs(120), "it does not happen");
-        // Leaves the cores to the compiler.
-        std::thread::sleep(Duration::from_millis(u64::from(count % 8 == 0)));
-    }
+pub fn until(mut step: impl FnMut() -> bool) {
+    assert!((0..100_000).any(|_| step()), "it does not happen");
 }
 
 /// An array, which is checked to have been through each launch exactly once.
-struct Counted(Array<Particle>, u32);
+pub struct Counted {
+    device: Device,
+    pub array: Array<Particle>,
+    launches: u32,
+}
 
 impl Counted {
-    fn new(device: &Device) -> Self {
-        Self(device.array("p", &particles(LEN)).unwrap(), 0)
+    pub fn new(device: &Device) -> Self {
+        Self { device: device.clone(), array: device.array("p", &particles(LEN)).unwrap(), launches: 0 }
+    }
+
+    /// Notes a launch on the array, and waits for any code that it has asked for.
+    pub fn count_launch(&mut self) {
+        self.launches += 1;
+        wait_for_compiler(&self.device);
     }
 
     /// Launches, and says whether the array was in this layout for it.
     fn runs_in(&mut self, kernel: &Kernel, name: &str) -> bool {
-        unsafe { kernel.launch(LEN, &mut self.0) }.unwrap();
-        self.1 += 1;
-        self.0.layout().to_string() == name
+        unsafe { kernel.launch(LEN, &mut self.array) }.unwrap();
+        self.count_launch();
+        self.array.layout().to_string() == name
     }
 
     /// Launches until the array stays in this layout.
@@ -87,9 +87,9 @@ impl Counted {
     }
 
     #[track_caller]
-    fn check(self) {
-        let expected = particles(LEN).into_iter().map(|p| Particle { id: p.id + self.1, ..p });
-        assert_eq!(self.0.to_vec().unwrap(), Vec::from_iter(expected));
+    pub fn check(self) {
+        let expected = particles(LEN).into_iter().map(|p| Particle { id: p.id + self.launches, ..p });
+        assert_eq!(self.array.to_vec().unwrap(), Vec::from_iter(expected));
     }
 }
 
@@ -167,7 +167,7 @@ fn only_an_allowed_parameter_is_explored(target: Target) {
     let (first, second) =
         (describe(&device, "first").block(64), describe(&device, "second").block(64).explore("V"));
     let (kernels, mut p) = ([first, second].map(|builder| builder.build().unwrap()), Counted::new(&device));
-    p.0.pin(&Layout::soa()).unwrap();
+    p.array.pin(&Layout::soa()).unwrap();
     let mut both = || kernels.iter().all(|kernel| p.runs_in(kernel, "soa"));
     until(|| both() && has_decided(&device, Reason::Faster, "V = 2"));
     assert!((0..2000).all(|_| both()));
@@ -185,10 +185,10 @@ fn a_limit_and_the_other_modes_are_kept_to(target: Target) {
         Script::new(|launch| favouring("aos", launch) * if launch.layout == "soa" { 2.0 } else { 1.0 });
     let device = live(target, script.clone());
     let (first, mut p) = (describe(&device, "first").block(256).build().unwrap(), Counted::new(&device));
-    p.0.limit(&[Layout::soa(), layout("aosoa32")]).unwrap();
+    p.array.limit(&[Layout::soa(), layout("aosoa32")]).unwrap();
     p.settle(&first, "aosoa32");
     assert!((0..2000).all(|_| !p.runs_in(&first, "aos")));
-    p.0.unpin();
+    p.array.unpin();
     p.settle(&first, "aos");
     p.check();
     for adapt in [Adapt::Off, Adapt::Plan] {
@@ -206,38 +206,15 @@ fn short_lived_arrays_are_born_in_the_best_layout(target: Target) {
     let born = || {
         let mut scratch = device.zeroed::<Particle>("scratch", 1 << 16).unwrap();
         let layout = scratch.layout();
-        (0..50).for_each(|_| unsafe { first.launch(1, &mut scratch) }.unwrap());
+        for _ in 0..50 {
+            unsafe { first.launch(1, &mut scratch) }.unwrap();
+            wait_for_compiler(&device);
+        }
         layout
     };
     until(|| (0..10).all(|_| born() == Layout::aos()));
     assert!(has_decided(&device, Reason::Faster, "arrays named `scratch` are born in aos"));
     assert_eq!(device.zeroed::<Particle>("other", 1 << 16).unwrap().layout(), Layout::soa());
-}
-
-fn real_timers_lead_to_the_best_layout(target: Target) {
-    let device = target.open(Device::builder());
-    // Outside `aos` it takes some hundred times as long, so that no noise can matter.
-    let text = "__global__ void k(matog::Array<Particle> auto p, unsigned* waste) {
-        auto i = matog::index();
-        if (i >= p.size()) return;
-        p[i].id += 1;
-        if ((char*)&p[1].id - (char*)&p[0].id == 4) for (int k = 0; k < 200; ++k) atomicAdd(waste, 1u);
-    }";
-    let opencl = "__kernel void k(matog_array(Particle) p, __global uint* waste) {
-        long i = get_global_id(0);
-        if (i >= p.size) return;
-        *p_id(p, i) += 1;
-        if (p_id(p, 1) - p_id(p, 0) == 1) for (int k = 0; k < 1000; ++k) atomic_add(waste, 1u);
-    }";
-    let kernel = device.kernel(&either(&device, text, opencl), "k").block(256).build().unwrap();
-    let (mut p, mut waste) = (Counted::new(&device), device.zeroed::<u32>("waste", 1).unwrap());
-    let mut step = || {
-        unsafe { kernel.launch(LEN, (&mut p.0, &mut waste)) }.unwrap();
-        p.1 += 1;
-        p.0.layout() == Layout::aos()
-    };
-    until(|| (0..200).all(|_| step()));
-    p.check();
 }
 
 /// Retries what fails for want of memory, which must have changed nothing.
@@ -301,6 +278,8 @@ fn threads_conversions_and_failures_change_no_result(target: Target) {
             unsafe { fixed_kernel.launch(start.len(), (&mut expected, &fixed_shared, turn)) }.unwrap();
         }
         assert!(persist(|| own.to_vec()) == expected.to_vec().unwrap());
+        // Launches within a life still race with the compiler.
+        wait_for_compiler(&device);
     };
     let is_stressed = || {
         let conversions = device

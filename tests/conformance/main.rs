@@ -25,6 +25,7 @@ mod sim;
 mod sm_90;
 mod suite;
 mod symbols;
+mod timers;
 mod types;
 
 use std::sync::Arc;
@@ -176,11 +177,11 @@ fn main() {
     let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co";
     let targets = [
         ("host", Target::Host, "", Some(("only", host_only::CASES))),
-        ("sim", Target::Sim, "", None),
+        ("sim", Target::Sim, "", Some(("timers", timers::CASES))),
         ("sm_90", Target::Sm90, "suite", Some(("machine_code", machine_code::CASES))),
         ("gfx90a", Target::Gfx90a, for_gfx90a, None),
-        ("cuda", Target::Cuda, "", None),
-        ("hip", Target::Hip, "", None),
+        ("cuda", Target::Cuda, "", Some(("timers", timers::CASES))),
+        ("hip", Target::Hip, "", Some(("timers", timers::CASES))),
         ("opencl", Target::OpenCl, in_opencl, Some(("only", opencl::CASES))),
     ];
     // A script that has installed a backend names it here, so that its absence is no silent skip.

@@ -1,8 +1,11 @@
 //! The runtime under plans that are written out here, so that no test depends on a timing.
 
+use std::sync::Mutex;
+
 use matog::__private::*;
 use matog::{Adapt, Array, ErrorKind};
 
+use crate::scripted::{Script, wait_for_compiler};
 use crate::*;
 
 cases![
@@ -143,16 +146,24 @@ fn arrays_are_born_and_converted_as_planned(target: Target) {
 
 fn live_converts_once_the_code_has_compiled(target: Target) {
     let cache = tempfile::tempdir().unwrap();
-    let script = scripted::Script::new(|_| 4.0 * LEN as f64);
+    let gate = Arc::new(Mutex::new(()));
+    let mut script = Script::new(|_| 4.0 * LEN as f64);
+    let own_thread = std::thread::current().id();
+    let background_gate = gate.clone();
+    script.before_load = Arc::new(move || {
+        if std::thread::current().id() != own_thread {
+            drop(background_gate.lock());
+        }
+    });
     let builder = following(&plan(target, |_, _| ())).adapt(Adapt::Live).cache(cache.path());
     let device = builder.open_driver(script.on(target.driver().unwrap())).unwrap();
     let (gather, mut p) = (build(&device, "", "gather"), array(&device));
+    let closed = gate.lock().unwrap();
     assert_eq!(step(&gather, &mut p), "aosoa8 1");
-    let later = |_| {
-        std::thread::sleep(std::time::Duration::from_millis(50));
-        step(&gather, &mut p)
-    };
-    assert!((0..2000).map(later).any(|state| state == "aos 1"));
+    assert!(device.is_compiling());
+    drop(closed);
+    wait_for_compiler(&device);
+    assert_eq!(step(&gather, &mut p), "aos 1");
 }
 
 fn swapped_buffers_are_not_converted_again(target: Target) {

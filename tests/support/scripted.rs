@@ -1,9 +1,18 @@
 //! A device whose clock and whose failures follow a script, so that no test of tuning depends on a timing.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use matog::__private::*;
-use matog::{Error, ErrorKind, Result};
+use matog::{Device, Error, ErrorKind, Result};
+
+/// Waits until nothing compiles in the background. After each launch, that makes compiling take no time by the
+/// script's clock.
+pub fn wait_for_compiler(device: &Device) {
+    while device.is_compiling() {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
 
 /// What a script is told of a launch of the application's.
 pub struct Launch<'a> {
@@ -19,13 +28,20 @@ pub struct Script {
     pub seconds: Arc<dyn Fn(&Launch) -> f64 + Send + Sync>,
     /// Whether the next allocation fails.
     pub refuses: Arc<dyn Fn() -> bool + Send + Sync>,
+    /// Called before each module is loaded, on the thread that has compiled it.
+    pub before_load: Arc<dyn Fn() + Send + Sync>,
     /// Kernels run. Otherwise only the time passes.
     pub runs: bool,
 }
 
 impl Script {
     pub fn new(seconds: impl Fn(&Launch) -> f64 + Send + Sync + 'static) -> Self {
-        Self { seconds: Arc::new(seconds), refuses: Arc::new(|| false), runs: true }
+        Self {
+            seconds: Arc::new(seconds),
+            refuses: Arc::new(|| false),
+            before_load: Arc::new(|| ()),
+            runs: true,
+        }
     }
 
     pub fn on(self, driver: Arc<dyn Driver>) -> Arc<dyn Driver> {
@@ -78,6 +94,7 @@ impl Driver for Scripted {
     }
 
     unsafe fn load(&self, unit: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        (self.script.before_load)();
         // SAFETY: the caller's.
         let module = unsafe { self.driver.load(unit, image) }?;
         if !unit.prelude.contains("matog_view") {

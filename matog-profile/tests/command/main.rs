@@ -20,6 +20,7 @@ mod sandbox;
 #[path = "../support/spaces.rs"]
 mod spaces;
 mod subject;
+mod timers;
 mod tune;
 
 use libtest_mimic::{Arguments, Trial};
@@ -72,6 +73,8 @@ fn main() {
         ("recorded", recorded::WITH_SPACES, spaces::directory().is_some()),
         ("resume", resume::CASES, true),
         ("samples", samples::CASES, true),
+        ("timers", timers::ON_THE_HOST, is_host),
+        ("timers", timers::WITH_OPENCL, is_required("opencl") || fleet::has_opencl()),
         ("tune", tune::CASES, true),
     ];
     let trials = groups.into_iter().flat_map(|(module, cases, can_run)| {

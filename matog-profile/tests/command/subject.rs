@@ -36,6 +36,9 @@ __kernel void NAME(matog_array(Pair) p, __global int* notes) {
     BODY
 }";
 
+/// The launches in a row that `--until` waits for.
+const STAY: u32 = 200;
+
 #[derive(GpuArray, Clone, Copy)]
 struct Pair {
     a: f32,
@@ -81,6 +84,9 @@ struct Options {
     /// Print the device's name, and do nothing else
     #[arg(long)]
     print_device: bool,
+    /// End a phase once the array has stayed in this layout, and report the number of launches
+    #[arg(long)]
+    until: Option<Layout>,
     /// The body of a reference kernel
     #[arg(long)]
     reference: Option<String>,
@@ -126,6 +132,7 @@ fn run(options: &Options) -> matog::Result<()> {
         let Ok(body) = std::fs::read_to_string(format!("{name}.{}", language(&device).0)) else { continue };
         let builder = kernel(&device, name, &body, options);
         let kernel = reference.iter().fold(builder, |builder, other| builder.reference(other)).build()?;
+        let mut stayed = 0;
         for launch in 0..options.launches {
             // SAFETY: each test's default variant keeps to its own element. The tuner runs the others.
             unsafe {
@@ -136,11 +143,23 @@ fn run(options: &Options) -> matog::Result<()> {
                     _ => kernel.launch(start.len(), (&mut p, &mut notes)),
                 }
             }?;
+            while device.is_compiling() {
+                // SAFETY: `usleep` has no preconditions. Unlike a sleep of Rust's, it takes real time.
+                unsafe { libc::usleep(1000) };
+            }
+            stayed = if options.until == Some(p.layout()) { stayed + 1 } else { 0 };
+            if stayed == STAY {
+                break;
+            }
         }
         values.push(notes.to_vec()?[0]);
     }
     let sum: i64 = p.to_vec()?.iter().map(|pair| i64::from(pair.b)).sum();
-    println!("{}", json!({ "values": values, "sum": sum, "conversions": device.stats().conversions() }));
+    let mut report = json!({ "values": values, "sum": sum, "conversions": device.stats().conversions() });
+    if options.until.is_some() {
+        report["launches"] = device.stats().launches().into();
+    }
+    println!("{report}");
     Ok(())
 }
 

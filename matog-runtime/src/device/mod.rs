@@ -179,6 +179,12 @@ impl Device {
         self.context.stats()
     }
 
+    /// Whether code is compiling in the background. Tests wait for that, so that its speed decides nothing.
+    #[doc(hidden)]
+    pub fn is_compiling(&self) -> bool {
+        self.context.loader.is_busy()
+    }
+
     #[doc(hidden)]
     pub fn driver(&self) -> &dyn Driver {
         &*self.context.driver
