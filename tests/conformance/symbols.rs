@@ -5,6 +5,7 @@ use matog::ErrorKind::Invalid;
 use crate::*;
 
 cases![
+    modules_share_no_variable,
     a_constant_reaches_every_variant_and_kernel,
     a_device_variable_keeps_its_value_across_variants,
     a_variable_that_was_never_set_is_an_error,
@@ -137,4 +138,32 @@ fn variables_are_found_however_they_are_declared(target: Target) {
         Invalid,
         &["structs of 16 bytes", "has 8"],
     );
+}
+
+/// On the host, all modules are loaded into one process.
+fn modules_share_no_variable(target: Target) {
+    let text = "
+        template <class T> __constant__ T scaled[2] = {T(SCALE), T(2 * SCALE)};
+        template <class T> __device__ const T fixed[2] = {T(SCALE), T(3 * SCALE)};
+        inline __device__ int local(int j) {
+            static const int values[2] = {SCALE, 4 * SCALE};
+            return values[j];
+        }
+        #ifdef __CUDA_ARCH__
+        __constant__ int shared_name[2] = {SCALE, 5 * SCALE};
+        #else
+        inline __constant__ int shared_name[2] = {SCALE, 5 * SCALE};
+        #endif
+        __global__ void k(int* out, int j) {
+            out[0] = scaled<int>[j], out[1] = fixed<int>[j], out[2] = local(j), out[3] = shared_name[j];
+        }";
+    let device = target.device();
+    let build =
+        |scale| device.kernel(&Source::new("k.cu", text).define("SCALE", scale), "k").block(1).build();
+    let kernels = [1, 10].map(|scale| (scale, build(scale).unwrap()));
+    let mut out = device.zeroed::<i32>("out", 4).unwrap();
+    for (scale, kernel) in &kernels {
+        unsafe { kernel.launch(1, (&mut out, 1)) }.unwrap();
+        assert_eq!(out.to_vec().unwrap(), [2, 3, 4, 5].map(|factor| factor * scale));
+    }
 }

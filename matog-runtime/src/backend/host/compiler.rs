@@ -42,6 +42,25 @@ const FLAGS: &[&str] = &[
     "-pipe",
 ];
 
+/// What only GCC needs.
+const GCC_FLAGS: &[&str] = &[
+    // When GCC splits a loop behind a run-time check for overlap, it sorts the parts again, and forgets the order
+    // of two stores to one address. That happens with no `__restrict__` and no assumption in the code.
+    "-fno-tree-loop-distribution",
+    "-fno-tree-loop-distribute-patterns",
+    // Otherwise the first module that is loaded gives its inline variables and variable templates to all others.
+    "-fno-gnu-unique",
+    // GCC otherwise forgets `__restrict__` in wide structs, and gives up on long fields.
+    "--param=max-fields-for-field-sensitive=1000",
+    "--param=vect-max-version-for-alias-checks=64",
+    // A bounds check must leave the threads' loop however long the kernel is, and the end of a local
+    // array's life must not count as a branch there. Either would keep it from being vectorised.
+    "--param=max-unswitch-insns=3000",
+    "-fstack-reuse=none",
+    // Otherwise GCC turns the addresses of masked accesses into integers, and forgets `__restrict__`.
+    "-fwrapv-pointer",
+];
+
 /// Leaving out the C++ library, which no kernel uses, halves the time to link.
 const LINK: &[&str] = if cfg!(target_os = "linux") {
     // `-Bsymbolic` keeps a variable of the program's from standing in for a kernel's of the same name.
@@ -80,14 +99,7 @@ impl SystemCompiler {
             found.tuning.push("-mprefer-vector-width=512".into());
         }
         if value("__clang__").is_none() {
-            // GCC otherwise forgets `__restrict__` in wide structs, and gives up on long fields.
-            found.tuning.push("--param=max-fields-for-field-sensitive=1000".into());
-            found.tuning.push("--param=vect-max-version-for-alias-checks=64".into());
-            // A bounds check must leave the threads' loop however long the kernel is, and the end of a local
-            // array's life must not count as a branch there. Either would keep it from being vectorised.
-            found.tuning.extend(["--param=max-unswitch-insns=3000", "-fstack-reuse=none"].map(String::from));
-            // Otherwise GCC turns the addresses of masked accesses into integers, and forgets `__restrict__`.
-            found.tuning.push("-fwrapv-pointer".into());
+            found.tuning.extend(GCC_FLAGS.iter().copied().map(String::from));
         }
         found.identity =
             Digest::of(&(&found.command, &macros, FLAGS, LINK, &found.tuning, HEADERS)).to_string();
