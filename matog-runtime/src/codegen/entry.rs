@@ -291,6 +291,7 @@ impl<'a> Generator<'a> {
     pub(super) fn unit_ending(&self, declarations: &str, ending: &str) -> Unit {
         let (spec, analysis) = (&self.program.spec, self.analysis());
         let mut prelude = opening(self.build.walk, self.build.many_threads);
+        emit!(prelude, "#define MATOG_HAS_PROXIES {}", u8::from(self.has_proxies()));
         emit!(prelude, "#include \"matog/accessors.h\"");
         if self.structs.has_half || analysis.names_half {
             emit!(prelude, "#include \"matog/half.h\"");
@@ -305,6 +306,14 @@ impl<'a> Generator<'a> {
             spec.name
         );
         Unit::of(self.program, self.build, [prelude, user_text(self.program, self.build), entry + ending])
+    }
+
+    /// Whether the kernel can meet a proxy or a `matog::Shared`.
+    fn has_proxies(&self) -> bool {
+        let passed = self.call.arrays[..self.call.passed()].iter().map(|array| &array.schema);
+        let mut schemas = passed.chain(self.program.dynamic_shared.iter().map(|(schema, _)| schema));
+        schemas.any(|schema| !matches!(schema.ty, Type::Scalar(_)))
+            || !self.analysis().shared_sites.is_empty()
     }
 
     pub(super) fn declares(&self, name: &str) -> bool {

@@ -19,8 +19,9 @@ use crate::kernel::{Call, Program};
 use crate::source::usage::Usage;
 
 /// What a kernel can include without supplying it.
-const BUILT_IN: [(&str, &str); 10] = [
+const BUILT_IN: [(&str, &str); 11] = [
     ("matog/accessors.h", include_str!("include/accessors.h")),
+    ("matog/guards.h", include_str!("include/guards.h")),
     ("matog/half.h", include_str!("include/half.h")),
     ("matog/standard.h", include_str!("include/standard.h")),
     ("matog/library.h", include_str!("include/library.h")),

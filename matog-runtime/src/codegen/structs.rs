@@ -163,7 +163,8 @@ fn proxy(out: &mut String, record: &Struct) {
         emit!(loads, "        matog_{i}::load(at, value.{field});");
         emit!(stores, "        matog_{i}::store(at, value.{field});");
     }
-    emit!(out, "    struct matog_ref : {base} {{\n        using {base}::operator=;\n{members}    }};");
+    emit!(out, "    struct matog_ref : {base} {{\n        using matog_base = {base};");
+    emit!(out, "        MATOG_PROXY_MEMBERS(matog_ref, matog_C)\n{members}    }};");
     emit!(out, "    using Ref = matog_ref;");
     emit!(out, "    static MATOG_INLINE Ref ref(const matog_C& at) {{ return {{{base}(at){refs}}}; }}");
     emit!(out, "    static MATOG_INLINE void load(const matog_C& at, {name}& value) {{\n{loads}    }}");

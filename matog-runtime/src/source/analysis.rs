@@ -1,5 +1,6 @@
 //! Checks a source, and gathers what code generation needs to know about one kernel in it.
 
+use super::operands::Names;
 use super::outline::{Item, Outline};
 use super::rewrite::{Edits, SharedSite, rewrite};
 use super::symbols::{Statement, Symbol, statements};
@@ -110,6 +111,8 @@ impl Analysis {
         }
         let (edits, mut sites) = (
             Edits {
+                language: source.language(),
+                names: Names::of(&outline),
                 idle: &idle,
                 overridden: &overridden,
                 exported: &exported,
@@ -344,6 +347,9 @@ mod tests {
             "template <",
             "__constant__",
             "\\",
+            "sizeof",
+            "reinterpret_cast",
+            "(T&)",
             "__global__ void k(",
             ") {}",
         ];

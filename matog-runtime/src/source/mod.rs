@@ -1,6 +1,8 @@
 //! A kernel's source text, and what can be learned from it without a compiler.
 
 pub(crate) mod analysis;
+mod guards;
+mod operands;
 pub(crate) mod outline;
 mod rewrite;
 pub(crate) mod symbols;
@@ -14,9 +16,10 @@ use serde::{Deserialize, Serialize};
 use crate::schema::{GpuArray, Type};
 
 /// What a source is written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Language {
     /// CUDA C++.
+    #[default]
     Cuda,
     /// OpenCL C.
     OpenCl,

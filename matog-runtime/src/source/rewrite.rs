@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use super::Language;
+use super::guards::guard;
+use super::operands::Names;
 use super::outline::Item;
 use super::symbols::Statement;
 use super::tokens::{Kind, Token, in_ascii, skip_group, split_list, tokenize};
@@ -22,6 +25,8 @@ pub(crate) struct SharedSite {
 /// What changes in the files of one kernel.
 #[derive(Default)]
 pub(crate) struct Edits<'a> {
+    pub language: Language,
+    pub names: Names<'a>,
     /// Kernels to empty, since they may name structs and parameters that this one lacks.
     pub idle: &'a [&'a Item<'a>],
     /// Macros to remove, since the program or the tuner defines them.
@@ -45,6 +50,9 @@ pub(crate) fn rewrite(file: &str, text: &str, all: &Edits, sites: &mut Vec<Share
     edits.extend(all.entry.filter(|item| item.file == file).into_iter().flat_map(entered));
     for (i, token) in tokens.iter().enumerate() {
         let ahead = |n: usize| tokens.get(i + n).map_or("", |token| token.text);
+        if all.language == Language::Cuda {
+            edits.extend(guard(&tokens, i, &all.names).into_iter().flatten());
+        }
         match token.text {
             // The kernel becomes a function that the entry inlines, and may be a template.
             "extern" if ahead(1) == "\"C\"" && holds_kernel(&tokens[i + 2..]) => match ahead(2) {

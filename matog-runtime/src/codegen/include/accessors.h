@@ -19,7 +19,14 @@ template <class A, class B> struct Choice<false, A, B> { using Type = B; };
 template <class T> struct Bare { using Type = T; };
 template <class T> struct Bare<const T> : Bare<T> {};
 template <class T> struct Bare<T&> : Bare<T> {};
+template <class T> struct Bare<T&&> : Bare<T> {};
 template <class T> using Plain = typename Bare<T>::Type;
+
+}  // namespace matog
+
+#include "matog/guards.h"
+
+namespace matog {
 
 // `long` and `long long` are two types, but one kind, width and signedness.
 template <class T> struct Spelling { using Type = T; };
@@ -181,6 +188,7 @@ template <class R> concept IsProxy = requires { typename Plain<R>::matog_type; }
 template <class T, int N, class C> struct matog_proxy {
     using matog_type = T;
     using matog_value = typename Returnable<T>::Type;
+    MATOG_STANDS_FOR(T)
     C matog_at;
 
     MATOG_INLINE explicit matog_proxy(const C& at) : matog_at(at) {}
@@ -221,11 +229,20 @@ template <class T, int N, class C> struct matog_proxy {
     }
 };
 
+// The members of every class that derives from `matog_base`, a `matog_proxy`. Its own copy assignment keeps the
+// compiler from adding a move assignment, which `p[i] = p[j]` would choose. It also makes the class not trivially
+// copyable, so that `bit_cast` refuses it.
+#define MATOG_PROXY_MEMBERS(Self, C)                                                                  \
+    using matog_base::operator=;                                                                      \
+    MATOG_INLINE void operator=(const Self&) & { static_assert(matog::never<C>, MATOG_NAMED_PROXY); } \
+    MATOG_INLINE matog::AddressOf<Self> operator&() const { return {*this}; }
+
 template <class T, size_t Len, int N, class C> struct Access<T[Len], N, C> {
     using Inner = Access<T, N, C>;
 
     struct Ref : matog_proxy<T[Len], N, C> {
-        using matog_proxy<T[Len], N, C>::operator=;
+        using matog_base = matog_proxy<T[Len], N, C>;
+        MATOG_PROXY_MEMBERS(Ref, C)
         MATOG_INLINE typename Inner::Ref operator[](Index i) const {
             return Inner::ref(this->matog_at.enter(Len, int(i)));
         }
@@ -389,6 +406,16 @@ template <int Site, class T, Index... Extents> struct SharedAt {
     SharedAt() = default;
     // A helper takes `tile.view()` or a reference; a copy would be private to one thread.
     SharedAt(const SharedAt&) = delete;
+
+    using Elements = T[(Extents * ...)];
+    MATOG_STANDS_FOR(Elements)
+    MATOG_INLINE AddressOf<SharedAt&> operator&() { return {*this}; }
+
+    // Filling all of it with one byte means the same on every layout.
+    friend MATOG_INLINE void memset(AddressOf<SharedAt&> whole, int byte, size_t size) {
+        assert(size == sizeof(Elements) && "memset can only fill the whole of a matog::Shared");
+        for (char& each : whole.target.bytes) each = byte;
+    }
 
     MATOG_INLINE View<Owned<Map>> view() {
         View<Owned<Map>> view;

@@ -1,0 +1,73 @@
+// Keeps a kernel from seeing the bytes of a proxy or of a shared array, where plain C++ would see an element's.
+// Each use of them gives plain C++'s value, or does not compile.
+#pragma once
+
+namespace matog {
+
+// It stands for a value of its `matog_plain` type, whose bytes lie elsewhere or in another order.
+template <class R> concept IsIndirect = requires { typename Plain<R>::matog_plain; };
+
+#define MATOG_NO_BYTES                                                                              \
+    "an element, an array field or a matog::Shared has no bytes of its own to point to or to cast, " \
+    "since its layout is tuned; copy the element first, as in `Particle q = p[i];`, and use the copy"
+
+template <class T> struct PlainType { using Type = T; };
+template <IsIndirect T> struct PlainType<T> { using Type = typename Plain<T>::matog_plain; };
+
+template <class From, class To> concept Converts = requires(From (*make)()) { static_cast<To>(make()); };
+
+// A cast in C's style converts if it can, and otherwise reinterprets.
+template <class Function, class From> struct CheckedCast;
+template <class To, class From> struct CheckedCast<void(To), From> {
+    static_assert(!IsIndirect<From> || same<Plain<From>, Plain<To>> || Converts<From, To>, MATOG_NO_BYTES);
+};
+
+// What `&` gives. `Target` is a proxy, or a reference to a shared array.
+template <class Target> struct AddressOf {
+    Target target;
+
+    MATOG_INLINE Target operator*() const { return target; }
+    MATOG_INLINE auto* operator->() const { return __builtin_addressof(target); }
+
+    template <class U> MATOG_INLINE operator U*() const {
+        static_assert(never<U>, MATOG_NO_BYTES);
+        return nullptr;
+    }
+};
+
+}  // namespace matog
+
+// The members that a class needs if it stands for a `T`. A cast to a reference whose type is spelled out is also
+// checked by `MATOG_CAST`, since these conversions cannot cover the types that `T` converts to.
+#define MATOG_STANDS_FOR(T)                                                                    \
+    using matog_plain = T;                                                                     \
+    template <class matog_U>                                                                   \
+        requires(!IsIndirect<matog_U> && (same<matog_U, T> || !Converts<const T&, matog_U>))   \
+    MATOG_INLINE explicit operator matog_U&() const {                                          \
+        static_assert(never<matog_U>, MATOG_NO_BYTES);                                         \
+        return *(matog_U*)this;                                                                \
+    }
+
+// The runtime writes these into the user's text.
+#if MATOG_HAS_PROXIES
+template <class T> using matog_plain_type = typename matog::PlainType<T>::Type;
+template <class T> constexpr bool matog_is_indirect = matog::IsIndirect<T>;
+template <class Function, class From> using matog_cast = matog::CheckedCast<Function, From>;
+template <class From> struct matog_reinterpreted {
+    static_assert(!matog::IsIndirect<From>, MATOG_NO_BYTES);
+};
+
+// `of` is `decltype` for a value, and `MATOG_TYPE` for a type.
+#define MATOG_TYPE(...) __VA_ARGS__
+#define MATOG_SIZEOF(of, ...) sizeof(::matog_plain_type<of(__VA_ARGS__)>)
+// An `aligned` attribute of the operand's own would be lost in a template's argument.
+#define MATOG_ALIGNOF(of, ...) \
+    (::matog_is_indirect<of(__VA_ARGS__)> ? alignof(::matog_plain_type<of(__VA_ARGS__)>) : __alignof__(__VA_ARGS__))
+#define MATOG_REINTERPRETED(...) (void(sizeof(::matog_reinterpreted<decltype((__VA_ARGS__))>)), __VA_ARGS__)
+#define MATOG_CAST(type, ...) (void(sizeof(::matog_cast<void type, decltype((__VA_ARGS__))>)), __VA_ARGS__)
+#else
+#define MATOG_SIZEOF(of, ...) sizeof(__VA_ARGS__)
+#define MATOG_ALIGNOF(of, ...) __alignof__(__VA_ARGS__)
+#define MATOG_REINTERPRETED(...) (__VA_ARGS__)
+#define MATOG_CAST(type, ...) __VA_ARGS__
+#endif

@@ -1,0 +1,161 @@
+//! Tells whether the operand of a `sizeof` is a type or a value, which NVRTC has no way to ask.
+
+use std::collections::HashSet;
+
+use super::outline::{Item, Outline};
+use super::tokens::{Kind, Token, skip_group, split_list};
+
+/// The word after one of these is the name of a type.
+const TYPE_INTRODUCERS: [&str; 6] = ["class", "enum", "struct", "typename", "union", "using"];
+
+/// The word after one of these may be the name of a type.
+const TYPE_QUALIFIERS: [&str; 11] = [
+    "const",
+    "long",
+    "new",
+    "private",
+    "protected",
+    "public",
+    "short",
+    "signed",
+    "unsigned",
+    "virtual",
+    "volatile",
+];
+
+/// How many macros an argument is followed through.
+const MAX_DEPTH: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Operand {
+    Type,
+    Value,
+}
+
+/// What the names in a source stand for. Scopes are ignored, so a name may be in both sets.
+#[derive(Default)]
+pub(crate) struct Names<'a> {
+    items: &'a [Item<'a>],
+    types: HashSet<&'a str>,
+    values: HashSet<&'a str>,
+}
+
+/// The end of the unary expression at `start`, if it is a name or a bracket with any members, indices and calls.
+pub(super) fn operand_end(tokens: &[Token], start: usize) -> Option<usize> {
+    let text = |at: usize| tokens.get(at).map_or("", |token| token.text);
+    let is_word = |at: usize| tokens.get(at).is_some_and(|token| token.kind == Kind::Word);
+    let mut end = start;
+    while text(end) == "*" {
+        end += 1;
+    }
+    end = match text(end) {
+        "(" => skip_group(tokens, end),
+        "sizeof" | "new" => return None,
+        _ if is_word(end) => end + 1,
+        _ => return None,
+    };
+    loop {
+        end = match text(end) {
+            "(" | "[" => skip_group(tokens, end),
+            "." | "->" | "::" if is_word(end + 1) => end + 2,
+            _ => return Some(end),
+        };
+    }
+}
+
+/// The position of `name` among the parameters of the macro that these tokens define.
+fn parameter_position(definition: &[Token], name: &str) -> Option<usize> {
+    let [_, _, own_name, open, ..] = definition else { return None };
+    if open.text != "(" || open.start != own_name.span().end {
+        return None;
+    }
+    let parameters = definition[4..].iter().take_while(|token| token.text != ")");
+    parameters.filter(|token| token.text != ",").position(|token| token.text == name)
+}
+
+impl<'a> Names<'a> {
+    pub fn of(outline: &'a Outline<'a>) -> Self {
+        let mut names = Self { items: outline.items(), ..Self::default() };
+        for item in names.items {
+            let mut is_in_typedef = false;
+            for window in item.tokens.windows(3) {
+                let [before, token, after] = window else { continue };
+                is_in_typedef = before.text == "typedef" || is_in_typedef && before.text != ";";
+                if token.kind != Kind::Word || before.text == "define" {
+                    continue;
+                }
+                let follows_type =
+                    before.kind == Kind::Word || matches!(before.text, "*" | "&" | "&&" | ">" | ")");
+                let ends_declarator = matches!(after.text, "=" | "[" | ";" | "," | ")" | ":");
+                if TYPE_INTRODUCERS.contains(&before.text) || is_in_typedef && ends_declarator {
+                    names.types.insert(token.text);
+                } else if follows_type
+                    && ends_declarator
+                    && !item.is_macro()
+                    && !TYPE_QUALIFIERS.contains(&before.text)
+                {
+                    names.values.insert(token.text);
+                }
+            }
+        }
+        for name in names.items.iter().filter(|item| item.is_macro()).filter_map(Item::name) {
+            names.types.remove(name);
+            names.values.remove(name);
+        }
+        names
+    }
+
+    /// What the tokens are, unless there is any doubt. `directive` is the one that they lie in, or empty.
+    pub(super) fn classify(&self, operand: &[Token], directive: &[Token]) -> Option<Operand> {
+        self.classify_within(operand, directive, MAX_DEPTH)
+    }
+
+    fn classify_within(&self, operand: &[Token], directive: &[Token], depth: usize) -> Option<Operand> {
+        if operand_end(operand, 0)? != operand.len() {
+            return None;
+        }
+        let root = operand[0].text;
+        let mut outer = Vec::new();
+        let mut at = 0;
+        while at < operand.len() {
+            outer.push(operand[at].text);
+            at = skip_group(operand, at);
+        }
+        if matches!(root, "(" | "*") || outer.contains(&".") || outer.contains(&"->") {
+            return Some(Operand::Value);
+        }
+        if outer == ["decltype", "("] {
+            return Some(Operand::Type);
+        }
+        let kind = match parameter_position(directive, root) {
+            Some(position) => self.classify_arguments(directive[2].text, position, depth.checked_sub(1)?)?,
+            None => match (self.types.contains(root), self.values.contains(root)) {
+                (true, false) => Operand::Type,
+                (false, true) => Operand::Value,
+                _ => return None,
+            },
+        };
+        let is_certain = match kind {
+            Operand::Type => outer.len() == 1,
+            Operand::Value => !outer.contains(&"::"),
+        };
+        is_certain.then_some(kind)
+    }
+
+    /// What a macro is given at this position, if that is the same wherever it is used.
+    fn classify_arguments(&self, name: &str, position: usize, depth: usize) -> Option<Operand> {
+        let mut found = None;
+        for item in self.items {
+            let (directive, first) = if item.is_macro() { (&item.tokens[..], 3) } else { (&[][..], 0) };
+            for at in (first..item.tokens.len()).filter(|&at| item.tokens[at].text == name) {
+                item.tokens.get(at + 1).filter(|open| open.text == "(")?;
+                let list = item.tokens.get(at + 2..skip_group(&item.tokens, at + 1) - 1)?;
+                let kind = self.classify_within(split_list(list).get(position)?, directive, depth)?;
+                if found.replace(kind).is_some_and(|earlier| earlier != kind) {
+                    return None;
+                }
+            }
+        }
+        found
+    }
+}
