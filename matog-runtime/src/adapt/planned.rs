@@ -14,21 +14,25 @@ impl Site {
     pub(super) fn planned(
         leaf: usize,
         size: Size,
-        plan: &KernelPlan,
+        kernel: &KernelPlan,
         origin: usize,
         slots: &[usize],
     ) -> Self {
-        let plan = &plan.sites[origin];
+        let plan = &kernel.sites[origin];
+        let rejected = kernel.rejected();
+        let is_sound = |choice: &&Choice| rejected.iter().all(|other| other.layouts != choice.layouts);
+        let choices = Vec::from_iter(plan.choices.iter().filter(is_sound).chain(rejected.iter().copied()));
         let cost = |choice: &Choice| {
             Some(choice.seconds / plan.size.work()).filter(|cost| cost.is_normal() && *cost > 0.0)
         };
-        let estimates = plan.choices.iter().map(|choice| Estimate::known(cost(choice))).collect();
+        let estimates = choices.iter().map(|choice| Estimate::known(cost(choice))).collect();
         let mut site = Self::new(leaf, size, Beliefs::new(estimates, plan.profiled));
-        for choice in &plan.choices {
+        for choice in choices {
             let layouts = slots
                 .iter()
                 .map(|&array| choice.layouts.get(array).map_or(UNLISTED, |&layout| layout.into()));
-            let mut arm = site.new_arm(layouts.collect(), choice.settings.clone().map(Arc::new));
+            let settings = choice.settings.clone().filter(|settings| kernel.permits(settings));
+            let mut arm = site.new_arm(layouts.collect(), settings.map(Arc::new));
             arm.broken = choice.seconds.is_infinite();
             site.arms.push(arm);
         }
@@ -100,12 +104,12 @@ impl Policy {
                     });
                     section.kernels.len() - 1
                 });
-                let KernelPlan { sites, tree, .. } = &mut section.kernels[index];
-                match site.origin.filter(|&origin| sites[origin].size.bucket() == site.size.bucket()) {
-                    Some(origin) => sites[origin] = learned,
+                let plan = &mut section.kernels[index];
+                match site.origin.filter(|&origin| plan.sites[origin].size.bucket() == site.size.bucket()) {
+                    Some(origin) => plan.supersede(origin, learned),
                     None => {
-                        tree.leaf_mut(site.leaf).general.push(sites.len());
-                        sites.push(learned);
+                        plan.tree.leaf_mut(site.leaf).general.push(plan.sites.len());
+                        plan.sites.push(learned);
                     }
                 }
             }

@@ -23,6 +23,8 @@ pub(super) struct Launcher {
     pub example: Call,
     pub variants: Arc<Variants>,
     steering: Option<Steering>,
+    /// The layouts in which a profile saw it fail.
+    rejected: Vec<Vec<Layout>>,
 }
 
 impl Launcher {
@@ -33,7 +35,13 @@ impl Launcher {
             "in strict mode, the plan must cover this source and these argument types; run `matog profile` again"
         );
         let variants = Arc::new(Variants::new(context.clone(), program.clone(), call));
-        Ok(Self { example: call.clone(), steering: Steering::new(&variants, call), variants })
+        let mut rejected = Vec::new();
+        if let Some(plan) = &context.plan
+            && let Some(kernel) = plan.kernel(call.signature(program.id))
+        {
+            rejected.extend(kernel.rejected().into_iter().filter_map(|choice| plan.layouts(call, choice)));
+        }
+        Ok(Self { example: call.clone(), steering: Steering::new(&variants, call), variants, rejected })
     }
 
     /// # Safety
@@ -42,6 +50,13 @@ impl Launcher {
     pub unsafe fn launch(&self, call: &Call, arrays: &[&RawArray]) -> Result<()> {
         let (variants, Variants { context, program, .. }) = (&self.variants, &*self.variants);
         let mut states = RawArray::lock_all(arrays);
+        // Another kernel may have taken the arrays there.
+        let can_move = |state: &MutexGuard<State>| state.history.is_some() && state.allowed.len() != 1;
+        if self.is_rejected(states.iter().map(|state| &state.storage.mapping.layout))
+            && states.iter().any(can_move)
+        {
+            self.retreat(call, arrays, &mut states, "the profile saw the kernel fail in these layouts");
+        }
         let mut run = match &self.steering {
             Some(steering) => steering.steer(&mut Launch { variants, call, arrays, states: &mut states }),
             None => Run::default(),
@@ -78,7 +93,7 @@ impl Launcher {
         }
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable)
             && context.loader.has_bundle()
-            && self.retreat(call, arrays, &mut states)
+            && self.retreat(call, arrays, &mut states, "the plan has no code for the arrays as they were")
         {
             outcome = attempt(&states, None, &mut None);
         }
@@ -92,9 +107,19 @@ impl Launcher {
         outcome
     }
 
-    /// Converts the arrays to layouts that the plan has the kernel's code for. Returns whether there are any.
+    fn is_rejected<'a>(&self, layouts: impl Iterator<Item = &'a Layout> + Clone) -> bool {
+        self.rejected.iter().any(|rejected| rejected.iter().eq(layouts.clone()))
+    }
+
+    /// Converts the arrays to layouts that the kernel can run in, as planned. Returns whether there are any.
     #[cold]
-    fn retreat(&self, call: &Call, arrays: &[&RawArray], states: &mut [MutexGuard<State>]) -> bool {
+    fn retreat(
+        &self,
+        call: &Call,
+        arrays: &[&RawArray],
+        states: &mut [MutexGuard<State>],
+        cause: &str,
+    ) -> bool {
         let Variants { context, program, .. } = &*self.variants;
         let planned = context.plan.iter().flat_map(|plan| {
             let sites = plan.kernel(call.signature(program.id)).into_iter().flat_map(|kernel| &kernel.sites);
@@ -114,14 +139,11 @@ impl Launcher {
                 array.convert_locked(state, Arc::new(mapping), None).ok()?;
                 array.seat(state);
             }
-            tracing::warn!(
-                kernel = program.spec.name,
-                ?layouts,
-                "the plan has no code for the arrays as they were"
-            );
+            tracing::warn!(kernel = program.spec.name, ?layouts, "{cause}");
             Some(())
         };
-        planned.chain([base]).any(|layouts| attempt(layouts).is_some())
+        let mut sound = planned.chain([base]).filter(|layouts| !self.is_rejected(layouts.iter()));
+        sound.any(|layouts| attempt(layouts).is_some())
     }
 }
 

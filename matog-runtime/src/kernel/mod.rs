@@ -12,6 +12,7 @@ mod settings;
 mod shape;
 mod steering;
 mod symbols;
+mod unverified;
 mod variants;
 
 use std::fmt;

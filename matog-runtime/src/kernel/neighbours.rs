@@ -3,32 +3,39 @@
 use super::{Call, Program, Settings};
 use crate::plan::KernelPlan;
 
-/// Those that a plan has, and then each change of the block size or of one parameter that the user lets the
-/// runtime explore. No other parameter changes, since nothing would check the output.
-pub(super) fn neighbours<'a>(
-    program: &'a Program,
+/// For a kernel that was profiled, only those that the profile verified. For any other, those that a plan has, and
+/// then each change of the block size or of one parameter that the user lets the runtime explore. No other
+/// parameter changes, since nothing would check the output.
+pub(super) fn neighbours(
+    program: &Program,
     call: &Call,
     plan: Option<&KernelPlan>,
-    settings: &'a Settings,
-) -> impl Iterator<Item = Settings> + use<'a> {
-    let mut verified = Vec::new();
-    let choices = plan.iter().flat_map(|plan| &plan.sites).flat_map(|site| &site.choices);
-    for planned in choices.filter_map(|choice| choice.settings.as_ref()) {
-        if !verified.contains(planned) {
-            verified.push(planned.clone());
+    settings: &Settings,
+) -> Vec<Settings> {
+    let mut neighbours = Vec::new();
+    if let Some(plan) = plan {
+        let choices = plan.sites.iter().flat_map(|site| &site.choices);
+        for planned in choices.filter_map(|choice| choice.settings.as_ref()) {
+            if !neighbours.contains(planned) && plan.permits(planned) {
+                neighbours.push(planned.clone());
+            }
         }
     }
-    let blocks = (0..program.block_count(call)).map(|block| Settings { block, ..settings.clone() });
-    let parameters = program.spec.parameters.iter().enumerate();
-    let explored = parameters.filter(|(_, (name, _))| program.spec.explored.contains(name));
-    let values = explored.flat_map(move |(index, (_, values))| {
-        values.iter().filter_map(move |&value| {
-            let mut changed = settings.clone();
-            *changed.parameters.get_mut(index)? = value;
-            Some(changed)
-        })
-    });
-    verified.into_iter().chain(values).chain(blocks).filter(move |neighbour| neighbour != settings)
+    if !plan.is_some_and(KernelPlan::is_profiled) {
+        for (index, (name, values)) in program.spec.parameters.iter().enumerate() {
+            if !program.spec.explored.contains(name) || index >= settings.parameters.len() {
+                continue;
+            }
+            for &value in values {
+                let mut changed = settings.clone();
+                changed.parameters[index] = value;
+                neighbours.push(changed);
+            }
+        }
+        neighbours.extend((0..program.block_count(call)).map(|block| Settings { block, ..settings.clone() }));
+    }
+    neighbours.retain(|neighbour| neighbour != settings);
+    neighbours
 }
 
 /// The block size and parameters of some settings, for people.

@@ -6,7 +6,7 @@ use std::sync::{Arc, MutexGuard};
 use smallvec::SmallVec;
 
 use super::neighbours::{describe, neighbours};
-use super::variants::{Prepared, Variants};
+use super::variants::Variants;
 use super::{Call, Settings};
 use crate::adapt::{History, MAX_SLOTS, Move, Neighbour, Proposal, Reason, Run, SiteId};
 use crate::array::{RawArray, State};
@@ -227,20 +227,23 @@ impl Steering {
         let (variants @ Variants { context, program, .. }, call) = (&**launch.variants, launch.call);
         let settings = settings
             .map_or_else(|| program.base(call, context.properties()), |settings| Ok((*settings).clone()));
-        let next = settings
-            .ok()
-            .and_then(|settings| neighbours(program, call, self.plan(context), &settings).nth(turn));
+        let next = settings.ok().and_then(|settings| {
+            neighbours(program, call, self.plan(context), &settings).into_iter().nth(turn)
+        });
         let mappings = Vec::from_iter(launch.states.iter().map(|state| &*state.storage.mapping));
-        let is_ready = |prepared: Prepared| are_ready(context, &[prepared.code().clone()]);
-        let neighbour =
-            match next.map(|next| (variants.prepare(call, &mappings, &next).and_then(is_ready), next)) {
-                Some((Ok(true), next)) => {
-                    Neighbour::Ready { label: describe(program, call, &next), settings: Arc::new(next) }
+        let neighbour = match next {
+            None => Neighbour::None,
+            Some(next) => {
+                let prepared = variants.prepare_tuned(call, &mappings, &next).ok().flatten();
+                match prepared.map(|prepared| are_ready(context, &[prepared.code().clone()])) {
+                    Some(Ok(true)) => {
+                        Neighbour::Ready { label: describe(program, call, &next), settings: Arc::new(next) }
+                    }
+                    Some(Ok(false)) => return,
+                    Some(Err(_)) | None => Neighbour::Unfit,
                 }
-                Some((Ok(false), _)) => return,
-                Some((Err(_), _)) => Neighbour::Unfit,
-                None => Neighbour::None,
-            };
+            }
+        };
         let mut tuner = lock(&context.tuner);
         if let Neighbour::Ready { label, .. } = &neighbour {
             tuner.decide(Some(&program.spec.name), label, Reason::Trial, [0.0, cost]);

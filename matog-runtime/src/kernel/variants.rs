@@ -12,6 +12,7 @@ use crate::backend::{Address, Parameters};
 use crate::codegen::{Build, Storage, Streams, constant_symbol, explain, generate, probe_symbol};
 use crate::device::{Code, Context};
 use crate::layout::{Geometry, Layout, Mapping, Spacing};
+use crate::plan::KernelPlan;
 use crate::schema::Schema;
 use crate::source::tokens::tokenize;
 use crate::sync::lock;
@@ -53,6 +54,8 @@ pub(super) struct Variants {
     pub program: Arc<Program>,
     /// See [`Program::first`].
     first: Settings,
+    /// The plan has a profile of it, so the policy asks only for settings that were verified.
+    is_profiled: bool,
     known: Mutex<Vec<Arc<Entry>>>,
     /// The index of the entry that ran last.
     latest: AtomicUsize,
@@ -60,7 +63,15 @@ pub(super) struct Variants {
 
 impl Variants {
     pub fn new(context: Arc<Context>, program: Arc<Program>, call: &Call) -> Self {
-        Self { context, first: program.first(call), program, known: Mutex::default(), latest: 0.into() }
+        let planned = context.plan.as_ref().and_then(|plan| plan.kernel(call.signature(program.id)));
+        Self {
+            is_profiled: planned.is_some_and(KernelPlan::is_profiled),
+            first: program.first(call),
+            context,
+            program,
+            known: Mutex::default(),
+            latest: 0.into(),
+        }
     }
 
     /// The variant with these settings, if the call permits them.
@@ -68,17 +79,38 @@ impl Variants {
         self.finish(call, mappings, settings, self.program.shape(call, settings, self.context.properties())?)
     }
 
-    /// The variant with these settings, or with the defaults if there are none or the call does not permit
-    /// them. Also says whether it is the one that was asked for.
+    /// The variant with settings that the policy asks for, if the call permits them and they keep its result.
+    pub fn prepare_tuned(
+        &self,
+        call: &Call,
+        mappings: &[&Mapping],
+        settings: &Settings,
+    ) -> Result<Option<Prepared>> {
+        let device = self.context.properties();
+        let shape = if self.is_profiled {
+            self.program.try_shape(call, settings, device).ok()
+        } else {
+            self.program.unverified_shape(call, settings, &self.first, device)
+        };
+        shape.map(|shape| self.finish(call, mappings, settings, shape)).transpose()
+    }
+
+    /// The [tuned](Self::prepare_tuned) variant, or else the one with the defaults. Also says whether it is the
+    /// one that was asked for.
     pub fn prepare_or_default(
         &self,
         call: &Call,
         mappings: &[&Mapping],
         settings: Option<&Settings>,
     ) -> Result<(Prepared, bool)> {
-        let (device, asked) = (self.context.properties(), settings.unwrap_or(&self.first));
-        if let Ok(shape) = self.program.try_shape(call, asked, device) {
-            return Ok((self.finish(call, mappings, asked, shape)?, true));
+        let device = self.context.properties();
+        if let Some(settings) = settings
+            && let Some(prepared) = self.prepare_tuned(call, mappings, settings)?
+        {
+            return Ok((prepared, true));
+        }
+        if let Ok(shape) = self.program.try_shape(call, &self.first, device) {
+            return Ok((self.finish(call, mappings, &self.first, shape)?, settings.is_none()));
         }
         let mut base = self.first.clone();
         let shape = self.program.fit(&mut base, call, device)?;

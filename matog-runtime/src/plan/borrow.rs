@@ -1,6 +1,6 @@
 //! What a device takes from a plan that was tuned on others.
 
-use super::Section;
+use super::{Section, SitePlan};
 use crate::backend::Properties;
 
 impl Section {
@@ -47,11 +47,11 @@ impl Section {
         tracing::info!(device = device.name, from = section.device.name, "the plan is another device's");
         section.device = device.clone();
         // Its costs are only a first guess here, so the runtime goes on exploring.
-        section
-            .kernels
-            .iter_mut()
-            .flat_map(|kernel| &mut kernel.sites)
-            .for_each(|site| site.profiled = false);
+        for kernel in &mut section.kernels {
+            for index in 0..kernel.sites.len() {
+                kernel.supersede(index, SitePlan { profiled: false, ..kernel.sites[index].clone() });
+            }
+        }
         Some(section)
     }
 }

@@ -2,6 +2,7 @@
 
 mod borrow;
 mod tree;
+mod verdicts;
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -2,6 +2,7 @@
 
 pub(crate) mod analysis;
 mod guards;
+mod indices;
 mod operands;
 pub(crate) mod outline;
 mod rewrite;

@@ -1,5 +1,6 @@
 //! What a kernel's code does that changes how it may be compiled and run.
 
+use super::indices::sees_block;
 use super::outline::Item;
 use super::tokens::{Token, skip_group};
 
@@ -21,6 +22,8 @@ pub struct Usage {
     pub(crate) pastes: bool,
     /// It names `MATOG_BLOCK_X`, `_Y` or `_Z`, so each block size is compiled separately.
     pub(crate) block_constants: bool,
+    /// Its result may depend on how the same threads are divided into blocks.
+    pub(crate) sees_block: bool,
     /// It calls `matog::index`, and so probably indexes in 64 bits.
     pub(crate) calls_index: bool,
     /// The first thing that the host backend would get wrong.
@@ -56,6 +59,11 @@ impl Usage {
         }
         usage.block_constants |= usage.pastes;
         usage.communicates |= usage.waits() || usage.pastes || usage.gpu_only.is_some();
+        usage.sees_block = usage.waits()
+            || usage.shared_memory
+            || usage.block_constants
+            || usage.gpu_only.is_some()
+            || sees_block(items);
         usage
     }
 
