@@ -4,6 +4,7 @@
 
 mod arrays;
 mod cooperation;
+mod differential;
 mod errors;
 mod examples;
 mod growth;
@@ -15,7 +16,9 @@ mod opencl;
 mod plans;
 mod porting;
 mod properties;
+mod proxies;
 mod random;
+mod random_kernel;
 mod regions;
 #[path = "../support/scripted.rs"]
 mod scripted;
@@ -27,6 +30,7 @@ mod suite;
 mod symbols;
 mod timers;
 mod types;
+mod verdicts;
 
 use std::sync::Arc;
 
@@ -157,6 +161,7 @@ fn main() {
     let everywhere = [
         ("arrays", arrays::CASES),
         ("cooperation", cooperation::CASES),
+        ("differential", differential::CASES),
         ("errors", errors::CASES),
         ("examples", examples::CASES),
         ("growth", growth::CASES),
@@ -168,7 +173,9 @@ fn main() {
         ("live", live::CASES),
         ("plans", plans::CASES),
         ("properties", properties::CASES),
+        ("proxies", proxies::CASES),
         ("types", types::CASES),
+        ("verdicts", verdicts::CASES),
     ];
     // Each has the cases that it shares, as the starts of their names. OpenCL leaves out those that are about
     // CUDA's language, and gfx90a is only compiled, so it takes those that give its compiler something new.

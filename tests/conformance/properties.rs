@@ -53,16 +53,8 @@ fn call_and_settings(
     shape: ArrayShape,
 ) -> (Call, Settings) {
     let call = Call::on_arrays(&size, [ArrayShape { writable: true, ..shape.clone() }, shape]);
-    let program = kernel.program();
-    let settings = Settings {
-        block: rng.usize(..program.block_count(&call)),
-        paths: vec![rng.choice([MemoryPath::Cached, MemoryPath::Plain, MemoryPath::Constant]).unwrap(); 2]
-            .into(),
-        narrow: rng.bool(),
-        carveout: rng.choice([None, Some(0), Some(100)]).unwrap(),
-        shared: program.shared().iter().map(|array| random::layout(rng, None, array.rank)).collect(),
-        ..program.base(&call, device.driver().properties()).unwrap()
-    };
+    let base = kernel.program().base(&call, device.driver().properties()).unwrap();
+    let settings = random::settings(rng, kernel.program(), &call, base);
     (call, settings)
 }
 

@@ -1,9 +1,11 @@
-//! Random element types, layouts and contents.
+//! Random element types, layouts, settings and contents.
 
 use std::sync::Arc;
 
 use fastrand::Rng;
-use matog::__private::{Mapping, Scalar, Schema, Struct, TILE_WIDTHS, Type};
+use matog::__private::{
+    Call, Mapping, MemoryPath, Program, Scalar, Schema, Settings, Struct, TILE_WIDTHS, Type,
+};
 use matog::Layout;
 
 fn field(rng: &mut Rng, scalars: &[Scalar], depth: usize, names: &mut usize) -> Type {
@@ -27,6 +29,18 @@ pub fn schema(rng: &mut Rng) -> Arc<Schema> {
     let only = rng.usize(..Scalar::ALL.len());
     let scalars = if rng.usize(..3) == 0 { &Scalar::ALL[only..=only] } else { &Scalar::ALL[..] };
     Arc::new(record(rng, scalars, 0, &mut 0).try_into().unwrap())
+}
+
+/// A struct named `S0` of many numbers and short arrays of them, as programs usually have.
+pub fn flat_schema(rng: &mut Rng) -> Arc<Schema> {
+    let mut fields = Vec::new();
+    for i in 0..rng.usize(5..11) {
+        let scalar = Type::Scalar(*rng.choice(&Scalar::ALL).unwrap());
+        let ty = if rng.usize(..4) == 0 { Type::Array(Box::new(scalar), rng.usize(2..5)) } else { scalar };
+        fields.push((format!("f{i}"), ty));
+    }
+    let record = Struct { name: "S0".to_owned(), arguments: vec![], fields };
+    Arc::new(Type::Struct(Arc::new(record)).try_into().unwrap())
 }
 
 /// Extents of up to a few thousand elements.
@@ -64,6 +78,20 @@ pub fn layout(rng: &mut Rng, schema: Option<&Schema>, rank: usize) -> Layout {
         );
     }
     text.parse().unwrap()
+}
+
+/// Any settings that keep the parameters of `base`.
+pub fn settings(rng: &mut Rng, program: &Program, call: &Call, base: Settings) -> Settings {
+    let block = rng.usize(..program.block_count(call));
+    let path = rng.choice([MemoryPath::Cached, MemoryPath::Plain, MemoryPath::Constant]).unwrap();
+    Settings {
+        block,
+        paths: vec![path; call.arrays.len()].into(),
+        narrow: rng.bool(),
+        carveout: rng.choice([None, Some(0), Some(100)]).unwrap(),
+        shared: program.shared().iter().map(|array| layout(rng, None, array.rank)).collect(),
+        ..base
+    }
 }
 
 /// Each leaf's bytes within a record.

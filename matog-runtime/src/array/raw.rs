@@ -142,6 +142,11 @@ impl RawArray {
         })
     }
 
+    /// Where its bytes are until it is next converted.
+    pub fn address(&self) -> Address {
+        self.lock().storage.address()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.extents.iter().product()
     }

@@ -94,7 +94,7 @@ impl Type {
     }
 
     /// The size and alignment of the C++ type, and each leaf's offset in it.
-    pub(crate) fn c_layout(&self) -> (usize, usize, Vec<usize>) {
+    pub fn c_layout(&self) -> (usize, usize, Vec<usize>) {
         let parts: Vec<&Self> = match self {
             Self::Scalar(scalar) => return (scalar.size(), scalar.size(), vec![0]),
             Self::Array(element, len) => vec![element; *len],
