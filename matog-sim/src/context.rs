@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::error::{Code, Error, Result};
 use crate::execute::{self, Counts, Shape};
-use crate::machine::{DEFAULT_SHARED_BYTES, MACHINE, MAX_BLOCK, MAX_GRID, MAX_THREADS};
+use crate::machine::{self, DEFAULT_SHARED_BYTES, MACHINE, MAX_BLOCK, MAX_GRID, MAX_THREADS};
 use crate::memory::Memory;
 use crate::module::{Image, Module};
 use crate::program::Program;
@@ -67,6 +67,10 @@ impl Function {
     }
 
     pub fn max_threads(&self) -> u64 {
+        self.bound().min(self.program.machine_registers.map_or(u64::MAX, machine::threads_that_fit))
+    }
+
+    fn bound(&self) -> u64 {
         self.program.max_threads.unwrap_or(u64::MAX).min(MAX_THREADS.into())
     }
 
@@ -78,10 +82,13 @@ impl Function {
             format!("a grid of {blocks:?} is outside the limits of {MAX_GRID:?}")
         } else if !fits(threads, MAX_BLOCK) {
             format!("a block of {threads:?} is outside the limits of {MAX_BLOCK:?}")
-        } else if u64::from(threads.iter().product::<u32>()) > self.max_threads() {
-            format!("a block of {threads:?} is past the kernel's bound of {} threads", self.max_threads())
+        } else if u64::from(threads.iter().product::<u32>()) > self.bound() {
+            format!("a block of {threads:?} is past the kernel's bound of {} threads", self.bound())
         } else if shared_bytes as usize > self.max_dynamic_shared {
             format!("{shared_bytes} bytes of shared memory are past the kernel's {}", self.max_dynamic_shared)
+        } else if u64::from(threads.iter().product::<u32>()) > self.max_threads() {
+            let reason = format!("a block of {threads:?} needs more registers than a multiprocessor has");
+            return Err(Code::LAUNCH_OUT_OF_RESOURCES.because(reason));
         } else {
             return Ok(());
         };

@@ -11,12 +11,14 @@
 //! program                   a kernel as the interpreter runs it
 //! arithmetic, machine       what an instruction computes | the card and driver that it poses as
 //! ptx, memory, notes        syntax | allocations | the PTX of each CUBIN
-//! error, scalar, rounding
+//! scalar, rounding, cubin   types | IEEE 754 arithmetic | the ELF container
+//! error
 //! ```
 
 mod api;
 mod arithmetic;
 mod context;
+mod cubin;
 mod decode;
 mod error;
 mod execute;

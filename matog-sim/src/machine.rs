@@ -12,6 +12,13 @@ pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
+/// The largest block whose threads each get this many registers. A multiprocessor has four files of 16,384,
+/// and gives them to warps in units of 256.
+pub fn threads_that_fit(registers: u64) -> u64 {
+    let per_warp = (32 * registers.max(1)).next_multiple_of(256);
+    4 * (16_384 / per_warp) * 32
+}
+
 pub static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
     capability: setting("MATOG_SIM_ARCH", 90),
     driver: setting("MATOG_SIM_DRIVER", 13000),

@@ -6,9 +6,9 @@ use crate::decode::decode;
 use crate::error::{Code, Result};
 use crate::machine::MACHINE;
 use crate::memory::Memory;
-use crate::notes;
 use crate::program::Program;
 use crate::ptx::{self, Operand, Space, Variable};
+use crate::{cubin, notes};
 
 pub enum Image<'a> {
     Cubin(&'a [u8]),
@@ -38,13 +38,13 @@ impl Module {
             Image::Ptx(_) => MACHINE.check_ptx(syntax.target, syntax.version)?,
         }
         let mut module = Self::default();
-        match module.fill(&syntax, memory) {
+        match module.fill(&syntax, image, memory) {
             Ok(()) => Ok(module),
             Err(error) => module.unload(memory).and(Err(error)),
         }
     }
 
-    fn fill(&mut self, syntax: &ptx::Module, memory: &mut Memory) -> Result<()> {
+    fn fill(&mut self, syntax: &ptx::Module, image: &Image, memory: &mut Memory) -> Result<()> {
         let variables = || syntax.variables.iter().filter(|variable| variable.space != Space::Shared);
         // A function's address is its number, counted from one.
         let mut addresses =
@@ -59,7 +59,11 @@ impl Module {
             initialize(variable, bytes, &addresses)?;
         }
         for entry in syntax.functions.iter().filter(|function| function.is_entry) {
-            self.programs.push(decode(syntax, entry, &addresses)?);
+            let mut program = decode(syntax, entry, &addresses)?;
+            if let Image::Cubin(image) = image {
+                program.machine_registers = cubin::registers(image, entry.name);
+            }
+            self.programs.push(program);
         }
         Ok(())
     }

@@ -7,18 +7,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io;
 use std::path::PathBuf;
 
-pub const ELF_MAGIC: &[u8] = b"\x7fELF";
-pub const ELF_HEADER_BYTES: usize = 64;
-
-/// The length of an ELF file that ends with its tables, as a CUBIN does.
-pub fn elf_length(header: &[u8]) -> usize {
-    let field = |start: usize, bytes: usize| {
-        header[start..][..bytes].iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte))
-    };
-    let segments_end = field(0x20, 8) + field(0x36, 2) * field(0x38, 2);
-    let sections_end = field(0x28, 8) + field(0x3a, 2) * field(0x3c, 2);
-    segments_end.max(sections_end)
-}
+use crate::cubin;
 
 fn directory() -> io::Result<PathBuf> {
     let directory = std::env::var_os("MATOG_SIM_NOTES");
@@ -27,7 +16,7 @@ fn directory() -> io::Result<PathBuf> {
 
 fn file_name(cubin: &[u8]) -> String {
     let mut hasher = DefaultHasher::new();
-    hasher.write(&cubin[..elf_length(cubin)]);
+    hasher.write(&cubin[..cubin::length(cubin)]);
     format!("{:016x}.ptx", hasher.finish())
 }
 

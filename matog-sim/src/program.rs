@@ -32,7 +32,10 @@ pub struct Program {
     pub shared: Vec<usize>,
     /// A thread's local memory.
     pub local_bytes: usize,
+    /// From `__launch_bounds__`.
     pub max_threads: Option<u64>,
+    /// The registers that each thread of its machine code needs, if it came in a CUBIN.
+    pub machine_registers: Option<u64>,
 }
 
 /// A register that tells a thread where it is. Those with a number have one for each axis.

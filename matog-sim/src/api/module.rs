@@ -3,11 +3,11 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use super::call::{Out, Status, in_context, put};
+use crate::cubin;
 use crate::error::{Code, Error};
 use crate::execute::Shape;
 use crate::machine::MACHINE;
 use crate::module::Image;
-use crate::notes::{ELF_HEADER_BYTES, ELF_MAGIC, elf_length};
 
 // Values of `CUfunction_attribute`.
 const MAX_THREADS_PER_BLOCK: c_int = 0;
@@ -20,11 +20,11 @@ unsafe extern "C" fn cuModuleLoadData(module: Out<usize>, image: *const c_char) 
     in_context("cuModuleLoadData", |context| {
         // SAFETY: an image is either text that ends in NUL, or an ELF file, whose header has a NUL too.
         let text = unsafe { CStr::from_ptr(image) };
-        let image = if text.to_bytes().starts_with(ELF_MAGIC) {
+        let image = if text.to_bytes().starts_with(cubin::MAGIC) {
             // SAFETY: an ELF file starts with a whole header.
-            let header = unsafe { std::slice::from_raw_parts(image.cast(), ELF_HEADER_BYTES) };
+            let header = unsafe { std::slice::from_raw_parts(image.cast(), cubin::HEADER_BYTES) };
             // SAFETY: the file holds the tables that its header places.
-            Image::Cubin(unsafe { std::slice::from_raw_parts(image.cast(), elf_length(header)) })
+            Image::Cubin(unsafe { std::slice::from_raw_parts(image.cast(), cubin::length(header)) })
         } else {
             Image::Ptx(&text.to_string_lossy())
         };
