@@ -1,9 +1,11 @@
 //! Compiles to a code object with hiprtc, which needs no GPU.
 
 use std::ffi::{CString, c_int};
+use std::os::unix::fs::MetadataExt;
 
 use super::library::{Handle, Rtc};
 use crate::backend::Compiler;
+use crate::backend::library::{c_strings, file_of, pointers};
 use crate::codegen::Unit;
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result};
@@ -63,19 +65,18 @@ impl Drop for Program {
 impl Hiprtc {
     /// Loads hiprtc to compile for an architecture, such as `gfx90a`.
     pub fn new(architecture: &str) -> Result<Self> {
-        let (rtc, mut major, mut minor) = (Rtc::get()?, 0, 0);
-        // SAFETY: both pointers are to live integers.
-        check(unsafe { (rtc.hiprtcVersion)(&mut major, &mut minor) })?;
+        let rtc = Rtc::get()?;
+        // `hiprtcVersion` says 9.0 in every release, so the library's file tells them apart.
+        let file = file_of(rtc.hiprtcCompileProgram as _);
+        let file = file.canonicalize().unwrap_or(file);
+        let metadata = file.metadata().map_err(|error| Error::file(&file, error))?;
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let description = format!("hiprtc ({name})");
         let options = [&format!("--gpu-architecture={architecture}"), "-std=c++20", "-O3", "-w"]
             .map(String::from)
             .to_vec();
-        let description = format!("hiprtc {major}.{minor}");
-        Ok(Self {
-            rtc,
-            identity: Digest::of(&(&description, &options, TARGET)).to_string(),
-            options,
-            description,
-        })
+        let identity = Digest::of(&(&description, metadata.len(), metadata.mtime(), &options, TARGET));
+        Ok(Self { rtc, identity: identity.to_string(), options, description })
     }
 }
 
@@ -89,15 +90,14 @@ impl Compiler for Hiprtc {
     }
 
     fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
-        let c = |text: &str| CString::new(text).map_err(Error::invalid);
-        let pointers = |texts: &[CString]| Vec::from_iter(texts.iter().map(|text| text.as_ptr()));
-        let headers =
-            unit.headers().chain([("matog/target.h", TARGET)]).map(|(name, text)| Ok((c(name)?, c(text)?)));
-        let (names, texts): (Vec<_>, Vec<_>) = headers.collect::<Result<_>>()?;
+        let headers = Vec::from_iter(unit.headers().chain([("matog/target.h", TARGET)]));
+        let names = c_strings(headers.iter().map(|(name, _)| *name))?;
+        let texts = c_strings(headers.iter().map(|(_, text)| *text))?;
         let asked = OPTIONS.iter().filter(|(theirs, _)| unit.options.iter().any(|option| option == theirs));
         let options = self.options.iter().map(|option| &**option).chain(asked.map(|(_, ours)| *ours));
-        let options: Vec<_> = options.map(c).collect::<Result<_>>()?;
-        let source = c(&(unit.text() + "\n#pragma clang force_cuda_host_device end\n"))?;
+        let options = c_strings(options)?;
+        let source = unit.text() + "\n#pragma clang force_cuda_host_device end\n";
+        let source = CString::new(source).map_err(Error::invalid)?;
         let (rtc, mut handle, count) = (self.rtc, Handle::default(), names.len() as c_int);
         // SAFETY: all strings end in NUL and outlive the program, and each list has the given length.
         unsafe {

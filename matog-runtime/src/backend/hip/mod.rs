@@ -2,6 +2,7 @@
 
 mod hiprtc;
 mod library;
+mod presence;
 
 use std::ffi::{CString, c_int};
 use std::sync::{Arc, OnceLock};
@@ -9,15 +10,19 @@ use std::sync::{Arc, OnceLock};
 pub use self::hiprtc::Hiprtc;
 pub(super) use self::hiprtc::TARGET;
 use self::library::{Handle, Runtime};
+pub(super) use self::presence::is_present;
 use super::{Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties};
 use crate::codegen::Unit;
+use crate::error::ensure;
 use crate::{Error, ErrorKind, Result};
 
 /// Values of `hipError_t`.
 const INVALID: [c_int; 3] = [1, 9, 701];
 const OUT_OF_MEMORY: c_int = 2;
+const UNLOADABLE: [c_int; 3] = [200, 209, 218];
 const NOT_FOUND: c_int = 500;
 const NOT_READY: c_int = 600;
+const LAUNCH_FAILURE: c_int = 719;
 
 /// Values of `hipDeviceAttribute_t`.
 const BLOCK_THREADS: c_int = 56;
@@ -26,19 +31,12 @@ const MULTIPROCESSORS: c_int = 63;
 const SHARED_MEMORY: c_int = 74;
 const WAVEFRONT: c_int = 87;
 
-/// Whether the runtime is installed and sees a GPU. Many laptops have AMD graphics that no one computes on.
-pub(super) fn is_present() -> bool {
-    let mut count = 0;
-    // SAFETY: the pointer is to a live integer.
-    let sees = |hip: &Runtime| unsafe { (hip.hipGetDeviceCount)(&mut count) } == 0;
-    std::path::Path::new("/dev/kfd").exists() && Runtime::get().is_ok_and(sees) && count > 0
-}
-
 fn check(action: &str, status: c_int) -> Result<()> {
     let kind = match status {
         0 => return Ok(()),
         OUT_OF_MEMORY => ErrorKind::OutOfMemory,
         _ if INVALID.contains(&status) => ErrorKind::Invalid,
+        _ if UNLOADABLE.contains(&status) => ErrorKind::Unavailable,
         _ => ErrorKind::Fault,
     };
     Err(Error::new(kind, format_args!("HIP could not {action}: hipError_t {status}")))
@@ -51,10 +49,15 @@ struct Queue {
 }
 
 impl Queue {
-    /// Makes the GPU current on this thread, and calls the runtime.
-    fn call(&self, action: &str, call: impl FnOnce(&Runtime, Handle) -> c_int) -> Result<()> {
+    /// Makes the GPU current on this thread.
+    fn enter(&self) -> Result<()> {
         // SAFETY: this has no preconditions.
-        check("choose its GPU", unsafe { (self.hip.hipSetDevice)(0) })?;
+        check("choose its GPU", unsafe { (self.hip.hipSetDevice)(0) })
+    }
+
+    /// Calls the runtime, with the GPU current.
+    fn call(&self, action: &str, call: impl FnOnce(&Runtime, Handle) -> c_int) -> Result<()> {
+        self.enter()?;
         check(action, call(self.hip, self.stream))
     }
 
@@ -99,7 +102,8 @@ impl Hip {
                 .and_then(|()| check("create a stream", (hip.hipStreamCreate)(&mut stream)))
         };
         let unavailable = |cause: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Unavailable, format!("{cause}; see whether `rocminfo` works"))
+            let message = format!("{cause}; {}; MATOG_BACKEND=host runs on the CPU instead", presence::cure());
+            Error::new(ErrorKind::Unavailable, message)
         };
         opened.map_err(|error| unavailable(&error))?;
         let queue = Arc::new(Queue { hip, stream });
@@ -269,25 +273,39 @@ struct Entry {
 
 impl Module for Entry {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
-        let (Grid { blocks: [a, b, c], threads: [x, y, z], shared_bytes }, mut pointers) =
-            (*grid, parameters.pointers());
+        let Grid { blocks, threads, shared_bytes } = *grid;
+        // HIP counts threads and not blocks, in 32 bits.
+        ensure!(
+            blocks[0].checked_mul(threads[0]).is_some(),
+            "{} blocks of {} threads along x are too many, as HIP allows 2^32 - 1 threads; give each thread \
+             several elements",
+            blocks[0],
+            threads[0]
+        );
+        let mut pointers = parameters.pointers();
+        self.queue.enter()?;
         // SAFETY: the caller vouches for the kernel and its parameters, which HIP copies at once.
-        self.queue.call("launch", |hip, stream| unsafe {
-            let (function, extra) = (self.function, std::ptr::null_mut());
-            (hip.hipModuleLaunchKernel)(
-                function,
-                a,
-                b,
-                c,
-                x,
-                y,
-                z,
+        let status = unsafe {
+            (self.queue.hip.hipModuleLaunchKernel)(
+                self.function,
+                blocks[0],
+                blocks[1],
+                blocks[2],
+                threads[0],
+                threads[1],
+                threads[2],
                 shared_bytes,
-                stream,
+                self.queue.stream,
                 pointers.as_mut_ptr(),
-                extra,
+                std::ptr::null_mut(),
             )
-        })
+        };
+        // In CUDA this status means a fault. Here it means that nothing ran, and the device is unharmed.
+        ensure!(
+            status != LAUNCH_FAILURE,
+            "HIP refused a block of {threads:?} threads, which is past the kernel's `__launch_bounds__`"
+        );
+        check("launch", status)
     }
 
     fn symbol(&self, name: &str) -> Result<Option<Address>> {

@@ -52,7 +52,14 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #define __float2half matog_float2half
 #define __float2half_rn matog_float2half_rn
 #define __half2float matog_half2float
+#define __float2bfloat16 matog_float2bfloat16
+#define __float2bfloat16_rn matog_float2bfloat16_rn
+#define __bfloat162float matog_bfloat162float
 #define half matog_half_alias
+#define cooperative_groups matog_cooperative_groups
+
+// hiprtc's overloads for `hip_bfloat16` would hide the ones that `library.h` brings into `std`.
+namespace std { using ::isinf, ::isnan; }
 
 namespace matog {
 
