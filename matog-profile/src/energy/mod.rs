@@ -1,5 +1,7 @@
 //! Measures the energy of work with a counter that is coarse, and that wraps around.
 
+mod nvml;
+mod rapl;
 mod sensors;
 
 use anyhow::{Result, ensure};
