@@ -8,6 +8,7 @@ cases![
     an_existing_kernel_runs_unchanged,
     slices_values_and_spare_room_reach_the_accessors,
     a_loop_that_never_waits_stays_near_the_device,
+    a_wide_struct_needs_no_more_arguments_than_every_device_has,
     each_mistake_names_its_cause,
     only_an_application_that_asks_for_it_builds_the_backend,
 ];
@@ -71,6 +72,43 @@ fn a_loop_that_never_waits_stays_near_the_device(target: Target) {
     (0..200).for_each(|_| unsafe { kernel.launch(1, (&mut sum, 1_u32)) }.unwrap());
     assert!(driver.has_passed(&slow).unwrap());
     assert_eq!(sum.to_vec().unwrap(), [20_000_200]);
+}
+
+fn a_wide_struct_needs_no_more_arguments_than_every_device_has(target: Target) {
+    #[derive(GpuArray, Clone, Copy, Debug, PartialEq)]
+    struct Wide {
+        a: [i32; 32],
+        b: [i32; 32],
+        c: [i32; 32],
+        d: [i32; 32],
+        e: [i32; 32],
+    }
+    let device = target.device();
+    // PoCL takes more arguments than it promises, so the kernel counts its own.
+    let text = "#define QUOTE(...) #__VA_ARGS__
+        #define EXPANDED(...) QUOTE(__VA_ARGS__)
+        constant char list[] = EXPANDED(MATOG_PARAMETERS);
+        kernel void k(matog_array(Wide) w, global int* arguments) {
+            long i = get_global_id(0);
+            if (i >= w.size) return;
+            for (int k = 0; k < 32; ++k) *w_e(w, i, k) = *w_a(w, i, k) + *w_d(w, i, 31 - k);
+            if (i > 0) return;
+            *arguments = 1;
+            for (int k = 0; list[k]; ++k) *arguments += list[k] == ',';
+        }";
+    let kernel = device.kernel(&Source::new("k.cl", text), "k").build().unwrap();
+    let wide = |i: i32| {
+        let field = |start: i32| std::array::from_fn(|k| 1000 * i + start + k as i32);
+        Wide { a: field(0), b: field(100), c: field(200), d: field(300), e: field(400) }
+    };
+    let mut array = device.array("w", &Vec::from_iter((0..5).map(wide))).unwrap();
+    array.convert(&Layout::soa()).unwrap();
+    let mut arguments = device.zeroed::<i32>("arguments", 1).unwrap();
+    unsafe { kernel.launch(5, (&mut array, &mut arguments)) }.unwrap();
+    let expected = Vec::from_iter((0..5).map(|i| Wide { e: [2000 * i + 331; 32], ..wide(i) }));
+    assert_eq!(array.to_vec().unwrap(), expected);
+    // A pointer and a frame for each array, and the local memory.
+    assert_eq!(arguments.to_vec().unwrap(), [5]);
 }
 
 fn each_mistake_names_its_cause(target: Target) {

@@ -16,6 +16,7 @@ pub(crate) use self::maps::Streams;
 use crate::Result;
 use crate::file::Digest;
 use crate::kernel::{Call, Program};
+use crate::layout::Mapping;
 use crate::source::usage::Usage;
 
 /// What a kernel can include without supplying it.
@@ -74,6 +75,16 @@ pub(crate) fn generate(program: &Program, call: &Call, build: &Build) -> Result<
         crate::source::Language::OpenCl => opencl::unit(program, call, build),
         _ => Ok(Generator::new(program, call, build)?.unit()),
     }
+}
+
+/// The pointers through which that unit's entry takes each array.
+#[cfg_attr(not(feature = "opencl"), expect(unused_variables, reason = "only OpenCL needs the program"))]
+pub(crate) fn streams(program: &Program, call: &Call, mappings: &[&Mapping]) -> Vec<Streams> {
+    #[cfg(feature = "opencl")]
+    if program.spec.language() == crate::source::Language::OpenCl {
+        return opencl::streams(program, call, mappings);
+    }
+    mappings.iter().zip(&call.arrays).map(|(mapping, array)| Streams::new(mapping, array.writable)).collect()
 }
 
 /// The user's macros and file.

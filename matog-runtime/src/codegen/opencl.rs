@@ -5,12 +5,12 @@
 
 use std::sync::Arc;
 
-use super::entry::{Build, MISMATCH};
+use super::entry::{Build, MISMATCH, Use};
 use super::maps::{self, Streams};
 use super::structs::{Structs, identifier};
 use super::{Unit, emit, user_text};
 use crate::error::ensure;
-use crate::kernel::{Access, Call, Operand, Program, Window};
+use crate::kernel::{Access, ArrayShape, Call, Operand, Program, Window};
 use crate::layout::Mapping;
 use crate::schema::{Scalar, Schema, Type};
 use crate::source::analysis::Parameter;
@@ -18,6 +18,9 @@ use crate::{Error, Result};
 
 /// Words that C++ allows as names, and OpenCL C does not.
 const RESERVED: [&str; 8] = ["constant", "generic", "global", "half", "kernel", "local", "pipe", "restrict"];
+
+/// The bytes of parameters that every device allows a kernel, which is room for 128 pointers.
+const PARAMETER_BYTES: usize = 1024;
 
 /// A kernel's argument cannot hold a `bool`, and few devices compute in 16 bits.
 fn scalar_name(scalar: Scalar) -> &'static str {
@@ -223,6 +226,30 @@ fn scalar_of(schema: &Schema, rank: usize) -> Option<Scalar> {
     if let (Type::Scalar(scalar), 1) = (&schema.ty, rank) { Some(*scalar) } else { None }
 }
 
+/// The most bytes that the entry's parameters take, apart from the pointers to its arrays.
+fn bytes_besides_pointers(program: &Program, call: &Call) -> usize {
+    let frame = |rank: usize| 8 * (3 + 2 * rank);
+    let frames: usize = call.arrays.iter().map(|array| frame(array.extents.len())).sum();
+    let operand = |operand: &Operand| match operand {
+        Operand::Value(_, bytes) => bytes.len().next_multiple_of(8),
+        Operand::Array(_, window) => window.range.map_or(0, |_| 16),
+    };
+    let operands: usize = call.operands.iter().map(operand).sum();
+    let local_memory = 8 + program.dynamic_shared.len() * (8 + frame(1));
+    frames + operands + local_memory
+}
+
+/// The pointers to each array: one for each group where the entry has room for that, and else one in all.
+pub(super) fn streams(program: &Program, call: &Call, mappings: &[&Mapping]) -> Vec<Streams> {
+    let arrays = mappings.iter().zip(&call.arrays);
+    let separate = Vec::from_iter(arrays.map(|(mapping, array)| Streams::new(mapping, array.writable)));
+    let pointers: usize = separate.iter().map(|streams| streams.roots.len()).sum();
+    if 8 * pointers + bytes_besides_pointers(program, call) <= PARAMETER_BYTES {
+        return separate;
+    }
+    mappings.iter().map(|mapping| Streams::single(mapping)).collect()
+}
+
 pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit> {
     let (mut entry, analysis) = (Entry::default(), &program.analysis);
     for record in &Structs::of(program, call)?.records {
@@ -241,10 +268,12 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
         given.len()
     );
 
-    let mut arrays = Vec::new();
-    for (id, (array, used)) in call.arrays.iter().zip(&build.arrays).enumerate() {
-        let mapping = Mapping::new(&array.schema, array.extents.len(), &used.layout)?;
-        let streams = Streams::new(&mapping, array.writable);
+    let mapping =
+        |(array, used): (&ArrayShape, &Use)| Mapping::new(&array.schema, array.extents.len(), &used.layout);
+    let mappings: Vec<_> = call.arrays.iter().zip(&build.arrays).map(mapping).collect::<Result<_>>()?;
+    let streams = streams(program, call, &Vec::from_iter(&mappings));
+    let arrays = Vec::from_iter(mappings.into_iter().zip(streams));
+    for (id, (array, (mapping, streams))) in call.arrays.iter().zip(&arrays).enumerate() {
         let is_constant = call.positions(id).any(|at| given[at].has(&["__constant", "constant"]));
         let space = if is_constant { "__constant" } else { "__global" };
         let restrict = if array.writable && analysis.usage.communicates { "" } else { "restrict " };
@@ -252,7 +281,6 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
             (0..streams.roots.len()).map(|stream| format!("{space} char* {restrict}matog_s{id}_{stream}")),
         );
         entry.add_frame(id, mapping.rank());
-        arrays.push((mapping, streams));
     }
     for (position, (operand, parameter)) in call.operands.iter().zip(given).enumerate() {
         let wrong =

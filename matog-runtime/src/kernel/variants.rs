@@ -9,7 +9,7 @@ use super::{Call, Operand, Program, Settings, Window};
 use crate::adapt::Ticket;
 use crate::array::Storage as Stored;
 use crate::backend::{Address, Parameters};
-use crate::codegen::{Build, Storage, Streams, constant_symbol, explain, generate, probe_symbol};
+use crate::codegen::{Build, Storage, Streams, constant_symbol, explain, generate, probe_symbol, streams};
 use crate::device::{Code, Context};
 use crate::layout::{Geometry, Layout, Mapping, Spacing};
 use crate::plan::KernelPlan;
@@ -130,10 +130,7 @@ impl Variants {
         if let Some(entry) = latest.into_iter().chain(&*known).find(|entry| entry.build == build) {
             return Ok(Prepared { shape, entry: entry.clone() });
         }
-        let roots = mappings
-            .iter()
-            .zip(&call.arrays)
-            .map(|(mapping, array)| Streams::new(mapping, array.writable).roots);
+        let roots = streams(&self.program, call, mappings).into_iter().map(|streams| streams.roots);
         let entry = Arc::new(Entry {
             index: known.len(),
             code: Code::new(generate(&self.program, call, &build)?),
