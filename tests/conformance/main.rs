@@ -20,6 +20,7 @@ mod proxies;
 mod random;
 mod random_kernel;
 mod regions;
+mod rocm;
 #[path = "../support/scripted.rs"]
 mod scripted;
 #[path = "../support/sim.rs"]
@@ -186,7 +187,7 @@ fn main() {
         ("host", Target::Host, "", Some(("only", host_only::CASES))),
         ("sim", Target::Sim, "", Some(("timers", timers::CASES))),
         ("sm_90", Target::Sm90, "suite", Some(("machine_code", machine_code::CASES))),
-        ("gfx90a", Target::Gfx90a, for_gfx90a, None),
+        ("gfx90a", Target::Gfx90a, for_gfx90a, Some(("only", rocm::CASES))),
         ("cuda", Target::Cuda, "", Some(("timers", timers::CASES))),
         ("hip", Target::Hip, "", Some(("timers", timers::CASES))),
         ("opencl", Target::OpenCl, in_opencl, Some(("only", opencl::CASES))),

@@ -15,6 +15,7 @@ mod machine;
 mod recorded;
 mod report;
 mod resume;
+mod rocm;
 mod samples;
 mod sandbox;
 #[path = "../support/spaces.rs"]
@@ -72,6 +73,7 @@ fn main() {
         ("recorded", recorded::CASES, true),
         ("recorded", recorded::WITH_SPACES, spaces::directory().is_some()),
         ("resume", resume::CASES, true),
+        ("rocm", rocm::CASES, true),
         ("samples", samples::CASES, true),
         ("timers", timers::ON_THE_HOST, is_host),
         ("timers", timers::WITH_OPENCL, is_required("opencl") || fleet::has_opencl()),

@@ -102,7 +102,8 @@ impl Hip {
                 .and_then(|()| check("create a stream", (hip.hipStreamCreate)(&mut stream)))
         };
         let unavailable = |cause: &dyn std::fmt::Display| {
-            let message = format!("{cause}; {}; MATOG_BACKEND=host runs on the CPU instead", presence::cure());
+            let message =
+                format!("{cause}; {}; MATOG_BACKEND=host runs on the CPU instead", presence::cure());
             Error::new(ErrorKind::Unavailable, message)
         };
         opened.map_err(|error| unavailable(&error))?;
@@ -271,17 +272,22 @@ struct Entry {
     _image: Box<[u8]>,
 }
 
+/// HIP counts threads and not blocks, in 32 bits. Only x has enough blocks to overflow that.
+fn check_size(grid: &Grid) -> Result<()> {
+    let blocks = grid.blocks[0];
+    let threads = grid.threads[0];
+    ensure!(
+        blocks.checked_mul(threads).is_some(),
+        "{blocks} blocks of {threads} threads along x are more than HIP's 2^32 - 1 threads; give each thread \
+         several elements"
+    );
+    Ok(())
+}
+
 impl Module for Entry {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
         let Grid { blocks, threads, shared_bytes } = *grid;
-        // HIP counts threads and not blocks, in 32 bits.
-        ensure!(
-            blocks[0].checked_mul(threads[0]).is_some(),
-            "{} blocks of {} threads along x are too many, as HIP allows 2^32 - 1 threads; give each thread \
-             several elements",
-            blocks[0],
-            threads[0]
-        );
+        check_size(grid)?;
         let mut pointers = parameters.pointers();
         self.queue.enter()?;
         // SAFETY: the caller vouches for the kernel and its parameters, which HIP copies at once.
@@ -330,6 +336,16 @@ impl Drop for Entry {
 
 #[cfg(test)]
 mod tests {
+    use super::{ErrorKind, Grid, check_size};
+
+    #[test]
+    fn x_has_fewer_than_2_to_the_32_threads() {
+        let grid =
+            |blocks, threads| Grid { blocks: [blocks, 2, 1], threads: [threads, 1, 1], shared_bytes: 0 };
+        assert!(check_size(&grid(u32::MAX / 255, 255)).is_ok());
+        assert_eq!(check_size(&grid(1 << 24, 256)).unwrap_err().kind(), ErrorKind::Invalid);
+    }
+
     #[test]
     fn the_architecture_is_found_past_the_name() {
         let described = [&b"not gfx1"[..], &[0; 300], b"\x01Agfx90a:sramecc+:xnack-\0"].concat();

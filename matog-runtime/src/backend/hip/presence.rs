@@ -55,7 +55,9 @@ mod tests {
     fn an_accelerator_counts_and_a_laptops_graphics_do_not() {
         let nodes = tempfile::tempdir().unwrap();
         // A CPU, the graphics of two laptops, and an MI300.
-        for (node, version, expected) in [(0, 0, false), (1, 90012, false), (2, 110003, false), (3, 90402, true)] {
+        for (node, version, expected) in
+            [(0, 0, false), (1, 90012, false), (2, 110003, false), (3, 90402, true)]
+        {
             let directory = nodes.path().join(node.to_string());
             std::fs::create_dir(&directory).unwrap();
             let properties = format!("simd_count 8\ngfx_target_version {version}\nvendor_id 4098\n");
