@@ -12,12 +12,15 @@ mod energy;
 mod fleet;
 mod formats;
 mod machine;
+mod nvidia;
 mod recorded;
 mod report;
 mod resume;
 mod rocm;
 mod samples;
 mod sandbox;
+#[path = "../../../tests/support/sim.rs"]
+mod sim;
 #[path = "../support/spaces.rs"]
 mod spaces;
 mod subject;
@@ -51,6 +54,7 @@ fn main() {
     let is_host = *clock::IS_HOST;
     // A script that has installed something names it here, so that its absence is no silent skip.
     let is_required = |name| std::env::var("MATOG_TEST_REQUIRE").is_ok_and(|names| names.contains(name));
+    let has_sim = is_required("sim") || sim::environment().is_some();
     let groups = [
         ("blame", blame::CASES, true),
         ("blame", blame::ON_THE_HOST, is_host),
@@ -70,6 +74,8 @@ fn main() {
         ("machine", machine::CASES, true),
         ("machine", machine::WITH_NVRTC, machine::has_nvrtc()),
         ("machine", machine::WITHOUT_CUDA, machine::lacks_cuda()),
+        ("nvidia", nvidia::CASES, has_sim),
+        ("nvidia", nvidia::WITH_NVRTC_12, has_sim && nvidia::nvrtc_12().is_some()),
         ("recorded", recorded::CASES, true),
         ("recorded", recorded::WITH_SPACES, spaces::directory().is_some()),
         ("resume", resume::CASES, true),

@@ -3,7 +3,7 @@
 use crate::sandbox::{Outcome, PLAIN};
 use crate::{Sandbox, cases};
 
-cases![CASES: an_upgrade_of_rocm_compiles_again, a_block_past_its_bounds_is_no_fault];
+cases![CASES: an_upgrade_of_rocm_compiles_again, cached_code_that_does_not_load_is_compiled_again, a_block_past_its_bounds_is_no_fault];
 
 /// Builds the mock as a release of ROCm in the directory `rocm`.
 fn install(sandbox: &Sandbox, release: &str) {
@@ -27,6 +27,13 @@ fn an_upgrade_of_rocm_compiles_again(sandbox: &Sandbox) {
     assert!(!compiles());
     install(sandbox, "6.4.0");
     assert!(compiles());
+}
+
+fn cached_code_that_does_not_load_is_compiled_again(sandbox: &Sandbox) {
+    install(sandbox, "6.3.1");
+    run(sandbox, "matog examine hip").ends(0, &["compiled"]);
+    let line = format!("env REFUSE_CACHED=1 {} examine hip", Sandbox::matog().display());
+    run(sandbox, &line).ends(0, &["compiled", "launched"]);
 }
 
 fn a_block_past_its_bounds_is_no_fault(sandbox: &Sandbox) {

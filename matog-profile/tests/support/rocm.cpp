@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
+static bool has_compiled;
+
 extern "C" {
 int hipGetDeviceCount(int* count) { *count = 1; return 0; }
 int hipSetDevice(int) { return 0; }
@@ -26,7 +28,7 @@ int hipEventRecord(void*, void*) { return 0; }
 int hipEventQuery(void*) { return 0; }
 int hipEventSynchronize(void*) { return 0; }
 int hipEventElapsedTime(float* milliseconds, void*, void*) { *milliseconds = 1; return 0; }
-int hipModuleLoadData(void**, const void*) { return 0; }
+int hipModuleLoadData(void**, const void*) { return getenv("REFUSE_CACHED") && !has_compiled ? 200 : 0; }
 int hipModuleUnload(void*) { return 0; }
 int hipModuleGetFunction(void**, void*, const char*) { return 0; }
 int hipModuleGetGlobal(void**, size_t*, void*, const char*) { return 500; }
@@ -41,7 +43,7 @@ int hipModuleLaunchKernel(void*, unsigned, unsigned, unsigned, unsigned x, unsig
 int hiprtcVersion(int* major, int* minor) { *major = 9; *minor = 0; return 0; }
 int hiprtcCreateProgram(void**) { return 0; }
 int hiprtcDestroyProgram(void**) { return 0; }
-int hiprtcCompileProgram(void*) { fputs("compiled\n", stderr); return 0; }
+int hiprtcCompileProgram(void*) { has_compiled = true; fputs("compiled\n", stderr); return 0; }
 int hiprtcGetProgramLogSize(void*, size_t* size) { *size = 0; return 0; }
 int hiprtcGetProgramLog(void*, char*) { return 0; }
 int hiprtcGetCodeSize(void*, size_t* size) { *size = 4; return 0; }
