@@ -49,6 +49,13 @@ impl Summary {
                     ),
                 );
             }
+            if job.is_wrong(&job.base) && job.site.program.spec.reference.is_none() {
+                self.warn(
+                    job.name(),
+                    "differs between two runs of one of its samples; say what to compare with \
+                     `.tolerance(..)` or `.unchecked(..)`",
+                );
+            }
             if !job.withheld.is_empty() {
                 self.warn(
                     job.name(),

@@ -11,6 +11,7 @@ cases![CASES:
     a_fault_that_many_variants_share_rules_them_all_out,
     a_merge_takes_only_variants_that_were_checked_on_every_sample,
     no_layout_borrows_settings_that_were_wrong_in_it,
+    a_kernel_that_is_unsteady_in_one_launch_is_told_the_cure,
     too_few_samples_get_a_warning,
 ];
 
@@ -89,6 +90,11 @@ fn no_layout_borrows_settings_that_were_wrong_in_it(sandbox: &Sandbox) {
     sandbox.run(&profile).ends(0, &["V=1  p.layout=aos\n", "wrong output"]);
     let tiled = sandbox.run(&format!("env MATOG_PLAN=matog.plan MATOG_LAYOUT=aosoa8 ./subject {flags}"));
     assert_eq!(tiled.json()["sum"], sum(2));
+}
+
+fn a_kernel_that_is_unsteady_in_one_launch_is_told_the_cure(sandbox: &Sandbox) {
+    let body = "static __device__ int runs; if (p[i].b == i) p[i].a = atomicAdd(&runs, 1); p[i].b += 1;";
+    sandbox.profile(body, "").ends(1, &["differs between two runs of one of its samples", ".unchecked(..)"]);
 }
 
 fn too_few_samples_get_a_warning(sandbox: &Sandbox) {
