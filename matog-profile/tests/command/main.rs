@@ -6,13 +6,17 @@ mod choices;
 mod chooser;
 mod clock;
 mod cluster;
+#[path = "../support/corpus.rs"]
+mod corpus;
 mod deploy;
 mod ending;
 mod energy;
 mod fleet;
 mod formats;
 mod machine;
+mod main_job;
 mod nvidia;
+mod programs;
 mod recorded;
 mod report;
 mod resume;
@@ -50,6 +54,9 @@ fn main() {
     }
     if std::env::args_os().next().is_some_and(|name| name == ending::COMMAND) {
         return ending::main();
+    }
+    if std::env::args_os().next().is_some_and(|name| name == programs::COMMAND) {
+        return programs::main();
     }
     let is_host = *clock::IS_HOST;
     // A script that has installed something names it here, so that its absence is no silent skip.
@@ -94,5 +101,5 @@ fn main() {
             Trial::test(format!("{module}::{name}"), test).with_ignored_flag(!can_run)
         })
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+    libtest_mimic::run(&Arguments::from_args(), trials.chain(main_job::trials(is_required)).collect()).exit();
 }

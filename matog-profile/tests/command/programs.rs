@@ -1,0 +1,86 @@
+//! The real programs that the main job's tests profile. Each checks its own result, and prints how many of its
+//! launches a plan covered.
+
+#[expect(dead_code, reason = "the example has a `main`")]
+#[path = "../../../examples/particles/main.rs"]
+mod particles;
+
+use std::path::Path;
+
+use clap::Parser;
+use matog::{Device, NonConst, Source};
+use serde_json::{Value, json};
+
+/// Under this name the executable is one of the programs.
+pub const COMMAND: &str = "./program";
+
+/// The image is this small in place of the file's own 4096 x 4096. Some tiles divide it, and some do not.
+const WIDTH: usize = 96;
+const HEIGHT: usize = 48;
+
+pub fn main() {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let device = Device::open().unwrap();
+    match arguments[0].as_str() {
+        "particles" => particles::run(&device, &Parser::parse_from(&arguments)).unwrap(),
+        _ => convolution(&device, Path::new(&arguments[1])).unwrap(),
+    }
+    let stats = device.stats();
+    let backend = device.backend().to_string();
+    println!(
+        "{}",
+        json!({ "backend": backend, "launches": stats.launches(), "planned": stats.planned_launches() })
+    );
+}
+
+/// Runs the Benchmark Hub's convolution, with the parameters and conditions of its T1 file.
+fn convolution(device: &Device, t1_path: &Path) -> matog::Result<()> {
+    let t1: Value = serde_json::from_slice(&std::fs::read(t1_path).unwrap()).unwrap();
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let specification = &t1["KernelSpecification"];
+    let file = text(&specification["KernelFile"]);
+    let code = std::fs::read_to_string(t1_path.with_file_name(&file)).unwrap();
+    let source = Source::new(file, code).define("image_width", WIDTH).define("image_height", HEIGHT);
+
+    let mut builder = device.kernel(&source, &text(&specification["KernelName"]));
+    let parameters = t1["ConfigurationSpace"]["TuningParameters"].as_array().unwrap();
+    for parameter in parameters {
+        let mut values: Vec<i64> = serde_json::from_str(&text(&parameter["Values"])).unwrap();
+        values.sort_by_key(|&value| parameter["Default"] != value);
+        builder = builder.parameter(&text(&parameter["Name"]), values);
+    }
+    for condition in t1["ConfigurationSpace"]["Conditions"].as_array().unwrap() {
+        builder = builder.restrict(&text(&condition["Expression"]));
+    }
+    let grid =
+        ["ceil_div(launch.x, block_size_x * tile_size_x)", "ceil_div(launch.y, block_size_y * tile_size_y)"];
+    let kernel = builder.block(["block_size_x", "block_size_y"]).grid(grid).build()?;
+
+    let default =
+        |name: &str| parameters.iter().find(|p| p["Name"] == name).unwrap()["Default"].as_u64().unwrap();
+    let filter_width = default("filter_width") as usize;
+    let filter_height = default("filter_height") as usize;
+    let input_width = WIDTH + filter_width - 1;
+    // Small whole numbers have exact sums in any order.
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut random = |len: usize| Vec::from_iter((0..len).map(|_| f32::from(rng.i8(..))));
+    let image = random(input_width * (HEIGHT + filter_height - 1));
+    let weights = random(filter_width * filter_height);
+
+    let input = device.array("input", &image)?;
+    let filter = device.array("filter", &weights)?;
+    let mut output = device.zeroed::<f32>("output", WIDTH * HEIGHT)?;
+    device.set_symbol(&source, "d_filter", &weights)?;
+    // SAFETY: the input has the filter's rim, the kernel checks tiles that overhang the image, and each thread
+    // writes its own pixels.
+    unsafe { kernel.launch([WIDTH, HEIGHT], (&mut output, NonConst(&input), NonConst(&filter))) }?;
+
+    for (pixel, actual) in output.to_vec()?.into_iter().enumerate() {
+        let corner = pixel / WIDTH * input_width + pixel % WIDTH;
+        let under = |k: usize| image[corner + k / filter_width * input_width + k % filter_width];
+        let expected: f32 = weights.iter().enumerate().map(|(k, weight)| weight * under(k)).sum();
+        assert_eq!(actual, expected, "pixel {pixel}");
+    }
+    eprintln!("{} pixels agree with the reference", WIDTH * HEIGHT);
+    Ok(())
+}
