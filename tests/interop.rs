@@ -1,13 +1,16 @@
-//! Sharing memory with cudarc: on a mock of the driver, and on a GPU if there is one.
+//! Sharing memory with cudarc: on the simulated GPU, and on a real one if there is one.
+
+#[path = "support/sim.rs"]
+mod sim;
 
 use std::process::Command;
 
 use libtest_mimic::{Arguments, Trial};
-use matog::__private::{Nvrtc, open_driver};
+use matog::__private::open_driver;
 use matog::cuda::cudarc::driver::CudaContext;
 use matog::{Backend, Device, ErrorKind, Layout};
 
-/// With this argument the executable only runs [`exchange`].
+/// With this argument the executable only runs [`exchange_in_each_layout`].
 const INNER: &str = "--exchange";
 
 fn exchange(layout: &Layout) {
@@ -40,22 +43,14 @@ fn exchange(layout: &Layout) {
     assert!(error.to_string().contains("per-thread stream"), "{error}");
 }
 
-fn on_a_mock() {
-    let directory = tempfile::tempdir().unwrap();
-    let [source, library] = ["libcuda.cpp", "libcuda.so"].map(|name| directory.path().join(name));
-    std::fs::write(&source, include_str!("support/libcuda.cpp")).unwrap();
-    assert!(
-        Command::new("c++")
-            .args(["-shared", "-fPIC", "-o"])
-            .args([&library, &source])
-            .status()
-            .unwrap()
-            .success()
-    );
-    let inherited = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+fn exchange_in_each_layout() {
+    exchange(&Layout::aos());
+    exchange(&Layout::soa());
+}
+
+fn on_the_simulator() {
     let mut inner = Command::new(std::env::current_exe().unwrap());
-    inner.arg(INNER).env("LD_LIBRARY_PATH", format!("{}:{inherited}", directory.path().display()));
-    assert!(inner.env_remove("MATOG_BACKEND").status().unwrap().success());
+    assert!(inner.arg(INNER).envs(sim::environment().unwrap()).status().unwrap().success());
 }
 
 fn another_backend_refuses() {
@@ -66,12 +61,16 @@ fn another_backend_refuses() {
 
 fn main() {
     if std::env::args().any(|argument| argument == INNER) {
-        // In any other layout the transfers would need kernels.
-        return exchange(&Layout::aos());
+        return exchange_in_each_layout();
     }
+    let is_required = |name| std::env::var("MATOG_TEST_REQUIRE").is_ok_and(|names| names.contains(name));
     let tests: [(_, fn(), _); 3] = [
-        ("on_a_mock", on_a_mock, Nvrtc::new(90).is_ok()),
-        ("on_a_gpu", || exchange(&Layout::soa()), open_driver(Some(Backend::Cuda)).is_ok()),
+        ("on_the_simulator", on_the_simulator, is_required("sim") || sim::environment().is_some()),
+        (
+            "on_a_gpu",
+            exchange_in_each_layout,
+            is_required("cuda") || open_driver(Some(Backend::Cuda)).is_ok(),
+        ),
         ("another_backend_refuses", another_backend_refuses, true),
     ];
     let trial = |(name, run, can_run): (_, fn(), bool)| {

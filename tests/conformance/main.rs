@@ -7,6 +7,7 @@ mod cooperation;
 mod differential;
 mod errors;
 mod examples;
+mod gpu_only;
 mod growth;
 mod host_only;
 mod kernels;
@@ -183,14 +184,16 @@ fn main() {
     let in_opencl =
         "arrays growth live plans regions examples::portable properties::conversions properties::kernels";
     let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co";
-    let targets = [
-        ("host", Target::Host, "", Some(("only", host_only::CASES))),
-        ("sim", Target::Sim, "", Some(("timers", timers::CASES))),
-        ("sm_90", Target::Sm90, "suite", Some(("machine_code", machine_code::CASES))),
-        ("gfx90a", Target::Gfx90a, for_gfx90a, Some(("only", rocm::CASES))),
-        ("cuda", Target::Cuda, "", Some(("timers", timers::CASES))),
-        ("hip", Target::Hip, "", Some(("timers", timers::CASES))),
-        ("opencl", Target::OpenCl, in_opencl, Some(("only", opencl::CASES))),
+    let with_timers = ("timers", timers::CASES);
+    let for_cuda = [with_timers, ("gpu_only", gpu_only::CASES)];
+    let targets: [(_, _, _, &[_]); _] = [
+        ("host", Target::Host, "", &[("only", host_only::CASES)]),
+        ("sim", Target::Sim, "", &for_cuda),
+        ("sm_90", Target::Sm90, "suite", &[("machine_code", machine_code::CASES)]),
+        ("gfx90a", Target::Gfx90a, for_gfx90a, &[("only", rocm::CASES)]),
+        ("cuda", Target::Cuda, "", &for_cuda),
+        ("hip", Target::Hip, "", &[with_timers]),
+        ("opencl", Target::OpenCl, in_opencl, &[("only", opencl::CASES)]),
     ];
     // A script that has installed a backend names it here, so that its absence is no silent skip.
     let required = std::env::var("MATOG_TEST_REQUIRE").unwrap_or_default();
@@ -209,7 +212,7 @@ fn main() {
             .into_iter()
             .flat_map(named)
             .filter(|(case, _)| shared.split(' ').any(|start| case.starts_with(start)));
-        trials.extend(common.chain(own.into_iter().flat_map(named)).map(|(case, run)| {
+        trials.extend(common.chain(own.iter().copied().flat_map(named)).map(|(case, run)| {
             let whole = format!("{name}::{case}");
             // Its 2^31 threads take the simulator minutes, so there it runs only with `--ignored`.
             let is_long = target == Target::Sim && case.contains("4_gib");

@@ -63,7 +63,7 @@ impl Job {
     #[track_caller]
     fn run(&self, line: &str, parts: &[&str]) -> Outcome {
         let mut command = self.sandbox.command(line);
-let outcome = Outcome::of(clock::restore(&mut command).envs(self.environment.clone())).ends(0, parts);
+        let outcome = Outcome::of(clock::restore(&mut command).envs(self.environment.clone())).ends(0, parts);
         let is_fault = |line: &str| line.contains("matog-sim:") && !is_too_large(line);
         assert!(!outcome.text.lines().any(is_fault), "{}", outcome.text);
         outcome

@@ -191,3 +191,26 @@ fn tables(to: &Mapping, from: &Mapping, sizes: &[(&str, usize)], in_c: bool) -> 
     }
     out + "\n"
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::schema::HostType;
+
+    /// The ways from `soa` to `aos`, and from there to its transpose.
+    fn schemes<const WORDS: usize>() -> [Scheme; 2] {
+        let schema = &HostType::of::<[u64; WORDS]>().unwrap().schema;
+        let [soa, aos, transposed] = ["soa", "aos", "aos order(1,0)"]
+            .map(|text| Mapping::new(schema, 2, &text.parse().unwrap()).unwrap());
+        let gpu = Properties { gpu: true, ..Properties::default() };
+        [Scheme::new(&aos, &soa, &gpu), Scheme::new(&transposed, &aos, &gpu)]
+    }
+
+    /// The conformance suite runs these same conversions on a GPU.
+    #[test]
+    fn wider_elements_get_smaller_tiles_on_a_gpu() {
+        assert_eq!(schemes::<4>(), [Scheme::GpuRegroup { chunk: 256 }, Scheme::GpuTranspose { square: 32 }]);
+        assert_eq!(schemes::<20>(), [Scheme::GpuRegroup { chunk: 128 }, Scheme::GpuTranspose { square: 16 }]);
+        assert_eq!(schemes::<25>(), [Scheme::GpuRegroup { chunk: 64 }, Scheme::Direct]);
+    }
+}

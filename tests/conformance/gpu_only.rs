@@ -1,0 +1,156 @@
+//! What only the `cuda` backend runs: the GPU's knobs, and its conversion kernels.
+
+use matog::__private::*;
+use matog::{ErrorKind, Reason};
+
+use crate::live::until;
+use crate::scripted::{Script, wait_for_compiler};
+use crate::*;
+
+cases![
+    each_memory_path_and_index_width_runs_its_own_code,
+    the_carveout_reaches_the_driver,
+    a_trial_that_needs_too_many_registers_fails_no_launch,
+    every_conversion_kernel_keeps_every_element,
+];
+
+const LEN: usize = 300;
+
+#[derive(GpuArray, Clone, Copy)]
+struct Pair {
+    first: u32,
+    second: u32,
+}
+
+/// A kernel that reads whole elements, to which every memory path applies.
+struct Reversal {
+    device: Device,
+    kernel: Kernel,
+    call: Call,
+    base: Settings,
+}
+
+impl Reversal {
+    fn new(target: Target) -> Self {
+        let device = target.device();
+        let text = "__global__ void k(matog::Array<unsigned> auto out, matog::Array<Pair> auto in) {
+            auto i = matog::index();
+            if (i >= out.size()) return;
+            Pair mirrored = in[in.size() - 1 - i], own = in[i];
+            out[i] = mirrored.first + own.second;
+        }";
+        let kernel = kernel(&device, text);
+        let out = ArrayShape::new(schema_of::<u32>().unwrap(), &[LEN], true);
+        let input = ArrayShape::new(schema_of::<Pair>().unwrap(), &[LEN], false);
+        let call = Call::on_arrays(&[LEN], [out, input]);
+        let base = kernel.program().base(&call, device.driver().properties()).unwrap();
+        Self { device, kernel, call, base }
+    }
+
+    /// Runs a variant, checks its result, and returns its PTX.
+    fn run(&self, input_layout: &Layout, settings: Settings) -> matog::Result<String> {
+        let layouts = vec![Layout::soa(), input_layout.clone()];
+        let array = |i: usize| {
+            RawArray::new(&self.device, "a", &self.call.arrays[i].schema, &[LEN], Some(&layouts[i]))
+        };
+        let out = array(0)?;
+        let input = array(1)?;
+        let len = LEN as u32;
+        input.write_records(&Vec::from_iter(
+            (0..len).flat_map(|i| [i, 1000 * i]).flat_map(u32::to_ne_bytes),
+        ))?;
+        unsafe { self.kernel.launch_with(&self.call, &[&out, &input], &settings) }?;
+        let expected = Vec::from_iter((0..len).map(|i| len - 1 - i + 1000 * i).flat_map(u32::to_ne_bytes));
+        assert!(out.records()? == expected, "{input_layout} with {settings:?}");
+
+        let driver = self.device.driver();
+        let unit =
+            self.kernel.program().unit(&self.call, &Variant { layouts, settings }, driver.properties())?;
+        driver.compiler()?.assembly(&unit)
+    }
+}
+
+fn each_memory_path_and_index_width_runs_its_own_code(target: Target) {
+    let reversal = Reversal::new(target);
+    let paths = [
+        (MemoryPath::Cached, "ld.global.nc."),
+        (MemoryPath::Plain, "ld.global.u32"),
+        (MemoryPath::Constant, "ld.const."),
+    ];
+    for layout in ["soa", "aosoa8"].map(layout) {
+        for (path, load) in paths {
+            let [wide, narrow] = [false, true].map(|narrow| {
+                let settings = Settings { paths: vec![path; 2].into(), narrow, ..reversal.base.clone() };
+                reversal.run(&layout, settings).unwrap()
+            });
+            assert_ne!(wide, narrow, "{layout}, {path:?}");
+            for ptx in [wide, narrow] {
+                let loads =
+                    Vec::from_iter(paths.map(|(_, load)| load).into_iter().filter(|load| ptx.contains(load)));
+                assert_eq!(loads, [load], "{layout}");
+            }
+        }
+    }
+}
+
+/// A kernel cannot see its carveout, but the driver refuses one that is no percentage.
+fn the_carveout_reaches_the_driver(target: Target) {
+    let reversal = Reversal::new(target);
+    let run =
+        |percent| reversal.run(&Layout::aos(), Settings { carveout: Some(percent), ..reversal.base.clone() });
+    for percent in [0, 50, 100] {
+        run(percent).unwrap();
+    }
+    assert_fails(run(101), ErrorKind::Invalid, &["configure a kernel"]);
+}
+
+/// Each thread holds 40 doubles at once, and 1024 threads can have only 64 registers each.
+fn a_trial_that_needs_too_many_registers_fails_no_launch(target: Target) {
+    let text = "__global__ void k(matog::Array<double> auto rows) {
+        auto first = 40 * matog::index();
+        if (first >= rows.size()) return;
+        double row[40];
+        _Pragma(\"unroll\") for (int k = 0; k < 40; ++k) row[k] = rows[first + k];
+        _Pragma(\"unroll 1\") for (int turn = 0; turn < rows.size() % 7; ++turn) {
+            _Pragma(\"unroll\") for (int k = 0; k < 40; ++k) row[k] += row[(k + 1) % 40] >= 0;
+        }
+        _Pragma(\"unroll\") for (int k = 0; k < 40; ++k) rows[first + k] = row[k];
+    }";
+    let device = Device::builder().open_driver(Script::new(|_| 1e-2).on(target.driver().unwrap())).unwrap();
+    let describe = || device.kernel(&Source::new("k.cu", text), "k");
+    let mut rows = device.zeroed::<f64>("rows", 40 * 3).unwrap();
+    let too_large = describe().block(1024).build().unwrap();
+    assert_fails(unsafe { too_large.launch(1024, &mut rows) }, ErrorKind::Invalid, &["too many registers"]);
+
+    let kernel = describe().blocks([64, 1024]).build().unwrap();
+    let is_tried =
+        |decision: &matog::Decision| decision.reason() == Reason::Trial && decision.change() == "block 1024";
+    let mut launches = 0.0;
+    let mut launches_since_trial = 0;
+    until(|| {
+        unsafe { kernel.launch(1024, &mut rows) }.unwrap();
+        wait_for_compiler(&device);
+        launches += 1.0;
+        launches_since_trial += usize::from(device.stats().decisions().iter().any(is_tried));
+        launches_since_trial == 50
+    });
+    assert_eq!(rows.to_vec().unwrap(), [launches; 40 * 3]);
+}
+
+/// The element's size picks the kernel and its tile. A test in `convert/scheme.rs` shows that these reach each.
+fn every_conversion_kernel_keeps_every_element(target: Target) {
+    fn convert<const WORDS: usize>(device: &Device) {
+        let extents = [37, 45];
+        let element = |i: usize| std::array::from_fn(|word| !((i * WORDS + word) as u64));
+        let elements: Vec<[u64; WORDS]> = (0..extents[0] * extents[1]).map(element).collect();
+        let array = device.array_nd("a", &extents, &elements).unwrap();
+        for to in ["aos", "aos order(1,0)"] {
+            array.convert(&layout(to)).unwrap();
+            assert!(array.to_vec().unwrap() == elements, "{WORDS} words to {to}");
+        }
+    }
+    let device = target.device();
+    convert::<4>(&device);
+    convert::<20>(&device);
+    convert::<25>(&device);
+}
