@@ -4,7 +4,7 @@ use matog::__private::Nvrtc;
 use matog::{Backend, Device, Source};
 
 use crate::sandbox::{Outcome, PLAIN};
-use crate::{Sandbox, cases};
+use crate::{Sandbox, cases, sim};
 
 #[path = "../../../tests/support/sm_90.rs"]
 mod sm_90;
@@ -55,12 +55,9 @@ fn the_timers_delay_compiles_for_a_gpu(_: &Sandbox) {
     assert!(driver.instructions().iter().any(|name| name.starts_with("CS2R")), "it reads no clock");
 }
 
-const DRIVER: &str = include_str!("../../../tests/support/libcuda.cpp");
-
 fn an_unusable_gpu_is_an_error_and_no_reason_to_use_the_cpu(sandbox: &Sandbox) {
-    let subject = "env -u MATOG_BACKEND LD_LIBRARY_PATH=. ./subject";
     sandbox.run("env MATOG_BACKEND=cuda ./subject").ends(3, &["libcuda.so", "MATOG_BACKEND=host"]);
-    sandbox.write("driver.cpp", DRIVER);
+    let driver = sim::driver_directory().expect("cargo builds the simulator with the tests");
     for (init, version, code, message) in [
         (0, 12000, 3, "supports CUDA 12.0, and matog needs 12.2"),
         (0, 13000, 3, "NVRTC (libnvrtc.so) was not found"),
@@ -68,9 +65,8 @@ fn an_unusable_gpu_is_an_error_and_no_reason_to_use_the_cpu(sandbox: &Sandbox) {
         // No GPU is visible, so the CPU is right.
         (100, 13000, 0, "sum"),
     ] {
-        sandbox
-            .run(&format!("c++ -shared -fPIC -DINIT={init} -DVERSION={version} driver.cpp -o libcuda.so"))
-            .ends(0, &[]);
-        sandbox.run(subject).ends(code, &[message]);
+        let machine = format!("MATOG_SIM_INIT={init} MATOG_SIM_DRIVER={version}");
+        let mut subject = sandbox.command(&format!("env -u MATOG_BACKEND {machine} ./subject"));
+        Outcome::of(subject.env("LD_LIBRARY_PATH", &driver)).ends(code, &[message]);
     }
 }

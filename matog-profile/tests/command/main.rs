@@ -80,7 +80,7 @@ fn main() {
         ("formats", formats::CASES, formats::are_present()),
         ("machine", machine::CASES, true),
         ("machine", machine::WITH_NVRTC, machine::has_nvrtc()),
-        ("machine", machine::WITHOUT_CUDA, machine::lacks_cuda()),
+        ("machine", machine::WITHOUT_CUDA, machine::lacks_cuda() && sim::driver_directory().is_some()),
         ("nvidia", nvidia::CASES, has_sim),
         ("nvidia", nvidia::WITH_NVRTC_12, has_sim && nvidia::nvrtc_12().is_some()),
         ("recorded", recorded::CASES, true),
