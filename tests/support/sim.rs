@@ -14,12 +14,13 @@ pub fn environment() -> Option<Vec<(&'static str, OsString)>> {
     let nvrtc = links("nvrtc", &["libnvrtc.so", "libnvrtc.so.12", "libnvrtc.so.13"])?;
     // The notes are needed for as long as the compiled kernels that they belong to.
     let cache = std::env::var_os("MATOG_CACHE").map_or(driver.parent()?.to_owned(), PathBuf::from);
+    let notes = std::env::var_os("MATOG_SIM_NOTES").map_or(cache.join("ptx"), PathBuf::from);
     let path = std::env::join_paths([driver, nvrtc].into_iter().chain(inherited)).unwrap();
     Some(vec![
         ("LD_LIBRARY_PATH", path),
         ("MATOG_BACKEND", "cuda".into()),
         ("MATOG_SIM_NVRTC", real_nvrtc.into()),
-        ("MATOG_SIM_NOTES", std::path::absolute(cache.join("ptx")).unwrap().into()),
+        ("MATOG_SIM_NOTES", std::path::absolute(notes).unwrap().into()),
     ])
 }
 

@@ -1,6 +1,6 @@
-//! A GPU as far as it can be had without one. Every unit is generated as for a GPU and compiled to
-//! sm_90 by NVRTC. The same text then runs on the host backend, after the launch's parameters have
-//! been checked against those of the compiled entry. For an AMD architecture it is compiled by hiprtc, and only run.
+//! Compiles each unit for a GPU, and keeps the machine code for tests to inspect. The same text then runs on the
+//! host backend, so that a whole program gets to all of its launches. For sm_90, each launch's parameters are first
+//! checked against those of the compiled entry, which a driver cannot do. For an AMD architecture hiprtc compiles.
 
 use std::process::Command;
 use std::sync::{Arc, Mutex};
