@@ -50,12 +50,12 @@ impl Warp {
         let mut next = state::coordinates(first, shape.threads);
         let threads: [_; LANES] = std::array::from_fn(|_| {
             let thread = next;
-            for axis in 0..3 {
-                next[axis] += 1;
-                if next[axis] < shape.threads[axis] {
+            for (coordinate, extent) in next.iter_mut().zip(shape.threads) {
+                *coordinate += 1;
+                if *coordinate < extent {
                     break;
                 }
-                next[axis] = 0;
+                *coordinate = 0;
             }
             thread
         });
