@@ -12,7 +12,7 @@ use crate::*;
 cases![
     a_block_size_that_could_matter_stays_the_default,
     a_tried_block_size_starts_the_threads_of_the_default,
-    a_learned_plan_cannot_bring_a_block_size_that_could_matter,
+    a_planned_block_size_that_could_matter_needs_a_telling_profile,
     a_profiled_kernel_runs_only_what_was_verified,
     a_kernel_leaves_the_layouts_that_its_profile_rejected,
 ];
@@ -135,31 +135,34 @@ fn plan_file(
     file
 }
 
-fn call_on<T: GpuArray>() -> Call {
-    Call::on_arrays(&[1024], [ArrayShape::new(schema_of::<T>().unwrap(), &[1024], true)])
+fn call_on<T: GpuArray>(len: usize) -> Call {
+    Call::on_arrays(&[len], [ArrayShape::new(schema_of::<T>().unwrap(), &[len], true)])
 }
 
 /// The default settings, but for the index of the block size.
 fn with_block(device: &Device, kernel: &Kernel, block: usize) -> Option<Settings> {
-    let base = kernel.program().base(&call_on::<i32>(), device.driver().properties()).unwrap();
+    let base = kernel.program().base(&call_on::<i32>(1024), device.driver().properties()).unwrap();
     Some(Settings { block, ..base })
 }
 
-fn a_learned_plan_cannot_bring_a_block_size_that_could_matter(target: Target) {
+fn a_planned_block_size_that_could_matter_needs_a_telling_profile(target: Target) {
     let build = |device: &Device| {
         let source = Source::new("k.cu", "__global__ void k(int* a) { a[matog::index()] = blockDim.x; }");
         device.kernel(&source, "k").build().unwrap()
     };
     let planner = target.device();
-    let block = |profiled| {
+    let block = |profiled: bool, planned: usize, launched: usize| {
         let choices = [(0, with_block(&planner, &build(&planner), 1), 1.0)];
-        let file = plan_file(&planner, &build(&planner), &call_on::<i32>(), profiled, &choices);
+        let file = plan_file(&planner, &build(&planner), &call_on::<i32>(planned), profiled, &choices);
         let device = target.open(Device::builder().plan(file.path()).adapt(Adapt::Plan));
-        let mut a = device.zeroed::<i32>("a", 1024).unwrap();
-        unsafe { build(&device).launch(1024, &mut a) }.unwrap();
+        let mut a = device.zeroed::<i32>("a", launched).unwrap();
+        unsafe { build(&device).launch(launched, &mut a) }.unwrap();
         a.to_vec().unwrap()[0]
     };
-    assert_eq!([true, false].map(block), [64, 256]);
+    assert_eq!(block(false, 4096, 4096), 256, "a run learned it");
+    assert_eq!(block(true, 512, 256), 64, "it was verified on a larger launch");
+    assert_eq!(block(true, 64, 256), 256, "it was verified on one block");
+    assert_eq!(block(true, 4096, 8192), 64, "it was verified on many blocks");
 }
 
 fn a_profiled_kernel_runs_only_what_was_verified(target: Target) {
@@ -170,7 +173,7 @@ fn a_profiled_kernel_runs_only_what_was_verified(target: Target) {
     };
     let planner = target.device();
     let choices = [(0, with_block(&planner, &build(&planner), 2), 0.5)];
-    let file = plan_file(&planner, &build(&planner), &call_on::<i32>(), true, &choices);
+    let file = plan_file(&planner, &build(&planner), &call_on::<i32>(1024), true, &choices);
     let run = || {
         let (device, seen) = tempting(target, Device::builder().plan(file.path()), false);
         let kernel = build(&device);
@@ -201,7 +204,7 @@ fn a_kernel_leaves_the_layouts_that_its_profile_rejected(target: Target) {
     let text = "__global__ void k(matog::Array<Particle> auto p) { p[matog::index()].id += 1; }";
     let planner = target.device();
     let choices = [(1, None, 1.0), (0, None, f64::INFINITY)];
-    let file = plan_file(&planner, &kernel(&planner, text), &call_on::<Particle>(), true, &choices);
+    let file = plan_file(&planner, &kernel(&planner, text), &call_on::<Particle>(1024), true, &choices);
     let device = target.open(Device::builder().plan(file.path()).adapt(Adapt::Plan));
     let mut p = device.array("p", &particles(1024)).unwrap();
     p.convert(&Layout::aos()).unwrap();

@@ -130,7 +130,8 @@ impl KernelBuilder {
     }
 
     /// Lets the runtime try this parameter's values on the program's own launches, where nothing checks
-    /// their output. Otherwise it takes only the default, or values that a profile has verified.
+    /// their output. Otherwise it takes only the default. Once the plan has a profile of the kernel, only the
+    /// values that the profile verified are taken.
     pub fn explore(mut self, parameter: &str) -> Self {
         self.spec.explored.push(parameter.to_owned());
         self

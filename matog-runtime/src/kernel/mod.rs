@@ -1,6 +1,7 @@
 //! Kernels: described once, and compiled for each variant that runs.
 
 mod arguments;
+mod block_sizes;
 mod build;
 mod builder;
 mod call;
@@ -12,7 +13,6 @@ mod settings;
 mod shape;
 mod steering;
 mod symbols;
-mod unverified;
 mod variants;
 
 use std::fmt;

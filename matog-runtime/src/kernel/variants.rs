@@ -12,7 +12,7 @@ use crate::backend::{Address, Parameters};
 use crate::codegen::{Build, Storage, Streams, constant_symbol, explain, generate, probe_symbol, streams};
 use crate::device::{Code, Context};
 use crate::layout::{Geometry, Layout, Mapping, Spacing};
-use crate::plan::KernelPlan;
+use crate::plan::{KernelPlan, Size};
 use crate::schema::Schema;
 use crate::source::tokens::tokenize;
 use crate::sync::lock;
@@ -54,8 +54,8 @@ pub(super) struct Variants {
     pub program: Arc<Program>,
     /// See [`Program::first`].
     first: Settings,
-    /// The plan has a profile of it, so the policy asks only for settings that were verified.
-    is_profiled: bool,
+    /// `Some` if the plan has a profile of it. The policy then asks only for settings that were verified.
+    verified_blocks: Option<Vec<(usize, Size)>>,
     known: Mutex<Vec<Arc<Entry>>>,
     /// The index of the entry that ran last.
     latest: AtomicUsize,
@@ -65,7 +65,7 @@ impl Variants {
     pub fn new(context: Arc<Context>, program: Arc<Program>, call: &Call) -> Self {
         let planned = context.plan.as_ref().and_then(|plan| plan.kernel(call.signature(program.id)));
         Self {
-            is_profiled: planned.is_some_and(KernelPlan::is_profiled),
+            verified_blocks: planned.filter(|plan| plan.is_profiled()).map(KernelPlan::verified_blocks),
             first: program.first(call),
             context,
             program,
@@ -87,10 +87,10 @@ impl Variants {
         settings: &Settings,
     ) -> Result<Option<Prepared>> {
         let device = self.context.properties();
-        let shape = if self.is_profiled {
-            self.program.try_shape(call, settings, device).ok()
-        } else {
-            self.program.unverified_shape(call, settings, &self.first, device)
+        let shape = match &self.verified_blocks {
+            Some(verified) if !self.program.verdict_holds(call, settings.block, verified) => None,
+            Some(_) => self.program.try_shape(call, settings, device).ok(),
+            None => self.program.unverified_shape(call, settings, &self.first, device),
         };
         shape.map(|shape| self.finish(call, mappings, settings, shape)).transpose()
     }

@@ -1,7 +1,7 @@
 //! What a profile found right and wrong in a kernel. It holds for all of the kernel's inputs, and outlives what
 //! later runs learn.
 
-use super::{Choice, KernelPlan, Node, SitePlan};
+use super::{Choice, KernelPlan, Node, SitePlan, Size};
 use crate::kernel::Settings;
 
 impl KernelPlan {
@@ -18,6 +18,17 @@ impl KernelPlan {
     /// The settings that a profile found right. They may repeat.
     pub(crate) fn verified(&self) -> impl Iterator<Item = &Settings> {
         self.profiled_choices().filter_map(|choice| choice.settings.as_ref())
+    }
+
+    /// The index of each verified block size, with the size of a launch that it was checked on.
+    pub(crate) fn verified_blocks(&self) -> Vec<(usize, Size)> {
+        let mut blocks = Vec::new();
+        for site in self.sites.iter().filter(|site| site.profiled) {
+            let settings = site.choices.iter().filter_map(|choice| choice.settings.as_ref());
+            blocks.extend(settings.map(|settings| (settings.block, site.size)));
+        }
+        blocks.dedup();
+        blocks
     }
 
     /// Whether these settings of one of its choices may run.

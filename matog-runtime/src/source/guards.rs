@@ -184,8 +184,10 @@ mod tests {
     fn what_only_looks_alike_stays() {
         for text in [
             "sizeof...(I); sizeof \"text\"; sizeof f<int>(); sizeof T{}; sizeof i++;",
-            "sizeof(float3) + sizeof(int[2]) + sizeof(T[2]) + sizeof(T*) + sizeof(both) + sizeof(void(*)(int));",
+            "sizeof(float3) + sizeof(int[2]) + sizeof(Row[2]) + sizeof(T*) + sizeof(both) + sizeof(void(*)(int));",
             "#define N(a) sizeof(a)\nint n = N(T) + N(q);",
+            "template <Integral U, int N> int size = sizeof(U);",
+            "float first[2], Row[3]; int n = sizeof(Row);",
             "#define q float\nsizeof(q);",
             "#pragma unroll sizeof(T)\nfor (;;);",
             "#define SIZE sizeof\n(a);",

@@ -38,6 +38,10 @@ pub(crate) struct Names<'a> {
     items: &'a [Item<'a>],
     types: HashSet<&'a str>,
     values: HashSet<&'a str>,
+    /// Names that look like values, but whose declarations may not have been recognised.
+    used_as_values: HashSet<&'a str>,
+    /// Macros, and the parameters of templates that may be of either kind.
+    doubtful: HashSet<&'a str>,
 }
 
 /// The end of the unary expression at `start`, if it is a name or a bracket with any members, indices and calls.
@@ -76,33 +80,52 @@ fn parameter_position(definition: &[Token], name: &str) -> Option<usize> {
 impl<'a> Names<'a> {
     pub fn of(outline: &'a Outline<'a>) -> Self {
         let mut names = Self { items: outline.items(), ..Self::default() };
-        for item in names.items {
-            let mut is_in_typedef = false;
-            for window in item.tokens.windows(3) {
-                let [before, token, after] = window else { continue };
-                is_in_typedef = before.text == "typedef" || is_in_typedef && before.text != ";";
-                if token.kind != Kind::Word || before.text == "define" {
-                    continue;
-                }
-                let follows_type =
-                    before.kind == Kind::Word || matches!(before.text, "*" | "&" | "&&" | ">" | ")");
-                let ends_declarator = matches!(after.text, "=" | "[" | ";" | "," | ")" | ":");
-                if TYPE_INTRODUCERS.contains(&before.text) || is_in_typedef && ends_declarator {
-                    names.types.insert(token.text);
-                } else if follows_type
-                    && ends_declarator
-                    && !item.is_macro()
-                    && !TYPE_QUALIFIERS.contains(&before.text)
-                {
-                    names.values.insert(token.text);
-                }
+        for item in outline.items() {
+            if item.is_macro() {
+                names.doubtful.extend(item.name());
+            } else {
+                names.add_declared(&item.tokens);
             }
         }
-        for name in names.items.iter().filter(|item| item.is_macro()).filter_map(Item::name) {
-            names.types.remove(name);
-            names.values.remove(name);
-        }
         names
+    }
+
+    fn add_declared(&mut self, tokens: &[Token<'a>]) {
+        let mut is_in_typedef = false;
+        let mut is_in_template_head = false;
+        for window in tokens.windows(3) {
+            let [before, token, after] = window else { continue };
+            is_in_typedef = before.text == "typedef" || is_in_typedef && before.text != ";";
+            is_in_template_head =
+                before.text == "template" || is_in_template_head && !matches!(before.text, "(" | "{");
+            if token.kind != Kind::Word {
+                continue;
+            }
+            let follows_type = before.kind == Kind::Word && !TYPE_QUALIFIERS.contains(&before.text)
+                || matches!(before.text, "*" | "&" | "&&" | ">" | ")");
+            let ends_declarator = matches!(after.text, "=" | "[" | ";" | "," | ")" | ":");
+            if TYPE_INTRODUCERS.contains(&before.text) || is_in_typedef && ends_declarator {
+                self.types.insert(token.text);
+            } else if follows_type && ends_declarator && is_in_template_head {
+                // It may follow a concept, and so be a type.
+                self.doubtful.insert(token.text);
+            } else if follows_type && ends_declarator {
+                self.values.insert(token.text);
+            } else if matches!(after.text, "." | "->" | "[" | "=") {
+                self.used_as_values.insert(token.text);
+            }
+        }
+    }
+
+    fn kind_of(&self, name: &str) -> Option<Operand> {
+        if self.doubtful.contains(name) {
+            return None;
+        }
+        match (self.types.contains(name), self.values.contains(name)) {
+            (true, false) if !self.used_as_values.contains(name) => Some(Operand::Type),
+            (false, true) => Some(Operand::Value),
+            _ => None,
+        }
     }
 
     /// What the tokens are, unless there is any doubt. `directive` is the one that they lie in, or empty.
@@ -129,11 +152,7 @@ impl<'a> Names<'a> {
         }
         let kind = match parameter_position(directive, root) {
             Some(position) => self.classify_arguments(directive[2].text, position, depth.checked_sub(1)?)?,
-            None => match (self.types.contains(root), self.values.contains(root)) {
-                (true, false) => Operand::Type,
-                (false, true) => Operand::Value,
-                _ => return None,
-            },
+            None => self.kind_of(root)?,
         };
         let is_certain = match kind {
             Operand::Type => outer.len() == 1,

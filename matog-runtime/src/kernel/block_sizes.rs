@@ -1,12 +1,16 @@
-//! Block sizes that no profile has verified.
+//! Which block sizes may take the place of a kernel's default.
 //!
-//! Such a size runs only where it cannot change the result: the kernel cannot see its block, and the launch starts
-//! exactly the threads that the default size would.
+//! One that no profile has verified runs only where it cannot change the result: the kernel cannot see its block,
+//! and the launch starts exactly the threads that the default size would.
 
 use super::shape::Shape;
 use super::{Call, MAX_BLOCKS, Program, Settings};
 use crate::backend::Properties;
 use crate::expression::{Expression, Variable};
+use crate::plan::Size;
+
+/// A launch of this many threads has several blocks of every size, so a size that was right there is right at others.
+const TELLING_THREADS: u64 = 4096;
 
 impl Program {
     /// Whether only the set of threads matters to the kernel, and not how they are divided into blocks.
@@ -18,6 +22,22 @@ impl Program {
         !self.analysis.usage.sees_block
             && self.dynamic_shared.is_empty()
             && self.grid.as_ref().is_none_or(follows_block)
+    }
+
+    /// Whether a profile's verdict on a block size holds for this call. `verified` has the index of each size that it
+    /// found right, and the launch that it checked.
+    ///
+    /// A kernel that assumes 256 threads is right with 64 as well, as long as one block covers the launch.
+    pub(super) fn verdict_holds(&self, call: &Call, block: usize, verified: &[(usize, Size)]) -> bool {
+        if block == 0 || !self.blocks.is_empty() || self.ignores_blocks() {
+            return true;
+        }
+        let size = call.measure();
+        let covers = |checked: &Size| {
+            checked.threads >= TELLING_THREADS
+                || size.threads <= checked.threads && size.elements <= checked.elements
+        };
+        verified.iter().any(|(index, checked)| *index == block && covers(checked))
     }
 
     /// The shape in which these settings give the result of the default block size, if there is one.
