@@ -13,6 +13,7 @@ cases![random_kernels_give_the_bits_of_plain_arrays];
 
 const USUAL_KERNELS: u64 = 36;
 const VARIANTS: usize = 3;
+const STATIC_SHARED_BYTES: usize = 48 << 10;
 
 /// Fills every byte that belongs to no leaf.
 const PADDING: u8 = 0xa5;
@@ -81,7 +82,15 @@ fn draw_variant(
     } else {
         Vec::from_iter((0..3).map(|_| random::layout(rng, Some(&random.schema), random.extents.len())))
     };
-    Variant { layouts, settings: random::settings(rng, program, call, base) }
+    let mut settings = random::settings(rng, program, call, base);
+    if let Some(threads) = random.block {
+        let tile = Mapping::new(&random.schema, 2, &settings.shared[0]).unwrap();
+        // Padding can make the tile larger than a GPU allows.
+        if tile.geometry(&[2, threads]).unwrap().bytes > STATIC_SHARED_BYTES {
+            settings.shared[0] = Layout::soa();
+        }
+    }
+    Variant { layouts, settings }
 }
 
 /// Runs a variant. The arrays are laid out here, so no conversion is compiled, and a stray write shows.

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use matog::__private::*;
 use matog::{Adapt, KernelBuilder, Reason};
 
-use crate::scripted::Script;
+use crate::scripted::{Script, wait_for_compiler};
 use crate::*;
 
 cases![
@@ -178,15 +178,11 @@ fn a_profiled_kernel_runs_only_what_was_verified(target: Target) {
         let (device, seen) = tempting(target, Device::builder().plan(file.path()), false);
         let kernel = build(&device);
         let mut a = device.zeroed::<i32>("a", 1024).unwrap();
-        // The host drops its timings until the plan's code has been compiled in the background.
-        let drifts = || {
-            device.stats().decisions().iter().filter(|decision| decision.reason() == Reason::Drift).count()
-        };
-        while drifts() < 3 {
-            for _ in 0..PHASE {
-                unsafe { kernel.launch(1024, &mut a) }.unwrap();
-            }
+        for _ in 0..2 * PHASE {
+            unsafe { kernel.launch(1024, &mut a) }.unwrap();
+            wait_for_compiler(&device);
         }
+        assert!(device.stats().decisions().iter().any(|decision| decision.reason() == Reason::Drift));
         assert_eq!(*seen.lock().unwrap(), BTreeSet::from([[128, 8, 0]]));
         device.save_plan(file.path()).unwrap();
     };

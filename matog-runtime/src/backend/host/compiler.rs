@@ -131,8 +131,13 @@ impl SystemCompiler {
             Some(_) => {
                 let log = String::from_utf8_lossy(&output.stderr);
                 // The machine's fault must not be remembered as the kernel's.
-                let blameless =
-                    ["No space left on device", "Disk quota exceeded", "File size limit", "Killed signal"];
+                let blameless = [
+                    "No space left on device",
+                    "Disk quota exceeded",
+                    "File size limit",
+                    "Killed signal",
+                    "Terminated signal",
+                ];
                 let kind = if blameless.iter().any(|cause| log.contains(cause)) {
                     ErrorKind::File
                 } else {
