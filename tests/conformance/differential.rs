@@ -135,8 +135,14 @@ fn wrong_variants(device: &Device, random: &RandomKernel, rng: &mut Rng) -> mato
     let base = kernel.program().base(&call, device.driver().properties())?;
     let mut wrong = Vec::new();
     for _ in 0..VARIANTS {
-        let variant = draw_variant(rng, random, kernel.program(), &call, base.clone());
-        if !agrees(device, random, &kernel, &call, &variant, [&start, &end])? {
+        let mut variant = draw_variant(rng, random, kernel.program(), &call, base.clone());
+        let mut outcome = agrees(device, random, &kernel, &call, &variant, [&start, &end]);
+        // The tuner too falls back to the default where a GPU refuses a large block.
+        if outcome.as_ref().is_err_and(|error| error.to_string().contains("too many registers")) {
+            variant.settings.block = base.block;
+            outcome = agrees(device, random, &kernel, &call, &variant, [&start, &end]);
+        }
+        if !outcome? {
             wrong.push(variant);
         }
     }

@@ -25,12 +25,27 @@ pub fn function(opcode: &mut Opcode, ty: Integer) -> Option<Function> {
         "div" => binary(move |a, b| ty.value(a).checked_div(ty.value(b)).unwrap_or(-1) as u64),
         "rem" => binary(move |a, b| ty.value(a).checked_rem(ty.value(b)).unwrap_or(-1) as u64),
         "sad" => ternary(move |a, b, c| (ty.value(a).abs_diff(ty.value(b)) as u64).wrapping_add(c)),
+        "dp2a" | "dp4a" => dot_product(opcode, ty)?,
         "abs" => unary(move |a| ty.value(a).unsigned_abs() as u64),
         "neg" => unary(u64::wrapping_neg),
         "min" => binary(move |a, b| ty.min(a, b)),
         "max" => binary(move |a, b| ty.max(a, b)),
         _ => return None,
     })
+}
+
+/// Adds to the third operand the products of the first's halves or bytes with the second's bytes.
+fn dot_product(opcode: &mut Opcode, first: Integer) -> Option<Function> {
+    let terms = if opcode.name == "dp2a" { 2 } else { 4 };
+    let skipped_bytes = if opcode.take_any(&["lo", "hi"]) == Some("hi") { 2 } else { 0 };
+    let part = Integer { bits: 32 / terms, ..first };
+    let byte = Integer { bits: 8, ..opcode.take_type()?.storage() };
+    Some(ternary(move |a, b, c| {
+        let product = |i: u32| {
+            part.extend(a >> (i * part.bits)).wrapping_mul(byte.extend(b >> (8 * (skipped_bytes + i))))
+        };
+        (0..terms).map(product).fold(c, u64::wrapping_add)
+    }))
 }
 
 fn high_product(ty: Integer, a: u64, b: u64) -> u64 {

@@ -91,6 +91,10 @@ extern "C" void evaluate(u64* out, const u64* in) {
     EACH(__mul64hi(p, q), i64((__int128)p * q >> 64));
     EACH(__umul64hi(a, b), u64((unsigned __int128)a * b >> 64));
     EACH(__mul24(i, j), (i << 8 >> 8) * (j << 8 >> 8));
+    EACH(PTX("dp2a.hi.s32.u32 %0, %1, %2, %3;", u, v, w),
+         u32(short(u)) * (v >> 16 & 255) + u32(short(u >> 16)) * (v >> 24) + w);
+    EACH(PTX("dp4a.u32.s32 %0, %1, %2, %3;", u & 0xff0000ff, v, w),
+         (u & 255) * u32((signed char)v) + (u >> 24) * u32(int(v) >> 24) + w);
     EACH(__sad(i, j, w), u32(std::abs(i64(i) - j)) + w);
     EACH(__popc(u) + 100 * __popcll(a), std::popcount(u) + 100 * std::popcount(a));
     EACH(__clz(i) + 100 * __clzll(p), std::countl_zero(u) + 100 * std::countl_zero(a));
