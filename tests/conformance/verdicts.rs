@@ -13,6 +13,7 @@ cases![
     a_block_size_that_could_matter_stays_the_default,
     a_tried_block_size_starts_the_threads_of_the_default,
     a_planned_block_size_that_could_matter_needs_a_telling_profile,
+    a_verified_block_size_starts_the_threads_of_the_default_at_other_sizes,
     a_profiled_kernel_runs_only_what_was_verified,
     a_kernel_leaves_the_layouts_that_its_profile_rejected,
 ];
@@ -147,7 +148,8 @@ fn with_block(device: &Device, kernel: &Kernel, block: usize) -> Option<Settings
 
 fn a_planned_block_size_that_could_matter_needs_a_telling_profile(target: Target) {
     let build = |device: &Device| {
-        let source = Source::new("k.cu", "__global__ void k(int* a) { a[matog::index()] = blockDim.x; }");
+        let source =
+            Source::new("k.cu", "__global__ void k(int* a) { if (matog::index() == 0) *a = blockDim.x; }");
         device.kernel(&source, "k").build().unwrap()
     };
     let planner = target.device();
@@ -163,6 +165,23 @@ fn a_planned_block_size_that_could_matter_needs_a_telling_profile(target: Target
     assert_eq!(block(true, 512, 256), 64, "it was verified on a larger launch");
     assert_eq!(block(true, 64, 256), 256, "it was verified on one block");
     assert_eq!(block(true, 4096, 8192), 64, "it was verified on many blocks");
+    assert_eq!(block(true, 4096, 8200), 256, "it would start fewer threads than the default");
+    assert_eq!(block(true, 8200, 8200), 64, "it was verified with fewer threads than the default");
+}
+
+fn a_verified_block_size_starts_the_threads_of_the_default_at_other_sizes(target: Target) {
+    let build = |device: &Device| kernel(device, "__global__ void k(int* a) { atomicAdd(a, 1); }");
+    let planner = target.device();
+    // The indices of 64 and 1024 threads. The default starts 1280 for this launch.
+    for (block, expected) in [(1, [64, 20, 0]), (4, [256, 5, 0])] {
+        let choices = [(0, with_block(&planner, &build(&planner), block), 1.0)];
+        let file = plan_file(&planner, &build(&planner), &call_on::<i32>(4096), true, &choices);
+        let (device, seen) = tempting(target, Device::builder().plan(file.path()).adapt(Adapt::Plan), true);
+        let mut a = device.zeroed::<i32>("a", 1).unwrap();
+        unsafe { build(&device).launch(1100, &mut a) }.unwrap();
+        assert_eq!(a.to_vec().unwrap(), [1280]);
+        assert_eq!(*seen.lock().unwrap(), BTreeSet::from([expected]));
+    }
 }
 
 fn a_profiled_kernel_runs_only_what_was_verified(target: Target) {

@@ -5,39 +5,76 @@
 
 use super::shape::Shape;
 use super::{Call, MAX_BLOCKS, Program, Settings};
-use crate::backend::Properties;
+use crate::backend::{Grid, Properties};
 use crate::expression::{Expression, Variable};
 use crate::plan::Size;
 
-/// A launch of this many threads has several blocks of every size, so a size that was right there is right at others.
-const TELLING_THREADS: u64 = 4096;
+/// A launch of this many threads has several blocks of every size.
+const MANY_THREADS: u64 = 4096;
+
+/// The threads that a grid starts along each axis.
+fn all_threads(grid: Grid) -> [u64; 3] {
+    std::array::from_fn(|axis| u64::from(grid.blocks[axis]) * u64::from(grid.threads[axis]))
+}
+
+/// The shape with as many blocks as start exactly the threads of `default`, if its blocks can.
+fn with_threads_of(mut shape: Shape, default: &Shape) -> Option<Shape> {
+    let grid = shape.grid.as_mut()?;
+    for (axis, threads) in all_threads(default.grid?).into_iter().enumerate() {
+        let block = u64::from(grid.threads[axis]);
+        if threads % block != 0 || i128::from(threads / block) > MAX_BLOCKS[axis] {
+            return None;
+        }
+        grid.blocks[axis] = (threads / block) as u32;
+    }
+    Some(shape)
+}
 
 impl Program {
-    /// Whether only the set of threads matters to the kernel, and not how they are divided into blocks.
-    fn ignores_blocks(&self) -> bool {
-        let follows_block = |grid: &Vec<Expression>| {
+    /// Whether there are more blocks when they are smaller.
+    fn grid_follows_block(&self) -> bool {
+        let names_block = |grid: &Vec<Expression>| {
             let mut variables = grid.iter().flat_map(|size| &size.variables);
             variables.any(|variable| matches!(variable, Variable::Block(_)))
         };
-        !self.analysis.usage.sees_block
-            && self.dynamic_shared.is_empty()
-            && self.grid.as_ref().is_none_or(follows_block)
+        self.grid.as_ref().is_none_or(names_block)
     }
 
-    /// Whether a profile's verdict on a block size holds for this call. `verified` has the index of each size that it
-    /// found right, and the launch that it checked.
-    ///
-    /// A kernel that assumes 256 threads is right with 64 as well, as long as one block covers the launch.
-    pub(super) fn verdict_holds(&self, call: &Call, block: usize, verified: &[(usize, Size)]) -> bool {
-        if block == 0 || !self.blocks.is_empty() || self.ignores_blocks() {
-            return true;
-        }
+    /// Whether only the set of threads matters to the kernel, and not how they are divided into blocks.
+    fn ignores_blocks(&self) -> bool {
+        !self.analysis.usage.sees_block && self.dynamic_shared.is_empty() && self.grid_follows_block()
+    }
+
+    /// The shape for settings that a profile has verified, unless its verdict may not hold at this call's size.
+    /// `verified` has the index of each block size that it found right, and the launch that it checked.
+    pub(super) fn verified_shape(
+        &self,
+        call: &Call,
+        settings: &Settings,
+        verified: &[(usize, Size)],
+        device: &Properties,
+    ) -> Option<Shape> {
+        let shape = self.try_shape(call, settings, device).ok()?;
         let size = call.measure();
+        let is_listed = !self.blocks.is_empty();
+        if settings.block == 0 || is_listed || verified.contains(&(settings.block, size)) {
+            return Some(shape);
+        }
+        // At another size the two may round up to different numbers of threads, which the profile has not seen.
+        if let Ok(default) = self.try_shape(call, &Settings { block: 0, ..settings.clone() }, device) {
+            if self.ignores_blocks() {
+                return Some(with_threads_of(shape, &default).unwrap_or(default));
+            }
+            if self.grid_follows_block() && shape.grid.map(all_threads) != default.grid.map(all_threads) {
+                return None;
+            }
+        }
+        // A kernel that assumes 256 threads is right with 64 as well, as long as one block covers the launch.
         let covers = |checked: &Size| {
-            checked.threads >= TELLING_THREADS
+            checked.threads >= MANY_THREADS
                 || size.threads <= checked.threads && size.elements <= checked.elements
         };
-        verified.iter().any(|(index, checked)| *index == block && covers(checked))
+        verified.iter().any(|(block, checked)| *block == settings.block && covers(checked)).then_some(shape)
     }
 
     /// The shape in which these settings give the result of the default block size, if there is one.
@@ -48,7 +85,7 @@ impl Program {
         first: &Settings,
         device: &Properties,
     ) -> Option<Shape> {
-        let mut shape = self.try_shape(call, settings, device).ok()?;
+        let shape = self.try_shape(call, settings, device).ok()?;
         let mut base = first.clone();
         let mut default = self.fit(&mut base, call, device).ok()?;
         if settings.block == base.block {
@@ -61,15 +98,6 @@ impl Program {
             let default_block = Settings { block: base.block, ..settings.clone() };
             default = self.try_shape(call, &default_block, device).ok()?;
         }
-        let (grid, default) = shape.grid.as_mut().zip(default.grid)?;
-        for (axis, most) in MAX_BLOCKS.into_iter().enumerate() {
-            let threads = u64::from(default.blocks[axis]) * u64::from(default.threads[axis]);
-            let block = u64::from(grid.threads[axis]);
-            if threads % block != 0 || i128::from(threads / block) > most {
-                return None;
-            }
-            grid.blocks[axis] = (threads / block) as u32;
-        }
-        Some(shape)
+        with_threads_of(shape, &default)
     }
 }

@@ -88,8 +88,7 @@ impl Variants {
     ) -> Result<Option<Prepared>> {
         let device = self.context.properties();
         let shape = match &self.verified_blocks {
-            Some(verified) if !self.program.verdict_holds(call, settings.block, verified) => None,
-            Some(_) => self.program.try_shape(call, settings, device).ok(),
+            Some(verified) => self.program.verified_shape(call, settings, verified, device),
             None => self.program.unverified_shape(call, settings, &self.first, device),
         };
         shape.map(|shape| self.finish(call, mappings, settings, shape)).transpose()
