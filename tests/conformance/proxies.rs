@@ -38,6 +38,9 @@ const BEFORE: &str = "
     #define COUNT(a) (sizeof(a) / sizeof(a)[0])
     #define AS(T, value) ((T)(value))
     struct Doubled { float x; __device__ Doubled(Point p) : x(2 * p.x) {} };
+    namespace own::std {
+    template <class T> __device__ auto&& move(T&& value) { return static_cast<matog::Plain<T>&&>(value); }
+    }
     struct Eight { float lanes[8]; };
     template <class T> __device__ int size_of(T) { return sizeof(T); }
     __device__ float through(auto pointer) { return pointer->pos[2] + (*pointer).vel.x; }";
@@ -121,7 +124,12 @@ fn elements_and_fields_are_copied_within_one_array(target: Target) {
     for layout in layouts() {
         let mut p = device.array("p", &bodies()).unwrap();
         p.convert(&layout).unwrap();
-        run(&device, &mut p, "p[0] = p[1]; p[1].pos = p[2].pos; p[2].vel = p[0].vel; p[2] = p[2];").unwrap();
+        run(
+            &device,
+            &mut p,
+            "p[0] = p[1]; p[1].pos = own::std::move(p[2].pos); p[2].vel = p[0].vel; p[2] = p[2];",
+        )
+        .unwrap();
         let expected = [second, Body { pos: third.pos, ..second }, Body { vel: second.vel, ..third }];
         assert_eq!(p.to_vec().unwrap(), expected, "{layout}");
     }
@@ -133,7 +141,12 @@ fn elements_and_fields_are_copied_within_one_array(target: Target) {
     assert_eq!(rows.to_vec().unwrap(), [[second.pos, third.pos], [third.pos; 2]]);
 
     let mut p = device.array("p", &bodies()).unwrap();
-    for body in ["named = p[1];", "p[1] = named;", "const auto fixed = p[1]; named = fixed;"] {
+    for body in [
+        "named = p[1];",
+        "p[1] = named;",
+        "const auto fixed = p[1]; named = fixed;",
+        "p[1] = own::std::move(named);",
+    ] {
         assert_fails(run(&device, &mut p, body), ErrorKind::Compile, &["a named element"]);
     }
 }

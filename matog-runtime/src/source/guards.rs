@@ -24,7 +24,7 @@ const SPECIFIERS: [&str; 10] = [
     "volatile",
 ];
 
-/// The edits for a `sizeof`, an `alignof` or a cast that starts at token `at`.
+/// The edits for a `sizeof`, an `alignof`, a cast or a `std::move` that starts at token `at`.
 ///
 /// Each edit replaces a token, so that it is dropped along with code that is removed.
 pub(super) fn guard(tokens: &[Token], at: usize, names: &Names) -> Option<Vec<Edit>> {
@@ -34,6 +34,7 @@ pub(super) fn guard(tokens: &[Token], at: usize, names: &Names) -> Option<Vec<Ed
         "sizeof" => measurement(rest, "MATOG_SIZEOF", names, directive(tokens, at)),
         "alignof" | "__alignof__" => measurement(rest, "MATOG_ALIGNOF", names, directive(tokens, at)),
         "reinterpret_cast" => reinterpret_cast(rest),
+        "std" => move_of_name(rest),
         "(" if !follows_name => reference_cast(rest),
         _ => None,
     };
@@ -118,6 +119,13 @@ fn reinterpret_cast(tokens: &[Token]) -> Option<Vec<Edit>> {
     Some(vec![(tokens[open].span(), " MATOG_REINTERPRETED(".to_owned())])
 }
 
+/// `std::move(x)`.
+fn move_of_name(tokens: &[Token]) -> Option<Vec<Edit>> {
+    let is_move = (1..4).map(|at| text_at(tokens, at)).eq(["::", "move", "("]);
+    let is_whole = is_move && text_at(tokens, unbroken_operand_end(tokens, 4)?) == ")";
+    is_whole.then(|| vec![(tokens[3].span(), " MATOG_MOVED(".to_owned())])
+}
+
 /// `(T&)x`, which reinterprets `x` if it cannot convert it.
 fn reference_cast(tokens: &[Token]) -> Option<Vec<Edit>> {
     let start = skip_group(tokens, 0);
@@ -163,6 +171,7 @@ mod tests {
             ),
             ("sizeof(a)[0] + sizeof(*a)", "MATOG_SIZEOF(decltype, (a)[0]) + MATOG_SIZEOF(decltype, *a)"),
             ("sizeof(q) + sizeof(Row)", "MATOG_SIZEOF(decltype, q) + MATOG_SIZEOF(MATOG_TYPE, Row)"),
+            ("std::move(q.a); std::move(a, b, c);", "std::move MATOG_MOVED(q.a); std::move(a, b, c);"),
             ("alignof(T)", "MATOG_ALIGNOF(MATOG_TYPE, T)"),
             (
                 "#define N(p) sizeof(p)\nint n = N(T);",

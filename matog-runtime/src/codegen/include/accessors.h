@@ -178,11 +178,6 @@ template <class T, size_t Len> struct Returnable<T[Len]> { struct Type {}; };
 
 template <class R> concept IsProxy = requires { typename Plain<R>::matog_type; };
 
-#define MATOG_NAMED_PROXY                                                                        \
-    "a named element (`auto q = p[i]`) refers to the array and is no copy, so it cannot be read " \
-    "or assigned whole; declare it with its struct's type, or use matog::load, matog::store or " \
-    "matog::swap"
-
 // The base of every proxy. Only an unnamed proxy can be read or assigned whole: otherwise
 // `auto t = p[0]; p[0] = p[1]; p[1] = t;` would compile and lose a record.
 template <class T, int N, class C> struct matog_proxy {
@@ -198,7 +193,7 @@ template <class T, int N, class C> struct matog_proxy {
     MATOG_INLINE void matog_read(T& value) const { Access<T, N, C>::load(matog_at, value); }
 
     MATOG_INLINE void matog_write(const T& value) const {
-        static_assert(C::Map::writable, "this array is read-only; pass it as `&mut` to write it");
+        static_assert(C::Map::writable, "this array is read-only; pass it as &mut to write it");
         if constexpr (C::Map::writable) Access<T, N, C>::store(matog_at, value);
     }
 

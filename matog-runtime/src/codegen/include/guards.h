@@ -9,7 +9,12 @@ template <class R> concept IsIndirect = requires { typename Plain<R>::matog_plai
 
 #define MATOG_NO_BYTES                                                                              \
     "an element, an array field or a matog::Shared has no bytes of its own to point to or to cast, " \
-    "since its layout is tuned; copy the element first, as in `Particle q = p[i];`, and use the copy"
+    "since its layout is tuned; copy the element first, as in Particle q = p[i], and use the copy"
+
+#define MATOG_NAMED_PROXY                                                                        \
+    "a named element (auto q = p[i]) refers to the array and is no copy, so it cannot be read " \
+    "or assigned whole; declare it with its struct's type, or use matog::load, matog::store or " \
+    "matog::swap"
 
 template <class T> struct PlainType { using Type = T; };
 template <IsIndirect T> struct PlainType<T> { using Type = typename Plain<T>::matog_plain; };
@@ -56,6 +61,11 @@ template <class Function, class From> using matog_cast = matog::CheckedCast<Func
 template <class From> struct matog_reinterpreted {
     static_assert(!matog::IsIndirect<From>, MATOG_NO_BYTES);
 };
+// A named proxy that is moved would pass for an unnamed one.
+template <class From> struct matog_moved {};
+template <class From> struct matog_moved<From&> {
+    static_assert(!matog::IsIndirect<From>, MATOG_NAMED_PROXY);
+};
 
 // `of` is `decltype` for a value, and `MATOG_TYPE` for a type.
 #define MATOG_TYPE(...) __VA_ARGS__
@@ -64,10 +74,12 @@ template <class From> struct matog_reinterpreted {
 #define MATOG_ALIGNOF(of, ...) \
     (::matog_is_indirect<of(__VA_ARGS__)> ? alignof(::matog_plain_type<of(__VA_ARGS__)>) : __alignof__(__VA_ARGS__))
 #define MATOG_REINTERPRETED(...) (void(sizeof(::matog_reinterpreted<decltype((__VA_ARGS__))>)), __VA_ARGS__)
+#define MATOG_MOVED(...) ((void(sizeof(::matog_moved<decltype((__VA_ARGS__))>)), __VA_ARGS__))
 #define MATOG_CAST(type, ...) (void(sizeof(::matog_cast<void type, decltype((__VA_ARGS__))>)), __VA_ARGS__)
 #else
 #define MATOG_SIZEOF(of, ...) sizeof(__VA_ARGS__)
 #define MATOG_ALIGNOF(of, ...) __alignof__(__VA_ARGS__)
 #define MATOG_REINTERPRETED(...) (__VA_ARGS__)
+#define MATOG_MOVED(...) (__VA_ARGS__)
 #define MATOG_CAST(type, ...) __VA_ARGS__
 #endif
