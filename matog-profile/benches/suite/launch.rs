@@ -37,5 +37,5 @@ pub fn compare() -> Result<f64> {
                 .map(drop)?)
         })?);
     }
-    Ok(crate::speed(&format!("{LAUNCHES} launches against cudarc"), &(&own).into(), &(&raw).into()))
+    Ok(crate::speed(&format!("{LAUNCHES} launches against cudarc"), &own, &raw))
 }

@@ -68,50 +68,29 @@ fn profile(program: &Program, version: usize, work: &Path) -> Result<(PathBuf, f
 #[derive(Default)]
 struct Times(Vec<BTreeMap<Arc<str>, Vec<f64>>>);
 
-/// The seconds of each round, and of one in which nothing was disturbed.
-struct Series {
-    rounds: Vec<f64>,
-    least: f64,
-}
-
-impl From<&Vec<f64>> for Series {
-    fn from(rounds: &Vec<f64>) -> Self {
-        Self { least: rounds.iter().copied().fold(f64::INFINITY, f64::min), rounds: rounds.clone() }
-    }
-}
-
 impl Times {
-    /// Every round makes the same launches, so the least time is taken for each launch by itself.
-    fn of(&self, counts: impl Fn(&str) -> bool) -> Series {
-        let launches = |round: &BTreeMap<Arc<str>, Vec<f64>>| {
-            Vec::from_iter(round.iter().filter(|(name, _)| counts(name)).flat_map(|(_, each)| each).copied())
+    /// The seconds of each round, in the kernels whose names count.
+    fn of(&self, counts: impl Fn(&str) -> bool) -> Vec<f64> {
+        let seconds = |round: &BTreeMap<Arc<str>, Vec<f64>>| {
+            let counted = round.iter().filter(|(name, _)| counts(name));
+            counted.flat_map(|(_, launches)| launches).sum()
         };
-        let rounds = Vec::from_iter(self.0.iter().map(launches));
-        assert!(rounds.iter().all(|round| round.len() == rounds[0].len()), "the rounds differ");
-        let least = |launch: usize| rounds.iter().map(|round| round[launch]).fold(f64::INFINITY, f64::min);
-        Series {
-            least: (0..rounds[0].len()).map(least).sum(),
-            rounds: rounds.iter().map(|round| round.iter().sum()).collect(),
-        }
+        self.0.iter().map(seconds).collect()
     }
 
-    fn whole(&self) -> Series {
+    fn whole(&self) -> Vec<f64> {
         self.of(|_| true)
     }
 }
 
-/// The undisturbed speed against a baseline. It is printed with the quartiles of the whole rounds' ratios.
-fn speed(label: &str, own: &Series, baseline: &Series) -> f64 {
-    let mut ratios =
-        Vec::from_iter(own.rounds.iter().zip(&baseline.rounds).map(|(own, baseline)| baseline / own));
+/// The median over the rounds of the speed against a baseline. It is printed with the quartiles.
+fn speed(label: &str, own: &[f64], baseline: &[f64]) -> f64 {
+    let mut ratios = Vec::from_iter(own.iter().zip(baseline).map(|(own, baseline)| baseline / own));
     ratios.sort_by(f64::total_cmp);
     let [low, high] = [1, 3].map(|quarter| ratios[quarter * ratios.len() / 4]);
-    let middle = median(ratios);
-    let [own, baseline] = [own, baseline].map(|series| 1e3 * series.least);
-    let speed = baseline / own;
-    eprintln!(
-        "  {label:36} {speed:6.3}  {own:8.2} ms against {baseline:8.2}  rounds: {low:.2} {middle:.2} {high:.2}"
-    );
+    let speed = median(ratios);
+    let [own, baseline] = [own, baseline].map(|rounds| 1e3 * median(rounds.iter().copied()));
+    eprintln!("  {label:36} {speed:6.3} ({low:.2} to {high:.2})  {own:8.2} ms against {baseline:8.2}");
     speed
 }
 
@@ -179,7 +158,7 @@ fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<Outc
     let against = |hand: usize| {
         let [with_plan, plain, _] = &hands[hand];
         let [first, second] = [with_plan, plain].map(Times::whole);
-        let faster = if first.least < second.least { first } else { second };
+        let faster = if median(first.clone()) < median(second.clone()) { first } else { second };
         speed(&format!("tuned against hand-written {}", program.layout(hand)), &own.whole(), &faster)
     };
     let speeds = [0, 1, 2].map(against);
@@ -223,6 +202,7 @@ fn main() -> Result<()> {
             all(|outcome| outcome.tuned_vs_hand).fold(0.0, f64::max),
             Some(1.2),
         );
+        report.figure("tuned_vs_hand_median", median(all(|outcome| outcome.tuned_vs_hand)), None);
         report.figure("tuned_vs_hand_geomean", mean(|outcome| outcome.tuned_vs_hand), None);
         report.figure("tuned_vs_aos_geomean", mean(|outcome| outcome.tuned_vs_aos), None);
         report.figure(

@@ -127,17 +127,9 @@ pub fn compare(driver: &Arc<dyn Driver>, report: &mut Report) -> Result<()> {
                 rust.push(start.elapsed().as_secs_f64());
             }
         }
-        vs_copy = vs_copy.min(speed(
-            &format!("{name} against a copy of its bytes"),
-            &(&own).into(),
-            &(&copy).into(),
-        ));
+        vs_copy = vs_copy.min(speed(&format!("{name} against a copy of its bytes"), &own, &copy));
         if !rust.is_empty() {
-            vs_rust = vs_rust.min(speed(
-                &format!("{name} against Rust on soa-rs"),
-                &(&own).into(),
-                &(&rust).into(),
-            ));
+            vs_rust = vs_rust.min(speed(&format!("{name} against Rust on soa-rs"), &own, &rust));
         }
     }
     report.figure("streaming_vs_copy_worst", vs_copy, Some(0.85));
