@@ -85,7 +85,8 @@ fn ratios<T: GpuArray>(device: &Device, extents: &[usize], kinds: &[&str]) -> ma
 }
 
 fn main() -> matog::Result<()> {
-    let (mut report, device) = (Report::from_args(), Device::open()?);
+    let mut report = Report::from_args();
+    let device = Device::open()?;
     eprintln!("{}", device.name());
     let host = device.backend() == Backend::Host;
     // No power of two, which would put every row in the same cache sets and hide a ragged edge.

@@ -7,8 +7,8 @@ mod support;
 
 use std::time::Instant;
 
-use matog::__private::open_driver;
 use matog::{Adapt, Array, Device, DeviceBuilder, GpuArray, Kernel, Result, Source};
+use matog_runtime::__testing::open_driver;
 
 use self::scripted::Script;
 use self::support::{Report, median};
@@ -146,7 +146,8 @@ fn overhead() -> Result<[f64; 2]> {
             .adapt(adapt)
             .open_driver(Script { runs: false, ..script }.on(open_driver(None)?))?;
         let kernel = device.kernel(&Source::new("k.cu", text), "k").build()?;
-        let (mut to, mut from) = (device.zeroed::<Body>("to", 4096)?, device.zeroed::<Body>("from", 4096)?);
+        let mut to = device.zeroed::<Body>("to", 4096)?;
+        let mut from = device.zeroed::<Body>("from", 4096)?;
         Result::<_>::Ok(move || {
             let start = Instant::now();
             for _ in 0..LAUNCHES {
@@ -157,7 +158,8 @@ fn overhead() -> Result<[f64; 2]> {
             1e9 * start.elapsed().as_secs_f64() / f64::from(LAUNCHES)
         })
     };
-    let (mut off, mut live) = (launcher(Adapt::Off)?, launcher(Adapt::Live)?);
+    let mut off = launcher(Adapt::Off)?;
+    let mut live = launcher(Adapt::Live)?;
     let mut rounds = Vec::from_iter((0..160).map(|_| [off(), live()]).skip(80));
     // This is a time and not a ratio, so it takes the quarter of the rounds in which the machine was fastest.
     rounds.sort_by(|a, b| (a[0] + a[1]).total_cmp(&(b[0] + b[1])));

@@ -28,7 +28,7 @@
 
 pub use matog_macros::GpuArray;
 pub use matog_runtime::{
-    __private, Adapt, Arguments, Array, Backend, Decision, Device, DeviceBuilder, DeviceProperties,
+    __derive, Adapt, Arguments, Array, Backend, Decision, Device, DeviceBuilder, DeviceProperties,
     Dimensions, Error, ErrorKind, GpuArray, Kernel, KernelBuilder, LaunchSize, Layout, NonConst, Reason,
     Region, Result, Slice, SliceMut, Source, Stats, cuda, source,
 };

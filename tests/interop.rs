@@ -6,9 +6,9 @@ mod sim;
 use std::process::Command;
 
 use libtest_mimic::{Arguments, Trial};
-use matog::__private::open_driver;
 use matog::cuda::cudarc::driver::CudaContext;
 use matog::{Backend, Device, ErrorKind, Layout};
+use matog_runtime::__testing::open_driver;
 
 /// With this argument the executable only runs [`exchange_in_each_layout`].
 const INNER: &str = "--exchange";
@@ -21,7 +21,8 @@ fn exchange(layout: &Layout) {
     let mut pairs = device.array("pairs", &[[1_u32, 2], [3, 4], [5, 6]]).unwrap();
     {
         let loan = pairs.lend(&Layout::aos()).unwrap();
-        let (all, mut seconds) = (loan.elements::<u32>().unwrap(), loan.field::<u32>("[1]").unwrap());
+        let all = loan.elements::<u32>().unwrap();
+        let mut seconds = loan.field::<u32>("[1]").unwrap();
         assert_eq!(
             (stream.clone_dtoh(&seconds.view()).unwrap(), seconds.strides()),
             (vec![2, 3, 4, 5, 6], &[2][..])
@@ -32,8 +33,8 @@ fn exchange(layout: &Layout) {
     }
     assert_eq!((pairs.to_vec().unwrap(), pairs.layout()), (vec![[1, 2], [3, 9], [5, 6]], layout.clone()));
 
-    let (mut numbers, mut theirs) =
-        (device.zeroed::<u32>("numbers", 4).unwrap(), stream.clone_htod(&[7_u32, 8, 9]).unwrap());
+    let mut numbers = device.zeroed::<u32>("numbers", 4).unwrap();
+    let mut theirs = stream.clone_htod(&[7_u32, 8, 9]).unwrap();
     numbers.copy_from_cuda(2, &theirs.slice(1..)).unwrap();
     numbers.copy_to_cuda(1, &mut theirs).unwrap();
     assert_eq!(stream.clone_dtoh(&theirs).unwrap(), [0, 8, 9]);

@@ -7,8 +7,8 @@
 mod scripted;
 
 use allocation_counter::measure;
-use matog::__private::open_driver;
 use matog::{Adapt, Backend, Device, DeviceBuilder, GpuArray, Source};
+use matog_runtime::__testing::open_driver;
 
 use self::scripted::{Script, wait_for_compiler};
 
@@ -46,12 +46,13 @@ fn a_settled_launch_allocates_nothing() {
         let plain =
             device.kernel(&source, "plain").blocks([256, 32]).restrict("blockDim.x < n").build().unwrap();
         let waits = device.kernel(&source, "waits").block(8).shared::<Cell>("blockDim.x").build().unwrap();
-        let (mut cells, weights) =
-            (device.zeroed::<Cell>("cells", 200).unwrap(), device.array("w", &[1.0_f32]).unwrap());
+        let mut cells = device.zeroed::<Cell>("cells", 200).unwrap();
+        let weights = device.array("w", &[1.0_f32]).unwrap();
         let mut grid = device.zeroed_nd::<Cell>("grid", &[2, 4]).unwrap();
         let mut launch = |turn: i32| unsafe {
             device.observe("turn", turn);
-            let (value, n) = (Cell { heat: [1.0; 3], kind: 0 }, 128 + turn % 64);
+            let value = Cell { heat: [1.0; 3], kind: 0 };
+            let n = 128 + turn % 64;
             plain.launch(n as usize, (&mut cells, &weights, value, n)).unwrap();
             waits.launch(8, &mut grid).unwrap();
             wait_for_compiler(&device);
@@ -73,9 +74,11 @@ fn memory_stays_flat_over_launches_of_varying_sizes() {
     let source = Source::new("k.cu", TEXT);
     let plain = device.kernel(&source, "plain").build().unwrap();
     let mut arrays = Vec::from_iter((0..12).map(|power| device.zeroed::<Cell>("cells", 1 << power).unwrap()));
-    let (weights, mut rng) = (device.array("w", &[1.0_f32]).unwrap(), fastrand::Rng::with_seed(1));
+    let weights = device.array("w", &[1.0_f32]).unwrap();
+    let mut rng = fastrand::Rng::with_seed(1);
     let mut launch = |_| {
-        let (cells, threads) = (&mut arrays[rng.usize(..12)], (20.0 * rng.f64()).exp2() as usize);
+        let cells = &mut arrays[rng.usize(..12)];
+        let threads = (20.0 * rng.f64()).exp2() as usize;
         unsafe { plain.launch(threads, (cells, &weights, Cell { heat: [1.0; 3], kind: 0 }, 0)) }.unwrap();
         wait_for_compiler(&device);
     };

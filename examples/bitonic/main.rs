@@ -25,7 +25,8 @@ pub type Input = Vec<Row>;
 
 /// Rows of which a few share each key.
 pub fn input(options: &Options) -> Input {
-    let (mut rng, count) = (fastrand::Rng::with_seed(1), 1_u32 << options.bits);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let count = 1_u32 << options.bits;
     (0..count)
         .map(|stamp| Row { key: rng.u32(..=count / 4), stamp, values: [(); 6].map(|()| rng.f32()) })
         .collect()
@@ -33,7 +34,8 @@ pub fn input(options: &Options) -> Input {
 
 /// The sorted rows.
 pub fn simulate(device: &Device, source: Source, table: &Input) -> matog::Result<Vec<Row>> {
-    let (pass, mut rows) = (device.kernel(&source, "pass").build()?, device.array("rows", table)?);
+    let pass = device.kernel(&source, "pass").build()?;
+    let mut rows = device.array("rows", table)?;
     for run in 1..=table.len().ilog2() {
         for distance in (0..run).rev() {
             // SAFETY: the length is a power of two, and each row is in one pair.

@@ -31,7 +31,8 @@ pub type Input = (usize, Vec<Pixel>, Vec<Filter>);
 
 /// Noise, and random filters.
 pub fn input(options: &Options) -> Input {
-    let (mut rng, side) = (fastrand::Rng::with_seed(1), usize::from(options.side));
+    let mut rng = fastrand::Rng::with_seed(1);
+    let side = usize::from(options.side);
     let image =
         (0..(side + SIDE - 1).pow(2)).map(|_| Pixel { channels: [(); 4].map(|()| rng.f32()) }).collect();
     (

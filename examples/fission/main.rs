@@ -32,7 +32,8 @@ fn reference(drops: &mut Vec<Drop>) {
         drop.mass += 1 + (drop.id % 7) as u16;
         (0..3).for_each(|d| drop.pos[d] += drop.vel[d]);
         if drop.mass >= 32 {
-            (drop.mass, drop.id) = (drop.mass / 2, drop.id * 2);
+            drop.mass = drop.mass / 2;
+            drop.id = drop.id * 2;
             let mut twin = Drop { id: drop.id + 1, ..*drop };
             twin.vel[(twin.id % 3) as usize] *= -1.0;
             drops.push(twin);
@@ -42,14 +43,16 @@ fn reference(drops: &mut Vec<Drop>) {
 
 /// Panics if the device disagrees with the reference.
 pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
-    let (mut rng, first) = (fastrand::Rng::with_seed(1), u64::from(options.drops).next_power_of_two());
+    let mut rng = fastrand::Rng::with_seed(1);
+    let first = u64::from(options.drops).next_power_of_two();
     let drop =
         |i| Drop { pos: [0.0; 3], vel: [(); 3].map(|()| rng.f32()), mass: rng.u16(..32), id: first + i };
     let mut expected = Vec::from_iter((0..options.drops.into()).map(drop));
 
     // The twins come in any order, so the tuner can compare only their number.
     let step = device.kernel(&matog::source!("split.cu"), "step").unchecked("drops").build()?;
-    let (mut drops, mut appended) = (device.array("drops", &expected)?, device.zeroed::<u32>("appended", 1)?);
+    let mut drops = device.array("drops", &expected)?;
+    let mut appended = device.zeroed::<u32>("appended", 1)?;
     let mut layouts = options.convert.iter().cycle();
     for _ in 0..options.steps {
         drops.reserve(drops.len())?;

@@ -46,15 +46,17 @@ fn reference(mut nodes: Vec<Node>, edges: &[u32], steps: u32) -> Vec<Node> {
 
 /// Panics if the device disagrees with the reference.
 pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
-    let (count, mut rng) = (options.nodes as usize, fastrand::Rng::with_seed(1));
+    let count = options.nodes as usize;
+    let mut rng = fastrand::Rng::with_seed(1);
     let node = |id| Node { id, pos: from_fn(|_| rng.f32()), weight: 1.0 + rng.f32(), ..Node::default() };
     let start: Vec<_> = (0..count as u64).map(node).collect();
     let links: Vec<_> = (0..4 * count).map(|_| rng.u32(..options.nodes)).collect();
 
     let source = matog::source!("kernels.cu");
-    let (aim, approach) =
-        (device.kernel(&source, "aim").build()?, device.kernel(&source, "approach").build()?);
-    let (mut nodes, edges) = (device.array("nodes", &start)?, device.array_nd("edges", &[4, count], &links)?);
+    let aim = device.kernel(&source, "aim").build()?;
+    let approach = device.kernel(&source, "approach").build()?;
+    let mut nodes = device.array("nodes", &start)?;
+    let edges = device.array_nd("edges", &[4, count], &links)?;
     for _ in 0..options.steps {
         // SAFETY: every edge names a node, and no thread writes a field that another reads.
         unsafe {

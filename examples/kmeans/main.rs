@@ -44,7 +44,8 @@ fn lloyd<const D: usize>(
     rounds: u16,
     mut assign: impl FnMut(&[Point<D>]) -> matog::Result<Vec<i32>>,
 ) -> matog::Result<f64> {
-    let (mut centres, mut labels) = (points[..clusters].to_vec(), vec![0; points.len()]);
+    let mut centres = points[..clusters].to_vec();
+    let mut labels = vec![0; points.len()];
     for _ in 0..rounds {
         labels = assign(&centres)?;
         let mut sums = vec![([0.0; D], 0.0); clusters];
@@ -68,9 +69,10 @@ fn cluster<const D: usize>(
     clusters: usize,
 ) -> matog::Result<f64> {
     let source = source.clone().define("DIMENSIONS", D).define("CLUSTERS", clusters);
-    let (assign, values) = (device.kernel(&source, "assign").build()?, points::<D>(numbers));
-    let (points, mut centres) =
-        (device.array("points", &values)?, device.zeroed::<Point<D>>("centres", clusters)?);
+    let assign = device.kernel(&source, "assign").build()?;
+    let values = points::<D>(numbers);
+    let points = device.array("points", &values)?;
+    let mut centres = device.zeroed::<Point<D>>("centres", clusters)?;
     let mut labels = device.zeroed::<i32>("labels", values.len())?;
     lloyd(&values, clusters, options.rounds, |moved| {
         centres.write(0, moved)?;

@@ -54,7 +54,8 @@ fn place(i: usize, side: usize) -> ([usize; 3], usize) {
 
 /// Fluid at rest, within walls that are two cells thick.
 pub fn input(options: &Options) -> Input {
-    let (side, f) = (usize::from(options.side), equilibrium(1.0, [0.0; 3]));
+    let side = usize::from(options.side);
+    let f = equilibrium(1.0, [0.0; 3]);
     let cell = |i| match place(i, side) {
         (_, 0 | 1) => Cell { f, kind: WALL },
         ([.., z], _) => Cell { f, kind: if z == side - 3 { LID } else { 0 } },
@@ -66,7 +67,8 @@ pub fn input(options: &Options) -> Input {
 pub fn simulate(device: &Device, source: Source, (options, start): &Input) -> matog::Result<Vec<Cell>> {
     let source = source.header("d3q19.h", include_str!("d3q19.h")).define("WALL", WALL).define("LID", LID);
     let source = source.define("OMEGA", format!("{OMEGA}f")).define("SPEED", format!("{SPEED}f"));
-    let (step, extents) = (device.kernel(&source, "step").build()?, [usize::from(options.side); 3]);
+    let step = device.kernel(&source, "step").build()?;
+    let extents = [usize::from(options.side); 3];
     let mut from = device.array_nd("cells", &extents, start)?;
     let mut to = from.try_clone()?;
     for _ in 0..options.steps {
@@ -79,7 +81,8 @@ pub fn simulate(device: &Device, source: Source, (options, start): &Input) -> ma
 
 /// Panics unless these cells are what becomes of the start.
 pub fn check((options, start): &Input, cells: &[Cell]) {
-    let (side, mut expected) = (usize::from(options.side), start.clone());
+    let side = usize::from(options.side);
+    let mut expected = start.clone();
     let directions: [_; 19] = std::array::from_fn(direction);
     let offsets = directions.map(|[x, y, z]| ((z * side as i32 + y) * side as i32 + x) as isize);
     for _ in 0..options.steps {

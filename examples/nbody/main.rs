@@ -72,7 +72,8 @@ fn plain(device: &Device, start: &[[f32; 4]], options: &Options) -> matog::Resul
 fn derived(device: &Device, start: &[[f32; 4]], options: &Options) -> matog::Result<Vec<[f32; 4]>> {
     let [accelerate, advance] = kernels(device, &matog::source!("derived.cu").uses::<Physics>())?;
     let places = Vec::from_iter(start.iter().map(|&[x, y, z, mass]| Place { x, y, z, mass }));
-    let (mut pos, mut vel) = (device.array("pos", &places)?, device.zeroed::<Velocity>("vel", start.len())?);
+    let mut pos = device.array("pos", &places)?;
+    let mut vel = device.zeroed::<Velocity>("vel", start.len())?;
     for _ in 0..options.steps {
         // SAFETY: as in `plain`.
         unsafe {

@@ -36,7 +36,8 @@ pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
     let sky: Vec<_> = (0..options.stars).map(star).collect();
 
     let count = device.kernel(&matog::source!("count.cu"), "count").blocks([128, 64, 256]).build()?;
-    let (stars, mut near) = (device.array("stars", &sky)?, device.zeroed::<i32>("near", sky.len())?);
+    let stars = device.array("stars", &sky)?;
+    let mut near = device.zeroed::<i32>("near", sky.len())?;
     // SAFETY: each thread writes its own count, and barriers separate the tile's writes from its reads.
     unsafe { count.launch(sky.len(), (&stars, &mut near, REACH)) }?;
 

@@ -56,7 +56,8 @@ pub type Input = (Options, Vec<Grain>, Vec<u32>);
 /// A crystal whose grains are in a random order.
 pub fn input(options: &Options) -> Input {
     let side = options.side as usize;
-    let (count, mut rng) = (side.pow(3), fastrand::Rng::with_seed(1));
+    let count = side.pow(3);
+    let mut rng = fastrand::Rng::with_seed(1);
     let mut sites = Vec::from_iter(0..count);
     rng.shuffle(&mut sites);
     let mut occupants = vec![0; count];
@@ -93,13 +94,16 @@ pub fn simulate(
     source: Source,
     (options, start, links): &Input,
 ) -> matog::Result<(Vec<Grain>, Vec<f32>)> {
-    let (count, substeps) = (start.len(), options.substeps as f32);
+    let count = start.len();
+    let substeps = options.substeps as f32;
     let weight = 1.0 / (options.steps as f32 * substeps);
 
     let source = complete(source);
     let kernel = |name| device.kernel(&source, name).build();
-    let (interact, kick, gyrate, sample) =
-        (kernel("interact")?, kernel("kick")?, kernel("gyrate")?, kernel("sample")?);
+    let interact = kernel("interact")?;
+    let kick = kernel("kick")?;
+    let gyrate = kernel("gyrate")?;
+    let sample = kernel("sample")?;
     let mut grains = device.array("grains", start)?;
     let bonds = device.array_nd("bonds", &[6, count], links)?;
     let mut loads = device.zeroed::<Load>("loads", count)?;

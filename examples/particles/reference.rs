@@ -27,9 +27,11 @@ fn advance(grain: &mut Grain, load: &Load, substeps: u32) -> f32 {
     // As a complex number, the velocity across the field is multiplied by `turn` in each small step of
     // Boris's scheme. The sums over those steps are then geometric series.
     let half = Complex64::new(1.0, (-0.5 * FIELD * dt * grain.charge / grain.mass).into());
-    let (turn, start) = (half / half.conj(), Complex64::new(grain.vel[0].into(), grain.vel[1].into()));
+    let turn = half / half.conj();
+    let start = Complex64::new(grain.vel[0].into(), grain.vel[1].into());
     let whole = turn.powu(substeps);
-    let (end, moved) = (start * whole, start * turn * (whole - 1.0) / (turn - 1.0) * f64::from(dt));
+    let end = start * whole;
+    let moved = start * turn * (whole - 1.0) / (turn - 1.0) * f64::from(dt);
     let squares = (start * turn).powu(2) * (whole * whole - 1.0) / (turn * turn - 1.0);
     grain.vel = [end.re as f32, end.im as f32, grain.vel[2]];
     grain.pos = from_fn(|d| grain.pos[d] + [moved.re as f32, moved.im as f32, grain.vel[2] * STEP][d]);
@@ -59,7 +61,8 @@ pub(super) fn check(
     let tolerance = 1e-4 + drift * options.steps.min(8) as f32;
     let state = |g: &Grain, energy| g.pos.into_iter().chain(g.vel).chain(g.solutes).chain([energy]);
     for i in 0..count {
-        let (actual, expected) = (state(&grains[i], energy[i]), state(&expected[i], energies[i]));
+        let actual = state(&grains[i], energy[i]);
+        let expected = state(&expected[i], energies[i]);
         let close = actual.clone().zip(expected.clone()).all(|(a, b)| (a - b).abs() <= tolerance);
         assert!(
             close,

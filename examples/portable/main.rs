@@ -36,7 +36,8 @@ pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
         _ => matog::source!("gather.cu"),
     };
     let gather = device.kernel(&source, "gather").build()?;
-    let (items, order) = (device.array("items", &values)?, device.array("order", &shuffled)?);
+    let items = device.array("items", &values)?;
+    let order = device.array("order", &shuffled)?;
     let mut totals = device.zeroed::<f32>("totals", values.len())?;
     for _ in 0..options.steps {
         // SAFETY: every index is below the length, and each thread writes its own total.

@@ -50,7 +50,8 @@ fn split(spheres: &mut [Sphere], axis: usize) {
 
 /// A cloud of spheres in the unit cube, dense enough that most rays hit one.
 pub fn input(options: &Options) -> Input {
-    let (mut rng, count) = (fastrand::Rng::with_seed(1), 1 << options.bits);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let count = 1 << options.bits;
     let sphere = |_| Sphere {
         centre: [(); 3].map(|()| rng.f32()),
         radius: (0.5 + rng.f32()) / (count as f32).sqrt(),
@@ -68,11 +69,14 @@ pub fn input(options: &Options) -> Input {
 pub fn simulate(device: &Device, source: Source, (options, start): &Input) -> matog::Result<Vec<f32>> {
     let source = source.header("ray.h", include_str!("ray.h"));
     let kernel = |name| device.kernel(&source, name).build();
-    let (animate, bound, refit, cast) =
-        (kernel("animate")?, kernel("bound")?, kernel("refit")?, kernel("cast")?);
-    let (count, side) = (start.len(), options.side as usize);
-    let (mut spheres, mut nodes) =
-        (device.array("spheres", start)?, device.zeroed::<Box>("nodes", 2 * count)?);
+    let animate = kernel("animate")?;
+    let bound = kernel("bound")?;
+    let refit = kernel("refit")?;
+    let cast = kernel("cast")?;
+    let count = start.len();
+    let side = options.side as usize;
+    let mut spheres = device.array("spheres", start)?;
+    let mut nodes = device.zeroed::<Box>("nodes", 2 * count)?;
     let mut image = device.zeroed::<f32>("image", side * side)?;
     for _ in 0..options.frames {
         // SAFETY: the heap has room for twice the spheres, whose number is a power of two. Each thread
@@ -91,17 +95,19 @@ pub fn simulate(device: &Device, source: Source, (options, start): &Input) -> ma
 
 /// Panics unless some of these pixels are what trying every sphere gives.
 pub fn check((options, start): &Input, image: &[f32]) {
-    let (side, time) = (options.side as usize, f64::from(options.frames) * f64::from(STEP));
+    let side = options.side as usize;
+    let time = f64::from(options.frames) * f64::from(STEP);
     let shade = |pixel: usize| {
         let [x, y] = [pixel % side, pixel / side].map(|at| (at as f64 + 0.25) / side as f64 - 0.5);
         let direction = [x, y, 2.0].map(|d| d / (x * x + y * y + 4.0).sqrt());
         let hit = |sphere: &Sphere| {
             let to = [0, 1, 2]
                 .map(|d| f64::from(sphere.centre[d]) + f64::from(sphere.vel[d]) * time - [0.5, 0.5, -2.0][d]);
-            let (along, radius) =
-                ((0..3).map(|d| to[d] * direction[d]).sum::<f64>(), f64::from(sphere.radius));
+            let along = (0..3).map(|d| to[d] * direction[d]).sum::<f64>();
+            let radius = f64::from(sphere.radius);
             let inside = radius * radius - (to.iter().map(|to| to * to).sum::<f64>() - along * along);
-            let ([red, green, blue], facing) = (sphere.colour, (inside.sqrt() / radius) as f32);
+            let [red, green, blue] = sphere.colour;
+            let facing = (inside.sqrt() / radius) as f32;
             let shade = (0.3 * red + 0.6 * green + 0.1 * blue) * facing
                 + sphere.gloss * facing * facing
                 + sphere.glow;
@@ -110,8 +116,8 @@ pub fn check((options, start): &Input, image: &[f32]) {
         start.iter().filter_map(hit).min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, shade)| shade)
     };
     let sample = (0..image.len()).step_by((image.len() / 200) | 1);
-    let (count, wrong) =
-        (sample.len(), sample.filter(|&pixel| (image[pixel] - shade(pixel)).abs() > 0.02).count());
+    let count = sample.len();
+    let wrong = sample.filter(|&pixel| (image[pixel] - shade(pixel)).abs() > 0.02).count();
     // Rounding decides whether a ray that grazes a sphere hits it.
     assert!(wrong <= count / 50, "{wrong} of {count} pixels differ from the reference");
     eprintln!("{} of {count} sampled pixels agree with the reference", count - wrong);

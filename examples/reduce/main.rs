@@ -24,16 +24,20 @@ pub struct Options {
 /// Returns the sum, and how it was found.
 fn sum(device: &Device, pass: &Kernel, numbers: &Array<u32>) -> matog::Result<(u32, String)> {
     let region = device.region("sum", numbers.len());
-    let (mut partial, mut way) = (None, "on the CPU".to_owned());
+    let mut partial = None;
+    let mut way = "on the CPU".to_owned();
     if device.choice("place", [Place::Device, Place::Cpu])? == Place::Device {
         let fan = device.choice("FAN", [2_u32, 8, 32])?;
-        let (mut count, mut passes) = (numbers.len() as u32, 0);
+        let mut count = numbers.len() as u32;
+        let mut passes = 0;
         while count > 1 {
             let sums = count.div_ceil(fan);
             let mut out = device.zeroed::<u32>("sums", sums as usize)?;
             // SAFETY: every read is checked against the count, and each thread writes its own sum.
             unsafe { pass.launch(out.len(), (partial.as_ref().unwrap_or(numbers), &mut out, count, sums)) }?;
-            (partial, count, passes) = (Some(out), sums, passes + 1);
+            partial = Some(out);
+            count = sums;
+            passes = passes + 1;
         }
         way = format!("on the device in {passes} passes");
     }
@@ -48,8 +52,8 @@ pub fn run(device: &Device, options: &Options) -> matog::Result<()> {
     let mut rng = fastrand::Rng::with_seed(1);
     for &length in &options.lengths {
         let values = Vec::from_iter((0..length).map(|_| rng.u32(..)));
-        let (numbers, expected) =
-            (device.array("numbers", &values)?, values.iter().copied().fold(0, u32::wrapping_add));
+        let numbers = device.array("numbers", &values)?;
+        let expected = values.iter().copied().fold(0, u32::wrapping_add);
         for repeat in 1..=options.repeats {
             let (total, way) = sum(device, &pass, &numbers)?;
             assert_eq!(total, expected);

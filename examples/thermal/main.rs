@@ -56,7 +56,9 @@ pub fn check((options, start): &Input, cells: &[Cell]) {
     for _ in 0..options.steps {
         let at = |y: usize, x: usize| expected[y.min(side - 1) * side + x.min(side - 1)];
         let next = |i: usize| {
-            let (y, x, own) = (i / side, i % side, expected[i]);
+            let y = i / side;
+            let x = i % side;
+            let own = expected[i];
             let around =
                 at(y, x.saturating_sub(1)) + at(y, x + 1) + at(y.saturating_sub(1), x) + at(y + 1, x);
             own + start[i].power + SPREAD * (around - 4.0 * own) - COOLING * own

@@ -20,15 +20,15 @@ pub(crate) fn record(record: &Record) -> TokenStream {
     });
     let arguments = record.generics.params.iter().filter_map(|parameter| match parameter {
         GenericParam::Type(syn::TypeParam { ident, .. }) => Some(quote!(
-            ::matog::__private::ShapeArgument::Type(<#ident as ::matog::GpuArray>::SHAPE)
+            ::matog::__derive::ShapeArgument::Type(<#ident as ::matog::GpuArray>::SHAPE)
         )),
         GenericParam::Const(syn::ConstParam { ident, .. }) => {
-            Some(quote!(::matog::__private::ShapeArgument::Const(#ident as i64)))
+            Some(quote!(::matog::__derive::ShapeArgument::Const(#ident as i64)))
         }
         GenericParam::Lifetime(_) => None,
     });
     let name = record.name.unraw().to_string();
-    let shape = quote!(&::matog::__private::Shape::Struct {
+    let shape = quote!(&::matog::__derive::Shape::Struct {
         name: #name,
         size: ::core::mem::size_of::<Self>(),
         arguments: &[#(#arguments),*],
@@ -57,7 +57,7 @@ fn implementation(name: &Ident, generics: &Generics, shape: &TokenStream) -> Tok
     quote! {
         #[automatically_derived]
         unsafe impl #parameters ::matog::GpuArray for #name #arguments #bounds {
-            const SHAPE: &'static ::matog::__private::Shape = #shape;
+            const SHAPE: &'static ::matog::__derive::Shape = #shape;
         }
     }
 }

@@ -57,7 +57,8 @@ struct Subject {
 
 impl Subject {
     fn new(device: Device, input @ [rows, columns, shuffled]: Input) -> Result<Self> {
-        let (len, mut rng) = (rows * columns, fastrand::Rng::with_seed(1));
+        let len = rows * columns;
+        let mut rng = fastrand::Rng::with_seed(1);
         let map = (0..len).map(|i| if rng.usize(..100) < shuffled { rng.usize(..len) } else { i } as u32);
         device.observe("shuffled", shuffled as f64 / 100.0);
         let texel = |i| Texel { colour: [i as f32; 4], ..Texel::default() };
@@ -73,7 +74,8 @@ impl Subject {
 
     /// Returns the seconds that the launches took.
     fn launch(&mut self, count: usize) -> Result<f64> {
-        let (start, [rows, columns, _]) = (Instant::now(), self.input);
+        let start = Instant::now();
+        let [rows, columns, _] = self.input;
         for _ in 0..count {
             let arguments = (&self.texels, &self.map, &mut self.out, rows as i32, columns as i32);
             // SAFETY: every index is below the length, and each thread writes its own pixel.
@@ -95,7 +97,8 @@ fn tune(inputs: &[Input], plan: &Path) -> Result<()> {
         command
     };
     for input in inputs {
-        let (subject, words) = (std::env::current_exe()?, input.map(|number| number.to_string()));
+        let subject = std::env::current_exe()?;
+        let words = input.map(|number| number.to_string());
         ensure!(matog().args(["capture", "--"]).arg(subject).arg(SUBJECT).args(words).status()?.success());
     }
     ensure!(matog().args(["tune", "--plan"]).arg(plan).status()?.success());
@@ -131,7 +134,8 @@ fn main() -> Result<()> {
             .launch(LAUNCHES)
             .map(drop);
     }
-    let (mut report, plans) = (Report::from_args(), tempfile::tempdir()?);
+    let mut report = Report::from_args();
+    let plans = tempfile::tempdir()?;
     let [own, general, single] = ["own", "general", "single"].map(|name| plans.path().join(name));
     let training = [0, 100].map(|shuffled| SHAPES.map(|[rows, columns]| [rows, columns, shuffled])).concat();
     tune(&training, &general)?;

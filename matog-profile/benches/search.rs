@@ -26,7 +26,8 @@ fn score(
     budgets: &[usize],
     seeds: u64,
 ) -> (Vec<f64>, f64) {
-    let (mut means, mut seconds) = (vec![0.0; budgets.len()], Vec::new());
+    let mut means = vec![0.0; budgets.len()];
+    let mut seconds = Vec::new();
     for seed in 0..seeds {
         let start = Instant::now();
         let search = recording.search(strategy, budgets[budgets.len() - 1], seed, priors);
@@ -42,7 +43,8 @@ fn score(
 /// The seconds for 200 picks in a bowl of 10^9 points.
 fn thinking_in_a_vast_space() -> f64 {
     let knob = |k| Knob::new(format!("k{k}"), (1..=10).map(Into::into).collect());
-    let (space, start) = (Space::new((0..9).map(knob).collect(), vec![0; 9], |_| true), Instant::now());
+    let space = Space::new((0..9).map(knob).collect(), vec![0; 9], |_| true);
+    let start = Instant::now();
     let mut search = Search::new(&space, Strategy::Guided, 0, &[]);
     while let Some(point) = search.ask().filter(|_| search.told().len() < 200) {
         let time = point.iter().zip(0..).map(|(&value, best)| 1 + value.abs_diff(best).pow(2)).sum::<usize>();
@@ -55,7 +57,8 @@ fn main() -> Result<()> {
     let mut report = Report::from_args();
     let directory = spaces::directory().context("the recorded spaces are absent; set MATOG_SPACES")?;
     let load = |name: &str| Recording::load(&directory.join(format!("{name}.json.gz")));
-    let (mut rows, mut slowest) = (Vec::new(), 0.0_f64);
+    let mut rows = Vec::new();
+    let mut slowest = 0.0_f64;
     eprintln!("{:24} guided at {BUDGETS:?}, with priors at 25, additive and random at 50", "");
     for kernel in KERNELS {
         let recordings: Vec<_> =

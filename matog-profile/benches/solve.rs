@@ -41,9 +41,10 @@ fn problem(rng: &mut Rng) -> Problem {
 fn main() {
     let mut report = Report::from_args();
     let run = |seed| {
-        let (problem, start) = (problem(&mut Rng::with_seed(seed)), Instant::now());
+        let problem = problem(&mut Rng::with_seed(seed));
+        let start = Instant::now();
         let schedule = problem.solve();
-        problem.outlooks(&schedule, |_, _, costs| _ = std::hint::black_box(costs));
+        problem.forecasts(&schedule, |_, _, costs| _ = std::hint::black_box(costs));
         let seconds = start.elapsed().as_secs_f64();
         let fixed =
             (0..LAYOUTS).map(|layout| problem.cost(&problem.fixed(layout)).0).fold(f64::INFINITY, f64::min);

@@ -73,8 +73,9 @@ fn difficulty(recording: &Recording) -> f64 {
 
 pub(crate) fn measures(name: &str, recording: &Recording) -> Measures {
     let times = Vec::from_iter(points(recording).filter_map(|(_, time)| time));
-    let (configurations, best_ms, median_ms) =
-        (recording.space.size(), recording.optimum(), median(times.iter().copied()));
+    let configurations = recording.space.size();
+    let best_ms = recording.optimum();
+    let median_ms = median(times.iter().copied());
     Measures {
         name: name.to_owned(),
         configurations,
@@ -93,7 +94,8 @@ pub(crate) fn portability(recordings: &[&Recording]) -> Option<f64> {
         recordings.iter().all(|other| other.space.knobs.iter().any(|knob| knob.name == *name))
     };
     let slowdowns = |recording: &&Recording| {
-        let (mut least, optimum) = (HashMap::new(), recording.optimum());
+        let mut least = HashMap::new();
+        let optimum = recording.optimum();
         for (point, time) in points(recording).filter_map(|(point, time)| Some((point, time?))) {
             let mut configuration = recording.space.configuration(&point);
             configuration.retain(|name, _| is_shared(name));

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use matog_runtime::__private::Capture;
+use matog_runtime::__profiler::Capture;
 
 use crate::lock::{self, Access};
 use crate::store::Store;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use matog_runtime::__private::{Mapping, Schema, TILE_WIDTHS};
+use matog_runtime::__profiler::{Mapping, Schema, TILE_WIDTHS};
 use matog_runtime::Layout;
 
 /// Field groups are proposed for this many of the most costly sets of fields.
@@ -59,7 +59,7 @@ pub(crate) fn propose(schema: &Arc<Schema>, uses: &[&[usize]]) -> Proposals {
 
 #[cfg(test)]
 mod tests {
-    use matog_runtime::__private::schema_of;
+    use matog_runtime::__profiler::schema_of;
 
     use super::*;
 

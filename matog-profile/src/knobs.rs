@@ -1,7 +1,7 @@
 //! The variants of one launch as a [`Space`]. A knob that has no effect on the device is left out.
 
 use anyhow::Result;
-use matog_runtime::__private::{
+use matog_runtime::__profiler::{
     CONSTANT_BYTES, Call, Language, Mapping, MemoryPath, Program, Properties, Variant,
 };
 use matog_runtime::Layout;
@@ -121,7 +121,8 @@ impl Knobs {
         };
 
         for (i, (array, limit)) in call.arrays[..call.passed()].iter().zip(limits).enumerate() {
-            let (name, rank) = (program.array_name(call, i), array.extents.len());
+            let name = program.array_name(call, i);
+            let rank = array.extents.len();
             if limit.is_empty() {
                 let traits = storages[i]
                     .iter()
@@ -294,7 +295,7 @@ fn storage_traits(mapping: &Mapping) -> Vec<f64> {
 
 #[cfg(test)]
 mod tests {
-    use matog_runtime::__private::{ArrayShape, schema_of};
+    use matog_runtime::__profiler::{ArrayShape, schema_of};
     use matog_runtime::{Backend, Device, Source};
 
     use super::*;
@@ -326,17 +327,16 @@ mod tests {
             Vec::from_iter(knobs(gpu).knobs.iter().map(|knob| format!("{} {}", knob.name, knob.values.len())))
                 .join(", ")
         };
-        let (grid, rest) = (
-            "grid.layout 2, grid.order 6, grid.padding 3",
-            "tile.layout 4, tile.order 2, tile.padding 4, block.size 2, N 2",
-        );
+        let grid = "grid.layout 2, grid.order 6, grid.padding 3";
+        let rest = "tile.layout 4, tile.order 2, tile.padding 4, block.size 2, N 2";
         assert_eq!(sizes(false), format!("{grid}, {rest}"));
         assert_eq!(sizes(true), format!("{grid}, weights.path 3, {rest}, index.bits 2, shared.carveout 4"));
     }
 
     #[test]
     fn points_and_variants_correspond() {
-        let (knobs, mut rng) = (knobs(true), fastrand::Rng::with_seed(1));
+        let knobs = knobs(true);
+        let mut rng = fastrand::Rng::with_seed(1);
         let space = knobs.space(|_| true);
         assert_eq!(knobs.variant(&space.base), knobs.base);
         for point in std::iter::from_fn(|| space.draw(&mut rng)).take(300) {

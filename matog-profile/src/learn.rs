@@ -4,7 +4,7 @@
 //! features splits them until one winner serves each group, so inputs whose winners differ by a near tie
 //! stay together.
 
-use matog_runtime::__private::{Call, Feature, Leaf, Node, Observed, Tree};
+use matog_runtime::__profiler::{Call, Feature, Leaf, Node, Observed, Tree};
 
 /// A loss of this fraction on one input is no reason to split.
 const TOLERANCE: f64 = 0.02;
@@ -92,7 +92,8 @@ impl Examples {
 
     /// The loss and the spread of each of the group's prefixes, from the shortest.
     fn prefixes(&self, group: &[usize]) -> Vec<[f64; 2]> {
-        let (mut sums, mut squares) = (vec![[0.0; 2]; group.len()], 0.0);
+        let mut sums = vec![[0.0; 2]; group.len()];
+        let mut squares = 0.0;
         let extend = |(last, &input): (usize, &usize)| {
             for (sums, &winner) in sums.iter_mut().zip(group) {
                 let regret = self.regret(input, winner);
@@ -116,11 +117,12 @@ impl Examples {
             let mut order = group.to_vec();
             order.sort_by(|&a, &b| value(a).partial_cmp(&value(b)).expect("values are finite"));
             let known = Vec::from_iter(order.iter().filter_map(|&input| value(input)));
-            let (front, back) =
-                (self.prefixes(&order), self.prefixes(&Vec::from_iter(order.iter().rev().copied())));
+            let front = self.prefixes(&order);
+            let back = self.prefixes(&Vec::from_iter(order.iter().rev().copied()));
             for below in (1..order.len()).filter(|&below| value(order[below - 1]) != value(order[below])) {
                 let [loss, spread] = [0, 1].map(|i| front[below - 1][i] + back[order.len() - below - 1][i]);
-                let (by_ratio, ends) = (known[0] > 0.0, value(order[below - 1]).zip(value(order[below])));
+                let by_ratio = known[0] > 0.0;
+                let ends = value(order[below - 1]).zip(value(order[below]));
                 let margin = ends.map_or(0.0, |(low, high)| {
                     gap(low, high, by_ratio) / gap(known[0], known[known.len() - 1], by_ratio)
                 });
@@ -141,7 +143,8 @@ impl Examples {
 
     /// Adds the subtree of a group, and returns its loss.
     fn grow(&self, group: &[usize], depth: usize, nodes: &mut Vec<Node<Leaf>>) -> f64 {
-        let (root, (winner, loss)) = (nodes.len(), self.best(group));
+        let root = nodes.len();
+        let (winner, loss) = self.best(group);
         let serves = |&other: &usize| {
             group.iter().all(|&input| self.regret(input, other) <= self.regret(input, winner) + TOLERANCE)
         };
@@ -164,7 +167,8 @@ impl Examples {
             return loss;
         }
         // Between the two neighbours, the threshold lies where their winners' costs would cross.
-        let (last, first) = (lower[below - 1], upper[0]);
+        let last = lower[below - 1];
+        let first = upper[0];
         let [lead, lag] = [(last, first), (first, last)]
             .map(|(input, other)| self.paces[input] * (self.regret(input, other) + TOLERANCE));
         let threshold = match (self.value(last, feature), self.value(first, feature)) {
@@ -252,7 +256,8 @@ mod tests {
                 };
                 Vec::from_iter((0..count).map(input))
             };
-            let (seen, unseen) = (draw(40), draw(500));
+            let seen = draw(40);
+            let unseen = draw(500);
             let tree = examples(&seen).fit();
             let loss = |variant: &dyn Fn([f64; 4]) -> usize| {
                 unseen

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use matog_runtime::__private::Variant;
+use matog_runtime::__profiler::Variant;
 use serde::{Deserialize, Serialize};
 
 use crate::blame;

@@ -161,8 +161,8 @@ impl Store {
     }
 
     pub fn record(&self, site: i64, measurement: &Measurement) -> Result<()> {
-        let (variant, value) =
-            (serde_json::to_string(&measurement.variant)?, serde_json::to_string(measurement)?);
+        let variant = serde_json::to_string(&measurement.variant)?;
+        let value = serde_json::to_string(measurement)?;
         self.write(
             "INSERT INTO measurements VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3",
             (site, variant, value),

@@ -5,11 +5,10 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Condvar, Mutex};
 use tempfile::TempDir;
-
-use crate::sync::lock;
 
 /// Leads the process group of a background compile, which Ctrl-C therefore does not reach. Its input closes
 /// if the program dies, however that happens. It then ends the group, and removes the directory in `$1`.
@@ -45,19 +44,18 @@ impl Cancellation {
     }
 
     pub fn is_cancelled(&self) -> bool {
-        lock(&self.state).is_cancelled
+        self.state.lock().is_cancelled
     }
 
     /// Kills a compiler's processes, and returns once its files are gone. A compiler in this process only
     /// gets to see the request, and is not waited for.
     pub fn cancel(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.is_cancelled = true;
         if let Some(watchdog) = &state.watchdog {
             kill_group(watchdog);
         }
-        let removed = self.scratch_removed.wait_while(state, |state| state.watchdog.is_some());
-        drop(removed.unwrap_or_else(PoisonError::into_inner));
+        self.scratch_removed.wait_while(&mut state, |state| state.watchdog.is_some());
     }
 }
 
@@ -86,7 +84,7 @@ impl Scratch {
         let Some(cancellation) = Cancellation::current() else {
             return Ok(Self { directory: tempfile::tempdir()?, cancellation: None });
         };
-        let mut state = lock(&cancellation.state);
+        let mut state = cancellation.state.lock();
         if state.is_cancelled {
             return Err(cancelled());
         }
@@ -109,7 +107,7 @@ impl Drop for Scratch {
         let Some(cancellation) = &self.cancellation else { return };
         let _ = std::fs::remove_dir_all(self.directory.path());
         self.directory.disable_cleanup(true);
-        if let Some(mut watchdog) = lock(&cancellation.state).watchdog.take() {
+        if let Some(mut watchdog) = cancellation.state.lock().watchdog.take() {
             // Only it is killed, since a compiler may have started a server that is meant to stay.
             let _ = watchdog.kill();
             let _ = watchdog.wait();
@@ -121,7 +119,7 @@ impl Drop for Scratch {
 /// As [`Command::output`], but while the thread has a [`Scratch`], cancelling kills the command.
 pub(crate) fn output(command: &mut Command) -> io::Result<Output> {
     let Some(cancellation) = Cancellation::current() else { return command.output() };
-    let state = lock(&cancellation.state);
+    let state = cancellation.state.lock();
     if state.is_cancelled {
         return Err(cancelled());
     }

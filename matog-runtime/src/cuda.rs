@@ -79,7 +79,8 @@ impl<T: GpuArray> Array<T> {
     ///
     /// As for [`Self::copy_from_cuda`].
     pub fn copy_to_cuda(&self, start: usize, to: &mut impl DevicePtrMut<T>) -> Result<()> {
-        let (stream, len) = (self.stream_for(to.stream())?, to.len());
+        let stream = self.stream_for(to.stream())?;
+        let len = to.len();
         let (address, _writing) = to.device_ptr_mut(stream);
         // SAFETY: as in `copy_from_cuda`.
         self.named(unsafe { self.raw().exchange(start..start.saturating_add(len), address, true) })

@@ -114,7 +114,8 @@ fn a_fixed_layout_overrides_all(target: Target) {
 }
 
 fn a_conversion_needs_one_extra_copy_and_loses_nothing_without_it(target: Target) {
-    let (values, bytes) = (particles(1 << 20), 32 << 20);
+    let values = particles(1 << 20);
+    let bytes = 32 << 20;
     let roomy = target.open(Device::builder().memory_limit(2 * bytes + 4096)).array("p", &values).unwrap();
     for text in ["aos", "aosoa8", "soa"] {
         roomy.convert(&layout(text)).unwrap();
@@ -171,7 +172,8 @@ fn threads_share_arrays_while_they_convert(target: Target) {
     );
     std::thread::scope(|scope| {
         for (first, second) in [(&a, &b), (&b, &a), (&a, &a)] {
-            let (device, add) = (&device, &add);
+            let device = &device;
+            let add = &add;
             scope.spawn(move || {
                 let mut sum = device.zeroed::<u32>("sum", 500).unwrap();
                 for round in 0..100 {

@@ -24,7 +24,8 @@ fn a_barrier_orders_global_memory(target: Target) {
             WAIT;
             out[t] = a[t];
         }";
-    let (mut a, mut out) = (device.zeroed::<i32>("a", 65).unwrap(), device.zeroed::<i32>("out", 64).unwrap());
+    let mut a = device.zeroed::<i32>("a", 65).unwrap();
+    let mut out = device.zeroed::<i32>("out", 64).unwrap();
     unsafe { blocked(&device, text, 64).build().unwrap().launch(64, (&mut a, &mut out)) }.unwrap();
     assert_eq!(out.to_vec().unwrap(), [&[0][..], &[1; 63]].concat());
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use matog::__private::*;
+use matog_runtime::__testing::*;
 
 use crate::random_kernel::RandomKernel;
 use crate::*;

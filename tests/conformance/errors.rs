@@ -173,7 +173,8 @@ fn an_impossible_array_is_refused(target: Target) {
 }
 
 fn an_array_of_another_device_is_refused(target: Target) {
-    let (device, mut foreign) = (target.device(), target.device().zeroed::<i32>("foreign", 1).unwrap());
+    let device = target.device();
+    let mut foreign = target.device().zeroed::<i32>("foreign", 1).unwrap();
     let kernel = kernel(&device, "__global__ void k(int* a) {}");
     assert_fails(
         unsafe { kernel.launch(1, &mut foreign) },

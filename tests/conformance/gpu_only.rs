@@ -1,7 +1,7 @@
 //! What only the `cuda` backend runs: the GPU's knobs, and its conversion kernels.
 
-use matog::__private::*;
 use matog::{ErrorKind, Reason};
+use matog_runtime::__testing::*;
 
 use crate::live::until;
 use crate::scripted::{Script, wait_for_compiler};

@@ -27,11 +27,14 @@ fn mixed(i: usize) -> Mixed {
 }
 
 fn an_array_grows_as_a_vec_does(target: Target) {
-    let (device, mut rng) = (target.device(), fastrand::Rng::with_seed(1));
+    let device = target.device();
+    let mut rng = fastrand::Rng::with_seed(1);
     let layouts = ["soa", "aos", "aosoa128", "aosoa4(flag,time)+aos@16"].map(layout);
-    let (mut array, mut model) = (device.zeroed::<Mixed>("a", 0).unwrap(), Vec::new());
+    let mut array = device.zeroed::<Mixed>("a", 0).unwrap();
+    let mut model = Vec::new();
     for step in 0..300 {
-        let (len, before) = (rng.usize(..700), array.layout());
+        let len = rng.usize(..700);
+        let before = array.layout();
         match rng.usize(..6) {
             0 => (array.resize(len, mixed(step)).unwrap(), model.resize(len, mixed(step))).0,
             1 => {
@@ -144,8 +147,8 @@ fn growth_compiles_nothing(target: Target) {
         if (get_global_id(0) == 0) out[0] = p.size, out[1] = p.capacity, out[2] = *p_id(p, p.size - 1);
     }",
     );
-    let (mut p, mut out) =
-        (device.zeroed::<Particle>("p", 3).unwrap(), device.zeroed::<i64>("out", 3).unwrap());
+    let mut p = device.zeroed::<Particle>("p", 3).unwrap();
+    let mut out = device.zeroed::<i64>("out", 3).unwrap();
     p.convert(&layout("aosoa8")).unwrap();
     unsafe { count.launch(1, (&p, &mut out)) }.unwrap();
     let compiled = || cache.path().read_dir().unwrap().count();
@@ -172,7 +175,8 @@ fn growth_that_fails_changes_nothing(target: Target) {
 }
 
 fn c_structs_are_copied_on_the_device(target: Target) {
-    let (device, values) = (target.device(), Vec::from_iter((0..50).map(mixed)));
+    let device = target.device();
+    let values = Vec::from_iter((0..50).map(mixed));
     let theirs = device.driver().allocate(8 + size_of_val(&values[..])).unwrap();
     let address = theirs.address() + 8;
     for layout in layouts() {
@@ -190,7 +194,7 @@ fn c_structs_are_copied_on_the_device(target: Target) {
 }
 
 fn a_field_is_found_where_its_layout_puts_it(target: Target) {
-    use matog::__private::Scalar::{F32, F64};
+    use matog_runtime::__testing::Scalar::{F32, F64};
     let device = target.device();
     let array = device.array_nd("a", &[2, 3], &Vec::from_iter((0..6).map(mixed))).unwrap();
     let find = |text: &str, path, scalar| {

@@ -41,10 +41,12 @@ fn a_named_element_refers_and_a_typed_one_copies(target: Target) {
     );
     let mut expected = particles(7);
     expected[4] = Particle { mass: expected[3].mass, ..expected[0] };
-    (expected[0].id, expected[0].vel[0]) = (50, 0.0);
+    expected[0].id = 50;
+    expected[0].vel[0] = 0.0;
     expected.swap(1, 2);
     expected[3] = Particle { pos: expected[3].vel, vel: expected[3].pos, ..expected[3] };
-    (expected[5], expected[6]) = (expected[0], expected[0]);
+    expected[5] = expected[0];
+    expected[6] = expected[0];
     for layout in layouts() {
         let mut array = device.array("p", &particles(7)).unwrap();
         array.convert(&layout).unwrap();
@@ -92,8 +94,8 @@ fn plain_cuda_runs_on_arrays_of_scalars(target: Target) {
         }"#,
     );
     let x = device.array("x", &Vec::from_iter((0..1000).map(|i| i as f32))).unwrap();
-    let (mut y, mut low_bits) =
-        (device.array("y", &[1.0_f32; 1000]).unwrap(), device.array("bits", &[9_i64]).unwrap());
+    let mut y = device.array("y", &[1.0_f32; 1000]).unwrap();
+    let mut low_bits = device.array("bits", &[9_i64]).unwrap();
     unsafe { saxpy.launch(300, (1000_usize, 2.0_f32, &x, &mut y, &mut low_bits)) }.unwrap();
     assert_eq!(y.to_vec().unwrap(), Vec::from_iter((0..1000).map(|i| 1.0 + 2.0 * i as f32)));
     assert_eq!(low_bits.to_vec().unwrap(), [0]);
@@ -231,7 +233,8 @@ fn a_damaged_cache_entry_is_a_miss(target: Target) {
     run();
     let entry = std::fs::read_dir(&cache).unwrap().next().expect("an entry").unwrap().path();
     let inode = || std::os::unix::fs::MetadataExt::ino(&entry.metadata().unwrap());
-    let (whole, first) = (std::fs::read(&entry).unwrap(), inode());
+    let whole = std::fs::read(&entry).unwrap();
+    let first = inode();
     run();
     assert_eq!(inode(), first, "a sound entry is used");
     let mut flipped = whole.clone();
@@ -244,7 +247,7 @@ fn a_damaged_cache_entry_is_a_miss(target: Target) {
 }
 
 fn touched_fields_are_found(target: Target) {
-    use matog::__private::{ArrayShape, Call, schema_of};
+    use matog_runtime::__testing::{ArrayShape, Call, schema_of};
     let device = target.device();
     let kernel = kernel(
         &device,

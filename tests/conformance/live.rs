@@ -109,7 +109,8 @@ fn the_best_layout_and_block_are_found_and_saved(target: Target) {
         favouring("aos", launch) * if launch.grid.threads[0] == 128 { 0.5 } else { 1.0 }
     });
     let device = live(target, script.clone());
-    let (first, mut p) = (describe(&device, "first").build().unwrap(), Counted::new(&device));
+    let first = describe(&device, "first").build().unwrap();
+    let mut p = Counted::new(&device);
     until(|| (0..30).all(|_| p.runs_in(&first, "aos") && *latest.lock().unwrap() == ("aos", 128)));
     p.check();
 
@@ -140,7 +141,8 @@ fn the_layout_follows_the_data(target: Target) {
         if is_random.load(Relaxed) { 10.0 * favouring("aos", launch) } else { favouring("soa", launch) }
     };
     let device = live(target, Script::new(seconds));
-    let (first, mut p) = (describe(&device, "first").block(256).build().unwrap(), Counted::new(&device));
+    let first = describe(&device, "first").block(256).build().unwrap();
+    let mut p = Counted::new(&device);
     for (is_random, best) in [(false, "soa"), (true, "aos")].repeat(3) {
         random.store(is_random, Relaxed);
         p.settle(&first, best);
@@ -164,9 +166,10 @@ fn only_an_allowed_parameter_is_explored(target: Target) {
             1e-2 / f64::from(1 << launch.grid.shared_bytes)
         }),
     );
-    let (first, second) =
-        (describe(&device, "first").block(64), describe(&device, "second").block(64).explore("V"));
-    let (kernels, mut p) = ([first, second].map(|builder| builder.build().unwrap()), Counted::new(&device));
+    let first = describe(&device, "first").block(64);
+    let second = describe(&device, "second").block(64).explore("V");
+    let kernels = [first, second].map(|builder| builder.build().unwrap());
+    let mut p = Counted::new(&device);
     p.array.pin(&Layout::soa()).unwrap();
     let mut both = || kernels.iter().all(|kernel| p.runs_in(kernel, "soa"));
     until(|| both() && has_decided(&device, Reason::Faster, "V = 2"));
@@ -184,7 +187,8 @@ fn a_limit_and_the_other_modes_are_kept_to(target: Target) {
     let script =
         Script::new(|launch| favouring("aos", launch) * if launch.layout == "soa" { 2.0 } else { 1.0 });
     let device = live(target, script.clone());
-    let (first, mut p) = (describe(&device, "first").block(256).build().unwrap(), Counted::new(&device));
+    let first = describe(&device, "first").block(256).build().unwrap();
+    let mut p = Counted::new(&device);
     p.array.limit(&[Layout::soa(), layout("aosoa32")]).unwrap();
     p.settle(&first, "aosoa32");
     assert!((0..2000).all(|_| !p.runs_in(&first, "aos")));
@@ -194,7 +198,8 @@ fn a_limit_and_the_other_modes_are_kept_to(target: Target) {
     for adapt in [Adapt::Off, Adapt::Plan] {
         let device =
             Device::builder().adapt(adapt).open_driver(script.clone().on(target.driver().unwrap())).unwrap();
-        let (first, mut p) = (describe(&device, "first").build().unwrap(), Counted::new(&device));
+        let first = describe(&device, "first").build().unwrap();
+        let mut p = Counted::new(&device);
         assert!((0..1000).all(|_| p.runs_in(&first, "soa")) && device.stats().decisions().is_empty());
     }
 }
@@ -243,8 +248,9 @@ fn threads_conversions_and_failures_change_no_result(target: Target) {
         *own_id(own, i) = *own_id(own, i) * 3 + other.id + turn;
         *own_pos(own, i, turn % 3) = other.mass;
     }";
-    let (launches, refusals, dice) =
-        (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)), Mutex::new(fastrand::Rng::with_seed(1)));
+    let launches = AtomicUsize::new(0);
+    let refusals = Arc::new(AtomicUsize::new(0));
+    let dice = Mutex::new(fastrand::Rng::with_seed(1));
     let refused = refusals.clone();
     // The best layout and the level of the times change every 200 launches.
     let mut script = Script::new(move |launch| {
@@ -254,11 +260,13 @@ fn threads_conversions_and_failures_change_no_result(target: Target) {
     script.refuses = Arc::new(move || {
         (dice.lock().unwrap().u8(..10) < 7).then(|| refused.fetch_add(1, Relaxed)).is_some()
     });
-    let (device, fixed) = (live(target, script), target.open(Device::builder().layout(Layout::aos())));
+    let device = live(target, script);
+    let fixed = target.open(Device::builder().layout(Layout::aos()));
     let build = |device: &Device| {
         device.kernel(&either(device, MIX, MIX_IN_OPENCL), "k").blocks([64, 128]).build().unwrap()
     };
-    let (kernel, fixed_kernel) = (build(&device), build(&fixed));
+    let kernel = build(&device);
+    let fixed_kernel = build(&fixed);
     let (shared, fixed_shared) = (
         persist(|| device.array("shared", &particles(LEN))),
         fixed.array("shared", &particles(LEN)).unwrap(),
@@ -300,10 +308,12 @@ fn threads_conversions_and_failures_change_no_result(target: Target) {
 }
 
 fn a_saved_plan_overwrites_only_its_own_part_of_a_plan(target: Target) {
-    use matog::__private::{Plan, Properties, Section};
+    use matog_runtime::__testing::{Plan, Properties, Section};
 
-    let (device, file) = (live(target, Script::new(|_| 1e-6)), tempfile::NamedTempFile::new().unwrap());
-    let (first, mut p) = (describe(&device, "first").build().unwrap(), Counted::new(&device));
+    let device = live(target, Script::new(|_| 1e-6));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let first = describe(&device, "first").build().unwrap();
+    let mut p = Counted::new(&device);
     assert!((0..20).all(|_| p.runs_in(&first, "soa")));
     std::fs::write(&file, "my notes").unwrap();
     assert_fails(device.save_plan(&file), ErrorKind::File, &["not a matog plan"]);

@@ -111,7 +111,7 @@ fn a_load_after_a_barrier_is_kept(_: Target) {
 }
 
 fn each_memory_path_has_its_own_loads(_: Target) {
-    use matog::__private::*;
+    use matog_runtime::__testing::*;
     let Bench { driver, device } = Bench::new();
     let kernel = kernel(
         &device,

@@ -37,8 +37,8 @@ mod verdicts;
 use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Trial};
-use matog::__private::{Driver, open_driver};
 use matog::{Backend, Device, DeviceBuilder, GpuArray, Kernel, Layout, Source};
+use matog_runtime::__testing::{Driver, open_driver};
 
 use self::sm_90::Sm90;
 

@@ -33,7 +33,8 @@ fn an_existing_kernel_runs_unchanged(target: Target) {
     let builder = device.kernel(&source, "k").parameter("WIDTH", [2]).block("WIDTH");
     let kernel = builder.shared_bytes("4 * WIDTH").shared::<i32>("WIDTH").build().unwrap();
     let input = device.array("in", &Vec::from_iter((0..8_u8).map(f32::from))).unwrap();
-    let (bias, mut out) = (device.array("bias", &[10]).unwrap(), device.zeroed::<f32>("out", 2).unwrap());
+    let bias = device.array("bias", &[10]).unwrap();
+    let mut out = device.zeroed::<f32>("out", 2).unwrap();
     unsafe { kernel.launch(2, (&input, &bias, &mut out, 3000_u32)) }.unwrap();
     assert_eq!(out.to_vec().unwrap(), [3511.0, 3110.0]);
 }
@@ -113,13 +114,15 @@ fn a_wide_struct_needs_no_more_arguments_than_every_device_has(target: Target) {
 
 fn each_mistake_names_its_cause(target: Target) {
     let device = target.device();
-    let (p, mut x) = (device.array("p", &particles(1)).unwrap(), device.zeroed::<f32>("x", 1).unwrap());
+    let p = device.array("p", &particles(1)).unwrap();
+    let mut x = device.zeroed::<f32>("x", 1).unwrap();
     let build = |body: &str| {
         let text =
             format!("__kernel void k(matog_array(Particle) p, __global float* x,\nfloat dt) {{ {body} }}");
         device.kernel(&Source::new("k.cl", text), "k").build().unwrap()
     };
-    let (kernel, mut integers) = (build(""), device.zeroed::<i32>("i", 1).unwrap());
+    let kernel = build("");
+    let mut integers = device.zeroed::<i32>("i", 1).unwrap();
     unsafe {
         assert_fails(
             kernel.launch(1, (&p, &mut x, 1.0_f64)),
@@ -157,7 +160,8 @@ fn only_an_application_that_asks_for_it_builds_the_backend(_: Target) {
         ]);
         String::from_utf8(cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap().stdout).unwrap()
     };
-    let (plain, full) = (tree(""), tree("hip,opencl"));
+    let plain = tree("");
+    let full = tree("hip,opencl");
     assert!(
         plain.contains("cudarc")
             && ["opencl", "cl3", "hip"].iter().all(|name| full.contains(name) && !plain.contains(name))

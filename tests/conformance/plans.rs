@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
-use matog::__private::*;
 use matog::{Adapt, Array, ErrorKind};
+use matog_runtime::__testing::*;
 
 use crate::scripted::{Script, wait_for_compiler};
 use crate::*;
@@ -56,7 +56,8 @@ fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPla
         writable: true,
         spare: 0,
     };
-    let (call, kernel) = (|len| Call::on_arrays(&[len], [shape(len)]), build(device, "", name));
+    let call = |len| Call::on_arrays(&[len], [shape(len)]);
+    let kernel = build(device, "", name);
     let site = |&(len, best, value): &(usize, u8, i64)| {
         let base = kernel.program().base(&call(len), device.driver().properties()).unwrap();
         let choice = |layout| Choice {
@@ -68,7 +69,7 @@ fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPla
         SitePlan {
             size: call(len).measure(),
             choices: (0..3).map(choice).collect(),
-            outlooks: vec![],
+            forecasts: vec![],
             profiled: true,
         }
     };
@@ -84,15 +85,16 @@ fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPla
 /// The bytes of a plan in which `p` is born as `aosoa8`, `gather` wants `aos` and `V = 1`, and `stream`
 /// wants `soa` and `V = 2`.
 fn plan(target: Target, edit: impl FnOnce(&Device, &mut Section)) -> Vec<u8> {
-    let (device, schema) = (target.device(), schema_of::<Particle>().unwrap().id);
+    let device = target.device();
+    let schema = schema_of::<Particle>().unwrap().id;
     let mut section = Section {
         device: device.driver().properties().clone(),
-        holds: false,
+        is_fixed: false,
         regions: vec![],
         overhead: 0.0,
         untuned: vec![],
         families: vec![Family { schema, rank: 1, layouts: layouts().into(), prices: vec![vec![1.0; 3]; 3] }],
-        births: vec![Birth { name: "p".to_owned(), family: 0, layouts: Tree::leaf(2) }],
+        initial_layouts: vec![InitialLayout { name: "p".to_owned(), family: 0, layouts: Tree::leaf(2) }],
         kernels: vec![planned(&device, "gather", &[(LEN, 0, 1)]), planned(&device, "stream", &[(LEN, 1, 2)])],
     };
     edit(&device, &mut section);
@@ -157,7 +159,8 @@ fn live_converts_once_the_code_has_compiled(target: Target) {
     });
     let builder = following(&plan(target, |_, _| ())).adapt(Adapt::Live).cache(cache.path());
     let device = builder.open_driver(script.on(target.driver().unwrap())).unwrap();
-    let (gather, mut p) = (build(&device, "", "gather"), array(&device));
+    let gather = build(&device, "", "gather");
+    let mut p = array(&device);
     let closed = gate.lock().unwrap();
     assert_eq!(step(&gather, &mut p), "aosoa8 1");
     assert!(device.is_compiling());
@@ -168,7 +171,9 @@ fn live_converts_once_the_code_has_compiled(target: Target) {
 
 fn swapped_buffers_are_not_converted_again(target: Target) {
     let device = target.open(following(&plan(target, |_, _| ())));
-    let (gather, mut front, mut back) = (build(&device, "", "gather"), array(&device), array(&device));
+    let gather = build(&device, "", "gather");
+    let mut front = array(&device);
+    let mut back = array(&device);
     for _ in 0..6 {
         assert_eq!(step(&gather, &mut front), "aos 1");
         std::mem::swap(&mut front, &mut back);
@@ -261,7 +266,7 @@ fn a_tree_chooses_by_declared_values(target: Target) {
             tree: by_density(low, high),
             ..planned(device, "gather", &[(LEN, 0, 1), (LEN, 1, 2)])
         };
-        section.births[0].layouts = by_density(0, 1);
+        section.initial_layouts[0].layouts = by_density(0, 1);
     });
     let device = target.open(following(&plan));
     let gather = build(&device, "", "gather");
@@ -277,8 +282,9 @@ fn a_tree_chooses_by_declared_values(target: Target) {
 }
 
 fn a_file_that_is_no_whole_plan_is_refused(target: Target) {
-    let (whole, file) = (plan(target, |_, _| ()), tempfile::NamedTempFile::new().unwrap());
-    let malformed = plan(target, |_, section| section.births[0].family = 1);
+    let whole = plan(target, |_, _| ());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let malformed = plan(target, |_, section| section.initial_layouts[0].family = 1);
     let endless = plan(target, |_, section| {
         let split = Node::Split {
             feature: Feature::Threads,

@@ -51,7 +51,8 @@ fn a_shared_borrow_needs_a_wrapper_to_lose_its_const(target: Target) {
     let device = target.device();
     let kernel =
         kernel(&device, "__global__ void k(int* out, int* in) { if (matog::index() == 0) *out = *in; }");
-    let (mut out, input) = (device.zeroed::<i32>("out", 1).unwrap(), device.array("in", &[4, 5]).unwrap());
+    let mut out = device.zeroed::<i32>("out", 1).unwrap();
+    let input = device.array("in", &[4, 5]).unwrap();
     assert_fails(
         unsafe { kernel.launch(1, (&mut out, &input)) },
         Invalid,
@@ -149,7 +150,8 @@ fn a_grid_may_follow_the_device(target: Target) {
     let source = Source::new("k.cu", "__global__ void k(unsigned* out) { atomicAdd(out, 1); }");
     let kernel =
         device.kernel(&source, "k").block("warpSize").grid("3 * device.multiprocessors").build().unwrap();
-    let (mut out, properties) = (device.zeroed::<u32>("out", 1).unwrap(), device.properties());
+    let mut out = device.zeroed::<u32>("out", 1).unwrap();
+    let properties = device.properties();
     unsafe { kernel.launch(1, &mut out) }.unwrap();
     assert_eq!(out.to_vec().unwrap()[0] as usize, 3 * properties.multiprocessors() * properties.warp_size());
 }
@@ -168,7 +170,8 @@ fn slices_count_from_zero_in_every_layout(target: Target) {
         let mut p = device.array("p", &expected).unwrap();
         p.convert(&layout).unwrap();
         let (front, back) = p.split_at_mut(45).unwrap();
-        let (mut to, from) = (front.slice_mut(3..33).unwrap(), back.slice_mut(2..32).unwrap());
+        let mut to = front.slice_mut(3..33).unwrap();
+        let from = back.slice_mut(2..32).unwrap();
         unsafe { copy.launch(30, (&mut to, from)) }.unwrap();
         (0..30).for_each(|i| expected[3 + i] = Particle { mass: -1.0, ..expected[76 - i] });
         assert_eq!(p.to_vec().unwrap(), expected);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use matog::__private::*;
+use matog_runtime::__testing::*;
 
 use crate::*;
 
@@ -35,7 +35,8 @@ fn conversions_lose_no_bit(target: Target) {
     let device = target.device();
     for seed in seeds(target, 16) {
         let rng = &mut Rng::with_seed(seed);
-        let (schema, extents) = (random::schema(rng), random::extents(rng));
+        let schema = random::schema(rng);
+        let extents = random::extents(rng);
         let records = random::records(rng, &schema, extents.iter().product());
         let array = filled(&device, &schema, &extents, &Layout::aos(), &records);
         let path = [(); 3].map(|()| random::layout(rng, Some(&schema), extents.len()));
@@ -63,8 +64,10 @@ fn kernels_match_a_rust_model_on_every_layout(target: Target) {
     let device = target.device();
     for seed in seeds(target, 16) {
         let rng = &mut Rng::with_seed(1000 + seed);
-        let (schema, extents) = (random::schema(rng), random::extents(rng));
-        let (rank, len) = (extents.len(), extents.iter().product());
+        let schema = random::schema(rng);
+        let extents = random::extents(rng);
+        let rank = extents.len();
+        let len = extents.iter().product();
         let kept: Vec<_> = (0..schema.leaves.len()).filter(|_| rng.usize(..3) == 0).take(8).collect();
 
         let mut text = "__global__ void k(matog::Array<S0> auto out, matog::Array<S0> auto in) {
@@ -91,16 +94,15 @@ fn kernels_match_a_rust_model_on_every_layout(target: Target) {
         for path in kept.iter().map(|&leaf| &schema.leaves[leaf].path) {
             let (indices, fields): (Vec<_>, Vec<_>) =
                 path.split(['.', '[']).partition(|part| part.ends_with(']'));
-            let (field, indices) = (
-                fields.join("_"),
-                String::from_iter(indices.iter().map(|k| format!(", {}", k.trim_end_matches(']')))),
-            );
+            let field = fields.join("_");
+            let indices = String::from_iter(indices.iter().map(|k| format!(", {}", k.trim_end_matches(']'))));
             opencl += &format!("*out_{field}(out{own}{indices}) = *in_{field}(in{own}{indices});\n");
         }
         let kernel = twin(&device, &(text + "}"), &(opencl + "}"));
 
         let records = random::records(rng, &schema, len);
-        let (size, ranges) = (records.len() / len, random::leaf_ranges(&schema));
+        let size = records.len() / len;
+        let ranges = random::leaf_ranges(&schema);
         let mut expected = records.rchunks(size).collect::<Vec<_>>().concat();
         for (to, from) in expected.chunks_mut(size).zip(records.chunks(size)) {
             kept.iter()
@@ -143,7 +145,8 @@ fn shared_arrays_match_a_rust_model_on_every_layout(target: Target) {
             int m = n - 1 - t;
             out[blockIdx.x * n + t] = cube(m / blockDim.x, m / 2 % cube.extent(1), m % 2);
         }");
-    let (device, blocks) = (target.device(), [[6, 10], [20, 3], [30, 2]]);
+    let device = target.device();
+    let blocks = [[6, 10], [20, 3], [30, 2]];
     let builder = device.kernel(&source, "k").blocks(blocks).grid(5);
     let kernel = builder.shared::<S0>(["blockDim.y", "blockDim.x / 2", "2"]).build().unwrap();
     let schema = schema_of::<S0>().unwrap();
@@ -156,8 +159,8 @@ fn shared_arrays_match_a_rust_model_on_every_layout(target: Target) {
         let (call, settings) = call_and_settings(rng, &device, &kernel, vec![300], shape);
         unsafe { kernel.launch_with(&call, &[&out, &input], &settings) }.unwrap();
 
-        let ([width, height], elements) =
-            (blocks[settings.block], Vec::from_iter(records.chunks(records.len() / 300)));
+        let [width, height] = blocks[settings.block];
+        let elements = Vec::from_iter(records.chunks(records.len() / 300));
         let source = |i: usize| i / 60 * 60 + (59 - i % 60) % height * width + (59 - i % 60) / height;
         let expected = (0..300).map(|i| elements[source(i)]).collect::<Vec<_>>().concat();
         assert!(out.records().unwrap() == expected, "seed {seed}: {settings:?}");

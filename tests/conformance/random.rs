@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use matog::__private::{
+use matog::Layout;
+use matog_runtime::__testing::{
     Call, Mapping, MemoryPath, Program, Scalar, Schema, Settings, Struct, TILE_WIDTHS, Type,
 };
-use matog::Layout;
 
 fn field(rng: &mut Rng, scalars: &[Scalar], depth: usize, names: &mut usize) -> Type {
     match rng.usize(..if depth < 2 { 8 } else { 1 }) {
@@ -59,7 +59,8 @@ fn storage(rng: &mut Rng) -> String {
 /// Any layout. With no schema, one that names no field.
 pub fn layout(rng: &mut Rng, schema: Option<&Schema>, rank: usize) -> Layout {
     // The tuner's own proposals are a few fields together, and the rest in columns.
-    let (mut groups, sparse) = (vec![Vec::new(); rng.usize(1..4)], rng.usize(..3) == 0);
+    let mut groups = vec![Vec::new(); rng.usize(1..4)];
+    let sparse = rng.usize(..3) == 0;
     for leaf in schema.iter().flat_map(|schema| &schema.leaves) {
         let group = if sparse && rng.bool() { 0 } else { rng.usize(..groups.len()) };
         groups[group].push(leaf.path.as_str());
@@ -106,7 +107,8 @@ pub fn leaf_ranges(schema: &Arc<Schema>) -> Vec<std::ops::Range<usize>> {
 
 /// Records of any bits, NaNs among them, but with valid `bool`s and zeros for padding.
 pub fn records(rng: &mut Rng, schema: &Arc<Schema>, len: usize) -> Vec<u8> {
-    let (size, ranges) = (Mapping::records(schema).element_bytes(), leaf_ranges(schema));
+    let size = Mapping::records(schema).element_bytes();
+    let ranges = leaf_ranges(schema);
     let mut records = vec![0; len * size];
     for record in records.chunks_mut(size) {
         for (range, leaf) in ranges.iter().zip(&schema.leaves) {

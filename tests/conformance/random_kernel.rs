@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use matog::__private::{Mapping, Scalar, Schema, Type};
+use matog_runtime::__testing::{Mapping, Scalar, Schema, Type};
 
 use crate::random;
 

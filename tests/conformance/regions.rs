@@ -1,7 +1,7 @@
 //! The program's own choices.
 
-use matog::__private::*;
 use matog::ErrorKind::Invalid;
+use matog_runtime::__testing::*;
 
 use crate::*;
 
@@ -25,8 +25,8 @@ fn planned(target: Target) -> Device {
     let nodes =
         vec![split, values(&[("GROUPS", "4"), ("ITEMS", "99")]), values(&[("GROUPS", "8"), ("ITEMS", "4")])];
     let regions = vec![RegionPlan { name: "r".to_owned(), choices: Tree { nodes } }];
-    let (device, file) =
-        (target.device().driver().properties().clone(), tempfile::NamedTempFile::new().unwrap());
+    let device = target.device().driver().properties().clone();
+    let file = tempfile::NamedTempFile::new().unwrap();
     Plan { sections: vec![Section { device, regions, ..Section::default() }], code: vec![] }
         .save(file.path())
         .unwrap();

@@ -27,7 +27,8 @@ fn counts(instructions: &[String]) -> [usize; 3] {
 
 fn check(target: Target, name: &str) {
     let program = PROGRAMS.iter().find(|program| program.name == name).unwrap();
-    let (run, mut worse) = ((program.prepare)(program.tiny.0), Vec::new());
+    let run = (program.prepare)(program.tiny.0);
+    let mut worse = Vec::new();
     for (hand, layout) in HANDS.iter().enumerate() {
         let builder = || Device::builder().adapt(matog::Adapt::Off).layout(program.layout(hand));
         if target != Target::Sm90 {
@@ -41,7 +42,8 @@ fn check(target: Target, name: &str) {
         });
         assert!(!generated.is_empty() && generated.len() == by_hand.len());
         for ((kernel, generated), (_, by_hand)) in generated.iter().zip(&by_hand) {
-            let ([loads, stores, local], most) = (counts(generated), counts(by_hand));
+            let [loads, stores, local] = counts(generated);
+            let most = counts(by_hand);
             if !(1..=most[0]).contains(&loads) || stores > most[1] || local > 0 {
                 worse.push(format!("`{kernel}` in {layout}: {:?}, by hand {most:?}", counts(generated)));
             }

@@ -23,8 +23,8 @@ fn a_constant_reaches_every_variant_and_kernel(target: Target) {
         __global__ void a(matog::Array<Particle> auto p) { p[0].mass = scale[0] + scale[1] + scale[3]; }
         __global__ void b(matog::Array<Particle> auto p) { p[0].mass *= scale[0]; }";
     let source = Source::new("k.cu", text);
-    let (kernels, mut p) =
-        (["a", "b"].map(|name| build(&device, &source, name)), device.array("p", &particles(1)).unwrap());
+    let kernels = ["a", "b"].map(|name| build(&device, &source, name));
+    let mut p = device.array("p", &particles(1)).unwrap();
     device.set_symbol(&source, "scale", &[0.0_f32, 10.0]).unwrap();
     for (layout, first) in layouts().iter().cycle().zip([1.0_f32, 2.0, 3.0, 4.0, 4.0]) {
         device.set_symbol(&source, "scale", &[first]).unwrap();
@@ -44,8 +44,8 @@ fn a_device_variable_keeps_its_value_across_variants(target: Target) {
     let read = || device.read_symbol::<i32>(&source, "counts").unwrap();
     assert_eq!(read(), [5, 6, 7]);
     device.set_symbol(&source, "counts", &[0]).unwrap();
-    let (kernels, mut p) =
-        (["a", "b"].map(|name| build(&device, &source, name)), device.array("p", &particles(1)).unwrap());
+    let kernels = ["a", "b"].map(|name| build(&device, &source, name));
+    let mut p = device.array("p", &particles(1)).unwrap();
     for layout in layouts().iter().cycle().take(4) {
         p.convert(layout).unwrap();
         kernels.iter().for_each(|kernel| unsafe { kernel.launch(1, &mut p) }.unwrap());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use half::{bf16, f16};
-use matog::__private::{ArrayShape, Call, RawArray, Scalar, Schema, Struct, Type};
+use matog_runtime::__testing::{ArrayShape, Call, RawArray, Scalar, Schema, Struct, Type};
 
 use crate::*;
 
@@ -46,7 +46,8 @@ fn generic_tuple_and_nested_structs_work(target: Target) {
     let pair = Pair(9, [8.0, 7.0]);
     let expected = [0, 1, 0].map(|side| {
         let mut end = Mixed { flag: true, wide: 3.0, short: 0, ..start };
-        (end.pairs[side], end.grid.1[2][side]) = (pair, 11);
+        end.pairs[side] = pair;
+        end.grid.1[2][side] = 11;
         end
     });
     for layout in layouts() {
@@ -119,8 +120,8 @@ fn sixteen_bit_floats_round_as_the_half_crate_does(target: Target) {
         Narrow { half: f16::from_bits(bits), brain: bf16::ZERO, wide }
     };
     let start: Vec<_> = (0..=u16::MAX).map(narrow).collect();
-    let (mut array, mut total) =
-        (device.array("n", &start).unwrap(), device.zeroed::<f16>("total", 1).unwrap());
+    let mut array = device.array("n", &start).unwrap();
+    let mut total = device.zeroed::<f16>("total", 1).unwrap();
     unsafe { kernel.launch(start.len(), (&mut array, &mut total, f16::ONE)) }.unwrap();
     for (before, after) in start.iter().zip(array.to_vec().unwrap()) {
         assert_eq!((after.half, after.brain), (f16::from_f32(before.wide), bf16::from_f32(before.wide)));

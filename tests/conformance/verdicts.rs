@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use matog::__private::*;
 use matog::{Adapt, KernelBuilder, Reason};
+use matog_runtime::__testing::*;
 
 use crate::scripted::{Script, wait_for_compiler};
 use crate::*;
@@ -114,7 +114,7 @@ fn plan_file(
     let site = SitePlan {
         size: call.measure(),
         choices: choices.iter().map(choice).collect(),
-        outlooks: vec![],
+        forecasts: vec![],
         profiled,
     };
     let planned = KernelPlan {

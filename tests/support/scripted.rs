@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use matog::__private::*;
 use matog::{Device, Error, ErrorKind, Result};
+use matog_runtime::__testing::*;
 
 /// Waits until nothing compiles in the background. After each launch, that makes compiling take no time by the
 /// script's clock.
@@ -108,7 +108,9 @@ impl Driver for Scripted {
             (_, true) => "soa",
             _ => "aos",
         };
-        let (kernel, script, clock) = (unit.kernel.clone(), self.script.clone(), self.clock.clone());
+        let kernel = unit.kernel.clone();
+        let script = self.script.clone();
+        let clock = self.clock.clone();
         Ok(Box::new(Timed { module, kernel, layout, script, clock }))
     }
 

@@ -5,8 +5,8 @@
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use matog::__private::*;
 use matog::{Backend, Result};
+use matog_runtime::__testing::*;
 
 pub struct Sm90 {
     host: Arc<dyn Driver>,
@@ -56,8 +56,8 @@ impl Sm90 {
     }
 
     pub fn compiling_for(architecture: &str) -> Option<Arc<Self>> {
-        let (compiler, host) =
-            (Toolchain::new(architecture).ok()?.compiler, open_driver(Some(Backend::Host)).ok()?);
+        let compiler = Toolchain::new(architecture).ok()?.compiler;
+        let host = open_driver(Some(Backend::Host)).ok()?;
         let properties = Properties { gpu: true, name: architecture.to_owned(), ..host.properties().clone() };
         let identity = format!("{} {}", compiler.identity(), host.compiler().ok()?.identity());
         Some(Arc::new(Self { host, compiler, properties, identity, launched: Arc::default() }))

@@ -10,9 +10,9 @@ mod support;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
-use matog::__private::Plan;
 use matog_profile::recorded::Recording;
 use matog_profile::search::{Search, Strategy};
+use matog_runtime::__testing::Plan;
 
 use self::subject::{Entrant, Subject};
 use self::support::{Report, median};
@@ -35,7 +35,8 @@ fn profile(options: &[&str]) -> Result<(Recording, Entrant)> {
         command.current_dir(&work).stdout(Stdio::from(std::io::stderr()));
         command
     };
-    let (subject, file) = (std::env::current_exe()?, work.path().join("t4.json"));
+    let subject = std::env::current_exe()?;
+    let file = work.path().join("t4.json");
     ensure!(matog().arg("profile").args(options).arg("--").arg(subject).arg(SUBJECT).status()?.success());
     ensure!(matog().arg("export").stdout(std::fs::File::create(&file)?).status()?.success());
     Ok((Recording::load(&file)?, Entrant::chosen_by(&Plan::load(&work.path().join("matog.plan"))?)?))

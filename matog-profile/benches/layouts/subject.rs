@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use matog::__private::Plan;
 use matog::{Array, Backend, Device, GpuArray, Kernel, Layout, Source};
 use matog_profile::search::Configuration;
+use matog_runtime::__testing::Plan;
 
 use crate::support::median;
 
@@ -87,7 +87,8 @@ impl Subject {
 
     /// Returns the seconds that the launches took.
     fn launch(&mut self, kernel: &Kernel, count: usize) -> Result<f64> {
-        let (start, inner) = (Instant::now(), self.level.extents()[0] - 2);
+        let start = Instant::now();
+        let inner = self.level.extents()[0] - 2;
         for _ in 0..count {
             // SAFETY: the arrays are square and of one size, and each thread writes one inner cell.
             unsafe { kernel.launch([inner; 2], (&self.cells, &mut self.level, 0.1_f32)) }?;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use matog::__private::*;
 use matog::Result;
+use matog_runtime::__testing::*;
 
 /// The name under which conversions, copies and transfers are counted.
 pub const MOVING: &str = "(moving data)";

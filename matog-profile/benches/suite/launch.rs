@@ -17,8 +17,8 @@ pub fn compare() -> Result<f64> {
     let stream = device.cuda_stream().context("the backend is not CUDA")?;
     // SAFETY: all work is on this one stream, which is when an expert turns the tracking off.
     unsafe { stream.context().disable_event_tracking() };
-    let (kernel, mut ours) =
-        (device.kernel(&Source::new("k.cu", TEXT), "k").block(32).build()?, device.zeroed::<f32>("x", 1)?);
+    let kernel = device.kernel(&Source::new("k.cu", TEXT), "k").block(32).build()?;
+    let mut ours = device.zeroed::<f32>("x", 1)?;
     let function = stream.context().load_module(compile_ptx(TEXT)?)?.load_function("k")?;
     let mut theirs = stream.alloc_zeros::<f32>(1)?;
     let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (32, 1, 1), shared_mem_bytes: 0 };
@@ -27,7 +27,8 @@ pub fn compare() -> Result<f64> {
         let start = Instant::now();
         (0..LAUNCHES).try_for_each(|_| launch()).map(|()| start.elapsed().as_secs_f64())
     };
-    let (mut own, mut raw) = (Vec::new(), Vec::new());
+    let mut own = Vec::new();
+    let mut raw = Vec::new();
     for _ in 0..41 {
         // SAFETY: one thread writes the one element.
         own.push(time(&mut || Ok(unsafe { kernel.launch(32, (&mut ours, 1.0_f32)) }?))?);

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use matog::__private::{Driver, open_driver};
 use matog::{Adapt, Backend, Device, Source};
+use matog_runtime::__testing::{Driver, open_driver};
 
 use self::clock::{Clock, MOVING};
 use self::programs::{HANDS, PROGRAMS, Program, Scale};
@@ -48,7 +48,8 @@ fn subject(name: &str, version: usize) -> Result<()> {
 
 /// Returns the plan, and the seconds that profiling took.
 fn profile(program: &Program, version: usize, work: &Path) -> Result<(PathBuf, f64)> {
-    let (directory, start) = (work.join(format!("{}-{version}", program.name)), Instant::now());
+    let directory = work.join(format!("{}-{version}", program.name));
+    let start = Instant::now();
     let plan = directory.with_extension("plan");
     let mut command =
         Command::new(std::env::var_os("MATOG_TEST_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_matog").into()));
@@ -102,11 +103,13 @@ struct Outcome {
 }
 
 fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<Outcome> {
-    let (backend, tuned) = (driver.properties().backend, HANDS.len());
+    let backend = driver.properties().backend;
+    let tuned = HANDS.len();
     let (plan, profile_seconds) = profile(program, tuned, work)?;
     let mut versions = vec![(tuned, Some((plan, Adapt::Plan)), None)];
     for hand in 0..HANDS.len() {
-        let (plan, layout) = (profile(program, hand, work)?.0, Some(program.layout(hand)));
+        let plan = profile(program, hand, work)?.0;
+        let layout = Some(program.layout(hand));
         // The accessors are compared with the same block size and parameters on both sides.
         versions.extend([
             (hand, Some((plan, Adapt::Plan)), layout.clone()),
@@ -115,7 +118,8 @@ fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<Outc
         ]);
     }
     let run = (program.prepare)(scale(program, backend).0);
-    let (clock, mut runners) = (Clock::new(driver.clone()), Vec::new());
+    let clock = Clock::new(driver.clone());
+    let mut runners = Vec::new();
     for (version, plan, layout) in versions {
         let builder = Device::builder().cache(work.join("kernels")).adapt(Adapt::Off);
         let builder =
@@ -129,8 +133,9 @@ fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<Outc
         runners.push((device, source(program, version, backend), Times::default()));
     }
     clock.take()?;
-    let (start, mut rng, mut order) =
-        (Instant::now(), fastrand::Rng::with_seed(1), Vec::from_iter(0..runners.len()));
+    let start = Instant::now();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut order = Vec::from_iter(0..runners.len());
     for _ in (0..*ROUNDS.end())
         .take_while(|round| round < ROUNDS.start() || start.elapsed().as_secs_f64() < SECONDS)
     {
@@ -143,7 +148,8 @@ fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<Outc
     }
 
     let times = Vec::from_iter(runners.into_iter().map(|(.., times)| times));
-    let (own, hands) = (&times[0], times[1..].as_chunks::<3>().0);
+    let own = &times[0];
+    let hands = times[1..].as_chunks::<3>().0;
     eprintln!("{}: {} rounds; profiled in {profile_seconds:.0} s", program.name, own.0.len());
     let mut accessor_vs_hand = f64::INFINITY;
     for (hand, [_, by_hand, generated]) in hands.iter().enumerate() {
@@ -176,7 +182,8 @@ fn main() -> Result<()> {
     {
         return subject(name, version.parse()?);
     }
-    let (mut report, temporary) = (Report::from_args(), tempfile::tempdir()?);
+    let mut report = Report::from_args();
+    let temporary = tempfile::tempdir()?;
     let work = std::env::var_os("MATOG_SUITE_DIRECTORY").map_or(temporary.path().to_owned(), PathBuf::from);
     let driver = open_driver(Some(Device::open()?.backend()))?;
     eprintln!("on {} (`{}`)", driver.properties().name, driver.properties().backend);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-use matog::__private::Driver;
 use matog::{Adapt, Backend, Device};
+use matog_runtime::__testing::Driver;
 use multiversion::multiversion;
 use rayon::prelude::*;
 use soa_rs::{Soa, Soars};
@@ -44,13 +44,23 @@ fn gyrate(
     dt: f32,
 ) {
     let n = x.len();
-    let (y, z, u, v, w, mass, charge) =
-        (&mut y[..n], &mut z[..n], &mut u[..n], &mut v[..n], &w[..n], &mass[..n], &charge[..n]);
+    let y = &mut y[..n];
+    let z = &mut z[..n];
+    let u = &mut u[..n];
+    let v = &mut v[..n];
+    let w = &w[..n];
+    let mass = &mass[..n];
+    let charge = &charge[..n];
     for i in 0..n {
         let t = 0.5 * dt * charge[i] / mass[i];
-        let (s, a, b) = (2.0 * t / (1.0 + t * t), u[i] + t * v[i], v[i] - t * u[i]);
-        (u[i], v[i]) = (u[i] + s * b, v[i] - s * a);
-        (x[i], y[i], z[i]) = (x[i] + u[i] * dt, y[i] + v[i] * dt, z[i] + w[i] * dt);
+        let s = 2.0 * t / (1.0 + t * t);
+        let a = u[i] + t * v[i];
+        let b = v[i] - t * u[i];
+        u[i] = u[i] + s * b;
+        v[i] = v[i] - s * a;
+        x[i] = x[i] + u[i] * dt;
+        y[i] = y[i] + v[i] * dt;
+        z[i] = z[i] + w[i] * dt;
     }
 }
 
@@ -62,7 +72,11 @@ fn sample(energy: &mut [f32], mass: &[f32], u: &[f32], weight: f32) {
 #[multiversion(targets = "simd")]
 fn animate(x: &mut [f32], y: &mut [f32], z: &mut [f32], u: &[f32], v: &[f32], w: &[f32], dt: f32) {
     let n = x.len();
-    let (y, z, u, v, w) = (&mut y[..n], &mut z[..n], &u[..n], &v[..n], &w[..n]);
+    let y = &mut y[..n];
+    let z = &mut z[..n];
+    let u = &u[..n];
+    let v = &v[..n];
+    let w = &w[..n];
     (0..n).for_each(|i| (x[i], y[i], z[i]) = (x[i] + u[i] * dt, y[i] + v[i] * dt, z[i] + w[i] * dt));
 }
 
@@ -81,22 +95,24 @@ fn in_rust(kernel: &str, bodies: &mut Soa<Body>, energy: &mut [f32]) {
 
 pub fn compare(driver: &Arc<dyn Driver>, report: &mut Report) -> Result<()> {
     let device = Device::builder().adapt(Adapt::Off).open_driver(driver.clone())?;
-    let (on_cpu, source) = (device.backend() == Backend::Host, |name| {
-        PROGRAMS.iter().find(|p| p.name == name).map(|p| p.generated())
-    });
+    let on_cpu = device.backend() == Backend::Host;
+    let source = |name| PROGRAMS.iter().find(|p| p.name == name).map(|p| p.generated());
     let len = if on_cpu { 1 << 23 } else { 1 << 25 };
     let grain_source = particles::complete(source("particles").expect("it is in the suite"));
     let sphere_source = source("rays")
         .expect("it is in the suite")
         .header("ray.h", include_str!("../../../examples/rays/ray.h"));
-    let (mut grains, mut spheres) = (device.zeroed("grains", 0)?, device.zeroed("spheres", 0)?);
+    let mut grains = device.zeroed("grains", 0)?;
+    let mut spheres = device.zeroed("spheres", 0)?;
     grains.resize(len, particles::input(&clap::Parser::parse_from(["", "--side", "1"])).1[0])?;
     spheres.resize(len, rays::Sphere::default())?;
-    let (loads, mut energy) =
-        (device.zeroed::<particles::Load>("loads", len)?, device.zeroed::<f32>("energy", len)?);
-    let (from, mut to) = (device.zeroed::<f32>("from", 6 * len)?, device.zeroed::<f32>("to", 6 * len)?);
+    let loads = device.zeroed::<particles::Load>("loads", len)?;
+    let mut energy = device.zeroed::<f32>("energy", len)?;
+    let from = device.zeroed::<f32>("from", 6 * len)?;
+    let mut to = device.zeroed::<f32>("to", 6 * len)?;
     let body = Body { x: 0.0, y: 0.0, z: 0.0, u: 1.0, v: 1.0, w: 1.0, mass: 1.0, charge: 1.0 };
-    let (mut bodies, mut energies) = (Soa::from_iter(std::iter::repeat_n(body, len)), vec![1.0; len]);
+    let mut bodies = Soa::from_iter(std::iter::repeat_n(body, len));
+    let mut energies = vec![1.0; len];
     let time = |work: &mut dyn FnMut() -> matog::Result<()>| {
         let start = driver.mark()?;
         work()?;
@@ -104,7 +120,8 @@ pub fn compare(driver: &Arc<dyn Driver>, report: &mut Report) -> Result<()> {
     };
 
     eprintln!("streaming over {len} elements, in soa");
-    let (mut vs_copy, mut vs_rust) = (f64::INFINITY, f64::INFINITY);
+    let mut vs_copy = f64::INFINITY;
+    let mut vs_rust = f64::INFINITY;
     // Each has the number of floats that it reads, plus those that it writes.
     for (name, floats) in [("gyrate", 13.0), ("sample", 4.0), ("animate", 9.0), ("kick", 82.0)] {
         let kernel =

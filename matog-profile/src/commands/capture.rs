@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use matog_runtime::__private::{
+use matog_runtime::__profiler::{
     CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES, VISITS_VARIABLE, Visit,
 };
 
@@ -41,7 +41,9 @@ pub(super) fn capture(
     options: &CaptureOptions,
     choices: Option<&Path>,
 ) -> Result<(Vec<Visit>, Duration)> {
-    let (incoming, journal, start) = (directory.incoming()?, tempfile::tempdir()?, Instant::now());
+    let incoming = directory.incoming()?;
+    let journal = tempfile::tempdir()?;
+    let start = Instant::now();
     let mut command = application(&options.command);
     options.arm(command.env(VISITS_VARIABLE, journal.path()), incoming.path());
     run(match choices {
@@ -55,7 +57,8 @@ pub(super) fn capture(
     .context("nothing was captured")?;
     let elapsed = start.elapsed();
 
-    let (mut launches, mut kernels) = (0, 0);
+    let mut launches = 0;
+    let mut kernels = 0;
     for path in entries(incoming.path())? {
         let capture =
             Capture::load(&path).context("the capture was not finished; see whether the disk is full")?;

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use matog_runtime::__private::{METER_VARIABLE, Plan, Reading};
+use matog_runtime::__profiler::{METER_VARIABLE, Plan, Reading};
 use serde::Serialize;
 
 use super::{application, print, run, table};
@@ -63,7 +63,8 @@ fn time(words: &[OsString], mode: &str, plan: &Path) -> Result<[f64; 3]> {
 pub(super) fn compare(words: &[OsString], plan: &Path, runs: u16, json: bool) -> Result<()> {
     Plan::load(plan).context("run `matog profile` first, or name a plan with --plan")?;
     // An empty plan overrides one that the application embeds.
-    let (plan, no_plan) = (std::path::absolute(plan)?, tempfile::NamedTempFile::new()?);
+    let plan = std::path::absolute(plan)?;
+    let no_plan = tempfile::NamedTempFile::new()?;
     Plan::default().save(no_plan.path())?;
 
     let style = ProgressStyle::with_template("{elapsed:>4} timing     {bar:24} {pos}/{len} {msg}")?;

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use matog_runtime::__private::{Compiler, Nvrtc, open_driver};
+use matog_runtime::__profiler::{Compiler, Nvrtc, open_driver};
 use matog_runtime::{Backend, Device, Source};
 
 use super::print;
@@ -20,8 +20,8 @@ fn exercise(device: &Device) -> Result<String> {
             "__global__ void doctor(int* out) { out[threadIdx.x] = 3 * threadIdx.x; }",
         ),
     };
-    let (kernel, mut out) =
-        (device.kernel(&source, "doctor").block(2).build()?, device.zeroed::<i32>("out", 2)?);
+    let kernel = device.kernel(&source, "doctor").block(2).build()?;
+    let mut out = device.zeroed::<i32>("out", 2)?;
     // SAFETY: two threads write one element each.
     unsafe { kernel.launch(2, &mut out) }?;
     ensure!(out.to_vec()? == [0, 3], "a test kernel gave the wrong result");

@@ -16,7 +16,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use matog_runtime::__private::{CAPTURE_VARIABLE, METER_VARIABLE, VISITS_VARIABLE};
+use matog_runtime::__profiler::{CAPTURE_VARIABLE, METER_VARIABLE, VISITS_VARIABLE};
 
 use self::analyze::{AnalyzeOptions, analyze};
 use self::capture::capture;

@@ -26,13 +26,17 @@ pub(crate) trait Sensor {
 /// The joules of one call of `work`, which is repeated for a window. That starts and ends just as the counter
 /// moves, so that its coarseness does not matter.
 pub(crate) fn joules(sensor: &mut dyn Sensor, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
-    let (mut before, mut moved) = (sensor.read()?, sensor.now());
+    let mut before = sensor.read()?;
+    let mut moved = sensor.now();
     // The first step also holds whatever ran before, so it only opens the window.
-    let (mut start, mut calls, mut total) = (None, 0_u64, 0);
+    let mut start = None;
+    let mut calls = 0_u64;
+    let mut total = 0;
     loop {
         work()?;
         calls += 1;
-        let (after, now) = (sensor.read()?, sensor.now());
+        let after = sensor.read()?;
+        let now = sensor.now();
         let step = |(&[old, range], &[new, _]): (&[u64; 2], &[u64; 2])| {
             if new >= old { new - old } else { range.saturating_sub(old) + new }
         };

@@ -3,13 +3,14 @@
 //! A call to NVML may take as long as a batch of launches. Made between batches, it would leave the GPU idle,
 //! and the idle energy would be charged to the kernel.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use nvml_wrapper::Nvml;
+use parking_lot::Mutex;
 
 /// The time between reads. The counter moves every 100 ms, so each step is seen soon after it happens.
 const PAUSE: Duration = Duration::from_millis(2);
@@ -37,7 +38,7 @@ impl GpuCounter {
                 let millijoules = device.as_ref()?.total_energy_consumption();
                 millijoules.map_err(|error| error.to_string())
             };
-            let publish = |value| *shared.lock().expect("no holder panics") = value;
+            let publish = |value| *shared.lock() = value;
             publish(read());
             let _ = ready.send(());
             while stopped.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
@@ -50,7 +51,7 @@ impl GpuCounter {
 
     /// The latest value. This does not wait for NVML.
     pub fn microjoules(&self) -> Result<u64> {
-        let latest = self.latest.lock().expect("no holder panics").clone();
+        let latest = self.latest.lock().clone();
         latest.map(|millijoules| 1000 * millijoules).map_err(|error| anyhow!(error))
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use matog_runtime::__private::Properties;
+use matog_runtime::__profiler::Properties;
 use matog_runtime::{Backend, Device};
 use nvml_wrapper::Nvml;
 

@@ -89,9 +89,11 @@ impl Recording {
             rows.iter().flat_map(|(configuration, ..)| configuration.keys()).collect();
         names.sort_unstable();
         names.dedup();
-        let (mut knobs, mut points) = (Vec::new(), vec![Point::new(); rows.len()]);
+        let mut knobs = Vec::new();
+        let mut points = vec![Point::new(); rows.len()];
         for name in names {
-            let (mut values, mut index) = (Vec::new(), HashMap::new());
+            let mut values = Vec::new();
+            let mut index = HashMap::new();
             for ((configuration, ..), point) in rows.iter().zip(&mut points) {
                 let value = configuration.get(name).unwrap_or(&Value::Null);
                 point.push(*index.entry(value).or_insert_with(|| {

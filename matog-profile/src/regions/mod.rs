@@ -4,7 +4,7 @@ mod trials;
 
 use std::collections::BTreeMap;
 
-use matog_runtime::__private::{Assignment, Digest, Feature, Observed, RegionPlan};
+use matog_runtime::__profiler::{Assignment, Digest, Feature, Observed, RegionPlan};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::trials::explore;
@@ -81,7 +81,8 @@ pub(crate) fn plans(records: &[Record]) -> Vec<RegionPlan> {
             };
             inputs.iter().map(|(_, winner)| cost(there(&winner.choices))).collect()
         };
-        let (values, costs) = (inputs.iter().map(values).collect(), inputs.iter().map(costs).collect());
+        let values = inputs.iter().map(values).collect();
+        let costs = inputs.iter().map(costs).collect();
         let tree = Examples { features, values, costs, paces: vec![1.0; inputs.len()] }.fit();
         RegionPlan { name: name.clone(), choices: tree.map(|leaf| inputs[leaf.general[0]].1.choices.clone()) }
     };

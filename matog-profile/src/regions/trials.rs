@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use matog_runtime::__private::{
+use matog_runtime::__profiler::{
     Assignment, Digest, Plan, RegionPlan, Section, Tree, VISITS_VARIABLE, Visit, permits,
 };
 use tempfile::NamedTempFile;
@@ -215,8 +215,8 @@ impl Trials<'_> {
                     .collect(),
             )
         };
-        let (choices, own) =
-            (&self.knobs[region], || self.records.values().filter(|(first, _)| first.name == region));
+        let choices = &self.knobs[region];
+        let own = || self.records.values().filter(|(first, _)| first.name == region);
         let assignment = |point: &Vec<usize>| {
             Assignment::from_iter(
                 choices.iter().zip(point).map(|((name, values), &i)| (name.clone(), values[i].clone())),
@@ -298,7 +298,8 @@ pub(crate) fn explore(
         };
         (visit.kind(), (visit, record))
     };
-    let (records, deadline) = (first.into_iter().map(record).collect(), GRACE + SLOWDOWN * elapsed);
+    let records = first.into_iter().map(record).collect();
+    let deadline = GRACE + SLOWDOWN * elapsed;
     let mut all =
         Trials { tuning, directory, options, deadline, records, knobs: BTreeMap::new(), trials: Vec::new() };
     for region in &regions {

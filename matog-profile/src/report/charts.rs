@@ -72,7 +72,8 @@ pub(super) fn timeline(lives: &[Life], layouts: &[&str]) -> Result<String> {
                 &font().pos(Pos::new(HPos::Right, VPos::Center)),
                 (x - 8, y),
             )?;
-            let (top, bottom) = (row as f64 + 0.15, row as f64 + 0.85);
+            let top = row as f64 + 0.15;
+            let bottom = row as f64 + 0.85;
             chart.draw_series(spans.iter().map(|(layout, [start, end])| {
                 let index = layouts.iter().position(|known| known == layout).unwrap_or_default();
                 Rectangle::new([(*start, top), (*end, bottom)], HSLColor(hue(index), 0.65, 0.72).filled())

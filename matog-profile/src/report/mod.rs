@@ -5,7 +5,7 @@ mod page;
 
 use std::fmt::{self, Display};
 
-use matog_runtime::__private::Mapping;
+use matog_runtime::__profiler::Mapping;
 use serde::Serialize;
 
 pub(crate) use self::page::page;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use matog_runtime::__private::Mapping;
+use matog_runtime::__profiler::Mapping;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Kernel, Point, Region, Report, Touch, charts};
@@ -36,7 +36,8 @@ fn figure(caption: &str, svg: String) -> Markup {
 
 /// The first bytes of each group. A box is a leaf, coloured by its field and numbered by its slot.
 fn memory(names: &str, mapping: &Mapping) -> Markup {
-    let (leaves, fields) = (&mapping.schema.leaves, mapping.schema.fields());
+    let leaves = &mapping.schema.leaves;
+    let fields = mapping.schema.fields();
     let field =
         |leaf: usize| fields.iter().position(|(_, members)| members.contains(&leaf)).unwrap_or_default();
     let boxes = |group: usize| {

@@ -23,7 +23,8 @@ impl Model {
     /// A model of at most `capacity` candidates.
     pub fn new(capacity: usize) -> Self {
         let most = MAX_OBSERVATIONS.min(capacity);
-        let (factor, whitened) = (DMatrix::zeros(most, most), DMatrix::zeros(capacity, most));
+        let factor = DMatrix::zeros(most, most);
+        let whitened = DMatrix::zeros(capacity, most);
         Self { factor, whitened, variances: Vec::new(), observed: Vec::new() }
     }
 
@@ -52,7 +53,8 @@ impl Model {
 
     /// Notes that a candidate is observed, given its covariances with all candidates.
     pub fn observe(&mut self, candidate: usize, covariances: Vec<f32>) {
-        let (n, count) = (self.observed.len(), self.variances.len());
+        let n = self.observed.len();
+        let count = self.variances.len();
         let row = self.whitened.view((candidate, 0), (1, n)).into_owned();
         let pivot = (self.variances[candidate].max(0.0) + NOISE).sqrt();
         self.factor.view_mut((n, 0), (1, n)).copy_from(&row);

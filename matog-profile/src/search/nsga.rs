@@ -85,7 +85,9 @@ impl<'a> Nsga<'a> {
         let [a, b] = [(); 2].map(|()| &parents[rng.usize(..parents.len()).min(rng.usize(..parents.len()))].0);
         let free = space.knobs.iter().filter(|knob| knob.values.len() > 1).count().max(1);
         let gene = |(k, knob): (usize, &super::Knob)| {
-            let (count, crosses, mutates) = (knob.values.len(), rng.bool(), rng.usize(..free) == 0);
+            let count = knob.values.len();
+            let crosses = rng.bool();
+            let mutates = rng.usize(..free) == 0;
             if count < ORDERED {
                 return if mutates {
                     rng.usize(..count)
@@ -95,7 +97,8 @@ impl<'a> Nsga<'a> {
                     a[k]
                 };
             }
-            let (mut value, other) = (a[k] as f64, b[k] as f64);
+            let mut value = a[k] as f64;
+            let other = b[k] as f64;
             if crosses {
                 // Simulated binary crossover: near one parent or the other, by their own distance.
                 let u = rng.f64();
@@ -161,8 +164,8 @@ mod tests {
             let mut search = Nsga::new(&space, 25_000, 1);
             for _ in 0..25_000 {
                 let point = search.ask().unwrap();
-                let (first, g) =
-                    (point[0] as f64 / 1e3, 1.0 + 9.0 * point[1..].iter().sum::<usize>() as f64 / 29e3);
+                let first = point[0] as f64 / 1e3;
+                let g = 1.0 + 9.0 * point[1..].iter().sum::<usize>() as f64 / 29e3;
                 search.tell(point, Some(vec![first, g * shape(first / g, first)]));
             }
             let curve = Vec::from_iter(

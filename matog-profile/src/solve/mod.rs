@@ -66,7 +66,8 @@ impl Problem {
 
     /// A step's table, and its positions in a schedule.
     fn step(&self, step: usize) -> (usize, std::ops::Range<usize>) {
-        let (table, start) = (self.steps[step].0 as usize, self.steps[step].1 as usize);
+        let table = self.steps[step].0 as usize;
+        let start = self.steps[step].1 as usize;
         (table, start..start + self.tables[table].effects.len())
     }
 
@@ -83,7 +84,9 @@ impl Problem {
 
     /// The cost of a schedule, and its number of conversions.
     pub fn cost(&self, schedule: &Schedule) -> (f64, usize) {
-        let (mut current, mut total, mut conversions) = (vec![None; self.arrays.len()], 0.0, 0);
+        let mut current = vec![None; self.arrays.len()];
+        let mut total = 0.0;
+        let mut conversions = 0;
         for (table, arrays, layouts) in self.steps(schedule) {
             total += self.tables[table].cost(layouts);
             for (&array, &to) in arrays.iter().zip(layouts) {
@@ -165,7 +168,7 @@ impl Problem {
 
     /// Calls `visit` for each use of each array that has a choice, with the step, the array, and for each
     /// layout the cost of that step and all later ones, above the least. Other arrays follow the schedule.
-    pub fn outlooks(&self, schedule: &Schedule, mut visit: impl FnMut(usize, u32, &[f64])) {
+    pub fn forecasts(&self, schedule: &Schedule, mut visit: impl FnMut(usize, u32, &[f64])) {
         let mut scratch = schedule.clone();
         for array in (0..self.arrays.len() as u32).filter(|&array| self.layout_count(array) > 1) {
             Block::new(self, &[array]).improve(&mut scratch, |step, costs| visit(step, array, costs));
@@ -230,10 +233,12 @@ mod tests {
 
     #[test]
     fn the_solver_agrees_with_brute_force() {
-        let (mut excess, mut conversions) = (0.0, 0);
+        let mut excess = 0.0;
+        let mut conversions = 0;
         for seed in 0..300 {
             let problem = random(&mut Rng::with_seed(seed), 6);
-            let (least, (cost, made)) = (brute_force(&problem), problem.cost(&problem.solve()));
+            let least = brute_force(&problem);
+            let (cost, made) = problem.cost(&problem.solve());
             assert!((cost - least).abs() < 1e-9, "seed {seed}: {cost}, but {least} is possible");
             excess += problem.cost(&problem.descend(&[0, 1, 2])).0 / least - 1.0;
             conversions += made;
@@ -243,7 +248,7 @@ mod tests {
     }
 
     #[test]
-    fn an_outlook_counts_the_rest_of_the_phase_up_to_a_conversion() {
+    fn an_forecast_counts_the_rest_of_the_phase_up_to_a_conversion() {
         let table = |effects| Table { effects: vec![effects], converts: true, ..Table::default() };
         let prices = vec![vec![vec![0.0, 2.5], vec![2.5, 0.0]]];
         let mut problem = Problem {
@@ -256,7 +261,7 @@ mod tests {
         let schedule = problem.solve();
         assert_eq!(schedule, [0, 0, 0, 0, 1, 1, 1, 1]);
         let mut savings = [0.0; 8];
-        problem.outlooks(&schedule, |step, _, costs| savings[step] = costs[0] - costs[1]);
+        problem.forecasts(&schedule, |step, _, costs| savings[step] = costs[0] - costs[1]);
         assert_eq!(savings, [-1.5, -0.5, 0.5, 1.5, 3.5, 3.0, 2.0, 1.0]);
     }
 }

@@ -51,12 +51,16 @@ impl<'a> Block<'a> {
     /// Replaces the block's part of the schedule with the best. `visit` sees each step, last first, with
     /// the cost from there on in each state, above the least.
     pub fn improve(&self, schedule: &mut Schedule, mut visit: impl FnMut(usize, &[f64])) {
-        let (problem, states) = (self.problem, self.states);
+        let problem = self.problem;
+        let states = self.states;
         // The state in which to run each step, for each state before it.
         let mut choices = vec![0_u16; self.steps.len() * states];
-        let (mut ahead, mut before, mut chosen) = (vec![0.0; states], Vec::new(), Vec::new());
+        let mut ahead = vec![0.0; states];
+        let mut before = Vec::new();
+        let mut chosen = Vec::new();
         // Steps repeat, so their costs are kept by table and by what stands in each position.
-        let (mut known, mut key) = (HashMap::<Vec<usize>, Vec<f64>>::new(), Vec::new());
+        let mut known = HashMap::<Vec<usize>, Vec<f64>>::new();
+        let mut key = Vec::new();
         for (&step, choices) in self.steps.iter().zip(choices.chunks_mut(states)).rev() {
             let (table, positions) = problem.step(step as usize);
             key.clear();
@@ -101,7 +105,8 @@ impl<'a> Block<'a> {
                         for (to, price) in prices.iter().enumerate() {
                             let other = first + to * digit.weight;
                             if price + before[other] < ahead[state] {
-                                (ahead[state], choices[state]) = (price + before[other], chosen[other]);
+                                ahead[state] = price + before[other];
+                                choices[state] = chosen[other];
                             }
                         }
                     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
-use matog_runtime::__private::{Family, MAX_LAYOUTS, Mapping};
+use matog_runtime::__profiler::{Family, MAX_LAYOUTS, Mapping};
 use matog_runtime::Layout;
 
 use super::job::Job;
@@ -143,7 +143,8 @@ impl Market {
             else {
                 continue;
             };
-            let (shape, count) = (&sample.call.arrays[array], family.layouts.len());
+            let shape = &sample.call.arrays[array];
+            let count = family.layouts.len();
             lab.progress.set_message(format!("conversions of {}", shape.schema.ty));
             let mut seconds = |pairs: &[(usize, usize)], tiny: bool| {
                 let pairs: Vec<_> =
@@ -226,7 +227,8 @@ impl Market {
         for indices in job.measured.iter().filter_map(|failed| self.indices(job, &failed.variant.layouts)) {
             known.entry(indices).or_insert(f64::INFINITY);
         }
-        let (anchor, base) = (self.indices(job, &anchor.layouts)?, level(fastest));
+        let anchor = self.indices(job, &anchor.layouts)?;
+        let base = level(fastest);
         let effect = |array: usize, layout: u8| {
             let mut changed = anchor.clone();
             changed[array] = layout;

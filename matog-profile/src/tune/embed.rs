@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use matog_runtime::__private::{
+use matog_runtime::__profiler::{
     Call, Choice, Mapping, Plan, Schema, Toolchain, Unit, Variant, conversion_units,
 };
 use matog_runtime::Layout;
 use rayon::prelude::*;
 
 use super::FIXED;
-use super::workload::{FamilyId, Site, Workload, family_id};
+use super::workload::{FamilyId, ProfiledSite, Workload, family_id};
 use crate::interrupt;
 use crate::knobs::base_variant;
 
@@ -42,7 +42,8 @@ impl Reach {
     fn new(plan: &Plan, workload: &Workload) -> Result<Self> {
         let mut reach = Self::default();
         for declared in workload.runs.iter().flat_map(|run| &run.capture.declarations) {
-            let (schema, extents) = (&declared.schema, &declared.extents);
+            let schema = &declared.schema;
+            let extents = &declared.extents;
             let born =
                 plan.sections.iter().flat_map(|section| section.first_layouts(schema.id, extents.len()));
             let layouts = FIXED
@@ -63,7 +64,7 @@ impl Reach {
 }
 
 /// What any device's part of the plan may choose for a site's kernel.
-fn choices<'a>(plan: &'a Plan, site: &'a Site) -> impl Iterator<Item = (Vec<Layout>, &'a Choice)> {
+fn choices<'a>(plan: &'a Plan, site: &'a ProfiledSite) -> impl Iterator<Item = (Vec<Layout>, &'a Choice)> {
     plan.sections.iter().flat_map(|section| {
         let choices = section
             .kernel(site.signature)
@@ -77,7 +78,9 @@ fn choices<'a>(plan: &'a Plan, site: &'a Site) -> impl Iterator<Item = (Vec<Layo
 
 /// Each unit, and whether the program could not run without it.
 fn units(plan: &Plan, workload: &Workload, toolchain: &Toolchain) -> Result<Vec<(Unit, bool)>> {
-    let (reach, device, mut units) = (Reach::new(plan, workload)?, &toolchain.device, Vec::new());
+    let reach = Reach::new(plan, workload)?;
+    let device = &toolchain.device;
+    let mut units = Vec::new();
     for (&(_, rank), (schema, layouts)) in &reach.0 {
         let conversions = conversion_units(schema, rank, &Vec::from_iter(layouts.iter().cloned()), device)?;
         units.extend(conversions.into_iter().map(|unit| (unit, true)));

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use matog_runtime::__private::{Digest, Variant};
+use matog_runtime::__profiler::{Digest, Variant};
 use matog_runtime::Layout;
 
 use super::job::Job;
@@ -41,11 +41,13 @@ fn time(measurement: &Measurement) -> Option<f64> {
 
 /// The measurements since the last that was a gain.
 fn stagnation(told: &[Observation]) -> usize {
-    let (mut best, mut since) = (f64::INFINITY, 0);
+    let mut best = f64::INFINITY;
+    let mut since = 0;
     for (_, time) in told {
         since += 1;
         if let Some(time) = time.filter(|&time| time < PROGRESS * best) {
-            (best, since) = (time, 0);
+            best = time;
+            since = 0;
         }
     }
     since
@@ -75,8 +77,11 @@ pub(super) fn explore(
     seeds: Vec<Variant>,
     effort: Effort,
 ) -> Result<()> {
-    let (site, sample, device) = (job.site, job.sample, lab.device.clone());
-    let (share, base) = (job.share, job.base.clone());
+    let site = job.site;
+    let sample = job.sample;
+    let device = lab.device.clone();
+    let share = job.share;
+    let base = job.base.clone();
     // Every shard has the base, against which it times its own, and the start of each search.
     let is_own = |variant: &Variant| share.owns(variant) || *variant == base || *variant == knobs.base;
     let space = knobs.space(|variant| is_own(variant) && site.permits(&sample.call, variant, &device));
@@ -85,7 +90,7 @@ pub(super) fn explore(
         "searched",
         site.key,
         labels,
-        knobs.variant(&space.base),
+        knobs.variant(&space.base).identity(),
         effort.strategy as u8,
         effort.budget,
         effort.patience,
@@ -135,7 +140,8 @@ fn finish(lab: &Lab, job: &Job, done: &Digest) -> Result<()> {
 
 /// Searches for several objectives, and confirms the front. Returns whether the budget was spent in time.
 fn find_front(lab: &mut Lab, job: &mut Job, knobs: &Knobs, space: &Space, effort: Effort) -> Result<bool> {
-    let (mut search, mut left) = (Nsga::new(space, effort.budget, 0), effort.budget);
+    let mut search = Nsga::new(space, effort.budget, 0);
+    let mut left = effort.budget;
     let mut news = Vec::from_iter(
         job.measured.iter().filter(|known| !job.lacks_energy(known)).map(|known| known.variant.clone()),
     );

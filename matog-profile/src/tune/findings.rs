@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use matog_runtime::__private::{Mapping, Variant};
+use matog_runtime::__profiler::{Mapping, Variant};
 
 use super::costs::Market;
 use super::inputs::{Usage, winner};
@@ -45,7 +45,8 @@ fn predicted(job: &Job) -> Vec<[f64; 2]> {
 }
 
 fn touches(job: &Job) -> Vec<Touch> {
-    let (call, baseline) = (&job.sample.call, &job.baseline);
+    let call = &job.sample.call;
+    let baseline = &job.baseline;
     let touch = |(array, (touched, only_read)): (usize, (&Vec<usize>, &Vec<usize>))| {
         let verb =
             |leaves: &[usize]| match Vec::from_iter(leaves.iter().filter(|leaf| touched.contains(leaf))) {
@@ -64,7 +65,8 @@ fn touches(job: &Job) -> Vec<Touch> {
 }
 
 fn kernel(job: &Job, choice: &Variant, is_detailed: bool) -> Option<Kernel> {
-    let (timing, default_ms) = (job.find(choice)?.outcome.as_ref().ok()?, 1e3 * base_seconds(&job.measured));
+    let timing = job.find(choice)?.outcome.as_ref().ok()?;
+    let default_ms = 1e3 * base_seconds(&job.measured);
     let failed = job.measured.iter().filter_map(|measurement| {
         let failure = measurement.outcome.as_ref().err()?;
         Some(Failed {
@@ -125,7 +127,8 @@ pub(super) fn report(
     kernels.iter_mut().for_each(|kernel| kernel.share = kernel.plan_ms * kernel.launches as f64 / total);
     kernels.sort_by(|a, b| b.share.total_cmp(&a.share));
 
-    let (mut lives, mut names) = (Vec::new(), BTreeMap::<_, (_, BTreeSet<_>)>::new());
+    let mut lives = Vec::new();
+    let mut names = BTreeMap::<_, (_, BTreeSet<_>)>::new();
     for (declared, family, spans) in timeline.spans(schedule) {
         let layout = |index: u8| &market.families[family].layouts[usize::from(index)];
         for &(index, _) in &spans {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use matog_runtime::__private::{Feature, Leaf, Node, Tree, Variant};
+use matog_runtime::__profiler::{Feature, Leaf, Node, Tree, Variant};
 
 use super::costs::Market;
 use super::job::Job;
@@ -51,7 +51,8 @@ pub(super) fn exchange(lab: &mut Lab, jobs: &mut [Job], market: &Market, usage: 
     for group in groups(jobs).into_iter().filter(|group| group.len() > 1) {
         let winners = winners(&group, jobs, market, usage);
         for &job in &group {
-            let (job, count) = (&mut jobs[job], lab.count);
+            let job = &mut jobs[job];
+            let count = lab.count;
             lab.measure(job, winners.clone())?;
             news |= lab.confirm(job, &winners)? || lab.count > count;
         }
@@ -101,8 +102,8 @@ impl<'a> Model<'a> {
                     })
                     .collect()
             };
-            let (values, costs) =
-                (inputs.iter().map(values).collect(), inputs.iter().zip(&winners).map(costs).collect());
+            let values = inputs.iter().map(values).collect();
+            let costs = inputs.iter().zip(&winners).map(costs).collect();
             let pace = |(job, (_, own)): (&&Job, &(_, &Timing))| {
                 base_seconds(&job.measured) * own.ratio() / job.sample.call.measure().work()
             };
@@ -129,7 +130,8 @@ impl<'a> Model<'a> {
 
     /// The tree and its cross-validated loss, for people. There is none for one input.
     pub fn describe(&self) -> Option<String> {
-        let (job, count) = (self.inputs.get(1)?, self.inputs.len());
+        let job = self.inputs.get(1)?;
+        let count = self.inputs.len();
         let losses = self.held_out_losses();
         let [mean, worst] =
             [losses.iter().sum::<f64>() / losses.len() as f64, losses.iter().copied().fold(0.0, f64::max)];
@@ -169,7 +171,8 @@ impl<'a> Model<'a> {
 
     /// As in a kernel's expressions.
     fn name(&self, feature: &Feature) -> String {
-        let (program, call) = (&self.inputs[0].site.program, &self.inputs[0].sample.call);
+        let program = &self.inputs[0].site.program;
+        let call = &self.inputs[0].sample.call;
         let extent = |array, dimension| format!("{}.extent({dimension})", program.array_name(call, array));
         match *feature {
             Feature::Observed(ref name) => format!("{name:?}"),

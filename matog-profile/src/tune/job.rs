@@ -1,10 +1,10 @@
 //! One site that is being tuned, and the conclusions from its measurements.
 
-use matog_runtime::__private::{Digest, Mapping, Variant};
+use matog_runtime::__profiler::{Digest, Mapping, Variant};
 use matog_runtime::Layout;
 
 use super::costs::FIXED;
-use super::workload::{FamilyId, Sample, Site, family_id};
+use super::workload::{FamilyId, ProfiledSite, Sample, family_id};
 use super::{Goal, Shard};
 use crate::knobs::Knobs;
 use crate::measurement::{Failure, FailureKind, LONG_SECONDS, Measurement, Timing, base_seconds};
@@ -12,7 +12,7 @@ use crate::search::nsga;
 use crate::worker::Baseline;
 
 pub(super) struct Job<'a> {
-    pub site: &'a Site,
+    pub site: &'a ProfiledSite,
     /// Its index in the workload, and its number in the store.
     pub index: usize,
     pub stored: i64,
@@ -150,7 +150,7 @@ impl Job<'_> {
 
     /// What the user names a variant by.
     pub fn point_id(&self, variant: &Variant) -> String {
-        format!("{:.6}", Digest::of(&(self.site.key, variant)).to_string())
+        format!("{:.6}", Digest::of(&(self.site.key, variant.identity())).to_string())
     }
 
     /// Scales each timing to its cost under the goal. All that follows then takes that for its time.

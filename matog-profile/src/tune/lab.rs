@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
-use matog_runtime::__private::{Digest, Properties, Variant};
+use matog_runtime::__profiler::{Digest, Properties, Variant};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -101,7 +101,7 @@ impl Lab {
         sample: &Sample,
         variant: &Variant,
     ) -> Result<Option<Result<(), Failure>>> {
-        let key = ("checked", job.site.key, sample.digest, variant);
+        let key = ("checked", job.site.key, sample.digest, variant.identity());
         if self.fact::<()>(&key)?.is_some() {
             return Ok(Some(Ok(())));
         }
@@ -246,7 +246,8 @@ impl Lab {
         if variants.is_empty() {
             return Ok(());
         }
-        let (sample, pacer) = (job.sample.id.clone(), job.pacer().filter(|_| may_pace).map(Box::new));
+        let sample = job.sample.id.clone();
+        let pacer = job.pacer().filter(|_| may_pace).map(Box::new);
         let is_paced = pacer.is_some();
         let request = Request::Race { sample, variants: variants.to_vec(), rounds, leader, pacer };
         match (self.worker().ask::<Vec<Vec<[f64; 2]>>>(&request)?, variants) {

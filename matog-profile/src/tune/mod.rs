@@ -22,7 +22,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use matog_runtime::__private::{Digest, Plan, RegionPlan, Section, Toolchain};
+use matog_runtime::__profiler::{Digest, Plan, RegionPlan, Section, Toolchain};
 
 pub(crate) use self::costs::FIXED;
 use self::goal::Goal;
@@ -170,7 +170,9 @@ pub(crate) fn conclusions(
     points: Option<&[String]>,
     is_detailed: bool,
 ) -> Result<Vec<Tuned>> {
-    let (store, mut all, mut goals) = (directory.store()?, Vec::new(), Vec::new());
+    let store = directory.store()?;
+    let mut all = Vec::new();
+    let mut goals = Vec::new();
     for (key, machine) in store.machines()? {
         let mut goal: Goal = store.fact(&key, Store::GOAL)?.unwrap_or_default();
         goal.points = points.map_or(goal.points, <[_]>::to_vec);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use matog_runtime::__private::{Plan, Toolchain};
+use matog_runtime::__profiler::{Plan, Toolchain};
 use matog_runtime::Device;
 
 use super::{Goal, Shard};

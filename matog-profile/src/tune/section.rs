@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use matog_runtime::__private::{
-    Birth, Choice, Declaration, KernelPlan, Outlook, Properties, Section, Settings, SitePlan, Use, Variant,
+use matog_runtime::__profiler::{
+    Choice, Declaration, Forecast, InitialLayout, KernelPlan, Properties, Section, Settings, SitePlan, Use,
+    Variant,
 };
 
 use super::costs::Market;
@@ -19,7 +20,7 @@ const MAX_CHOICES: usize = 32;
 /// The most kinds of array of one name that its first layout is learned from.
 const MAX_BIRTHS: usize = 64;
 
-type Outlooks = BTreeMap<(usize, usize, Option<Use>), Vec<f64>>;
+type Forecasts = BTreeMap<(usize, usize, Option<Use>), Vec<f64>>;
 
 pub(super) fn section(
     timeline: &Timeline,
@@ -28,11 +29,14 @@ pub(super) fn section(
     market: &Market,
     device: &Properties,
 ) -> Section {
-    let (usage, outlooks) = (timeline.usage(schedule), timeline.outlooks(schedule));
+    let usage = timeline.usage(schedule);
+    let forecasts = timeline.forecasts(schedule);
     let site = |job: &&Job| SitePlan {
         size: job.sample.call.measure(),
         choices: choices(job, &timeline.problem.tables[job.index], &usage[job.index], market),
-        outlooks: (0..job.sample.call.arrays.len()).map(|array| outlooks_of(job, array, &outlooks)).collect(),
+        forecasts: (0..job.sample.call.arrays.len())
+            .map(|array| forecasts_of(job, array, &forecasts))
+            .collect(),
         profiled: true,
     };
     let kernel = |Model { inputs, tree, .. }: &Model| KernelPlan {
@@ -50,7 +54,7 @@ pub(super) fn section(
         device: device.clone(),
         overhead: market.overhead,
         families: market.families.clone(),
-        births: births(timeline, schedule),
+        initial_layouts: births(timeline, schedule),
         kernels: models.iter().map(kernel).collect(),
         ..Section::default()
     }
@@ -89,17 +93,17 @@ fn choices(job: &Job, table: &Table, scheduled: &[Vec<u8>], market: &Market) -> 
     listed.into_iter().map(choice).collect()
 }
 
-fn outlooks_of(job: &Job, array: usize, outlooks: &Outlooks) -> Vec<Outlook> {
+fn forecasts_of(job: &Job, array: usize, forecasts: &Forecasts) -> Vec<Forecast> {
     let elements = job.sample.call.arrays[array].elements().max(1) as f64;
-    let outlook = |((.., previous), costs): (&(_, _, Option<Use>), &Vec<f64>)| Outlook {
+    let forecast = |((.., previous), costs): (&(_, _, Option<Use>), &Vec<f64>)| Forecast {
         previous: *previous,
         costs: costs.iter().map(|cost| cost / elements).collect(),
     };
-    outlooks.range((job.index, array, None)..(job.index, array + 1, None)).map(outlook).collect()
+    forecasts.range((job.index, array, None)..(job.index, array + 1, None)).map(forecast).collect()
 }
 
 /// For each name and family, a tree that gives the layout that the schedule starts such arrays in.
-fn births(timeline: &Timeline, schedule: &Schedule) -> Vec<Birth> {
+fn births(timeline: &Timeline, schedule: &Schedule) -> Vec<InitialLayout> {
     let mut names = BTreeMap::<_, Vec<_>>::new();
     for ((run, declaration), (family, votes)) in timeline.births(schedule) {
         let declared = &timeline.workload.runs[run].capture.declarations[declaration];
@@ -125,7 +129,7 @@ fn births(timeline: &Timeline, schedule: &Schedule) -> Vec<Birth> {
             features,
         }
         .fit();
-        Birth { name: name.clone(), family, layouts: tree.map(|leaf| kinds[leaf.general[0]].1) }
+        InitialLayout { name: name.clone(), family, layouts: tree.map(|leaf| kinds[leaf.general[0]].1) }
     };
     names.into_iter().map(birth).collect()
 }

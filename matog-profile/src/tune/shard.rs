@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use matog_runtime::__private::{Digest, Variant};
+use matog_runtime::__profiler::Variant;
 use serde::Serialize;
 
 /// Number `index` of `count`, from 0.
@@ -38,7 +38,7 @@ impl Shard {
     }
 
     pub fn owns(self, variant: &Variant) -> bool {
-        self.count == 1 || Digest::of(variant).number() % self.count as u128 == self.index as u128
+        self.count == 1 || variant.id().number() % self.count as u128 == self.index as u128
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use matog_runtime::__private::{Digest, Section, Variant};
+use matog_runtime::__profiler::{Section, Variant};
 
 use super::costs::{FIXED, Market};
 use super::explore::{Effort, explore, polish};
@@ -15,7 +15,7 @@ use super::section::section;
 use super::summary::Summary;
 use super::timeline::Timeline;
 use super::verify::{verify, verify_rivals};
-use super::workload::{FamilyId, Site, Workload};
+use super::workload::{FamilyId, ProfiledSite, Workload};
 use super::{Limits, Shard, findings};
 use crate::grouping::{Proposals, propose};
 use crate::knobs::{Knobs, base_variant};
@@ -93,7 +93,8 @@ pub(super) fn run(lab: &mut Lab, workload: &Workload, options: Limits, is_detail
     for revision in 1.. {
         let timeline = Timeline::new(workload, &jobs, &market);
         let schedule = timeline.problem.solve();
-        let (usage, mut news) = (timeline.usage(&schedule), false);
+        let usage = timeline.usage(&schedule);
+        let mut news = false;
         for job in &mut jobs {
             for indices in &usage[job.index] {
                 news |= polish(lab, job, &market.layouts(job, indices), options.strategy)?;
@@ -108,21 +109,20 @@ pub(super) fn run(lab: &mut Lab, workload: &Workload, options: Limits, is_detail
             }
             let models = Model::all(&jobs, &market, &usage);
             summary.conclude(&jobs, &market, &usage, &models);
-            let (holds, records) = (!lab.goal.is_speed(), lab.regions()?);
-            if !holds && !jobs.is_empty() {
+            let is_fixed = !lab.goal.is_speed();
+            let records = lab.regions()?;
+            if !is_fixed && !jobs.is_empty() {
                 summary.forecast(&timeline.problem, &schedule);
             }
             if !lab.stopped && options.shard.is_none() {
                 market.remember(lab, &jobs)?;
             }
-            let (section, regions) = (
-                section(&timeline, &schedule, &models, &market, &lab.device),
-                crate::regions::plans(&records),
-            );
+            let section = section(&timeline, &schedule, &models, &market, &lab.device);
+            let regions = crate::regions::plans(&records);
             let report = findings::report(&jobs, &market, &usage, &timeline, &schedule, is_detailed)?;
             let report =
                 Report { device: lab.key.clone(), regions: crate::regions::describe(&records), ..report };
-            return Ok(Tuned { section: Section { holds, regions, ..section }, report, summary });
+            return Ok(Tuned { section: Section { is_fixed, regions, ..section }, report, summary });
         }
     }
     unreachable!("each revision past the limit rules out a variant")
@@ -132,7 +132,7 @@ pub(super) fn run(lab: &mut Lab, workload: &Workload, options: Limits, is_detail
 fn start<'a>(
     lab: &mut Lab,
     index: usize,
-    site: &'a Site,
+    site: &'a ProfiledSite,
     share: Shard,
     summary: &mut Summary,
 ) -> Result<Option<Job<'a>>> {
@@ -193,7 +193,7 @@ fn start<'a>(
     let mut measured = lab.store.measurements(stored)?;
     if lab.is_offline() {
         // Ties are then settled alike, in whatever order the measurements were made or merged.
-        measured.sort_by_cached_key(|measurement| Digest::of(&measurement.variant));
+        measured.sort_by_cached_key(|measurement| measurement.variant.id());
     }
     let doubtful = measured.extract_if(.., |measurement| !lab.stopped && !measurement.is_final());
     let retries = doubtful.map(|measurement| measurement.variant).collect();
@@ -230,8 +230,8 @@ fn search(lab: &mut Lab, jobs: &mut [Job], options: Limits) -> Result<()> {
         proposals.entry(family).or_insert_with(|| propose(&array.schema, &uses));
     }
     let total: f64 = jobs.iter().map(Job::weight).sum();
-    let (end, mut remaining) =
-        (options.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds.into())), total);
+    let end = options.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
+    let mut remaining = total;
     lab.begin("searching", jobs.len());
     for job in jobs {
         let proposed = || job.families().map(|family| &proposals[&family]);
@@ -294,7 +294,8 @@ fn search(lab: &mut Lab, jobs: &mut [Job], options: Limits) -> Result<()> {
 fn rivals(job: &Job, market: &Market) -> Vec<Variant> {
     let mut ranking = job.ranking().into_iter().map(|(variant, _)| variant);
     let anchor = ranking.find(|variant| market.indices(job, &variant.layouts).is_some()).unwrap_or(&job.base);
-    let (families, mut rivals) = (market.of(job), Vec::new());
+    let families = market.of(job);
+    let mut rivals = Vec::new();
     for (array, &family) in families.iter().enumerate() {
         for layout in &market.families[family].layouts {
             rivals.push(job.with_layout(anchor, layout, |other| other == array));

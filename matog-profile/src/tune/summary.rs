@@ -35,7 +35,8 @@ impl Summary {
                 failures.entry(failure.kind).or_default().push((&measurement.variant, failure.headline()));
             }
             for (kind, failed) in failures {
-                let (first, message) = (job.describe(failed[0].0), failed[0].1);
+                let first = job.describe(failed[0].0);
+                let message = failed[0].1;
                 let count = if failed.len() == 1 {
                     "a variant".to_owned()
                 } else {
@@ -69,7 +70,8 @@ impl Summary {
 
     /// Says what the schedule costs in all, beside keeping the default layout.
     pub fn forecast(&mut self, problem: &Problem, schedule: &Schedule) {
-        let ((planned, conversions), (plain, _)) = (problem.cost(schedule), problem.cost(&problem.fixed(0)));
+        let (planned, conversions) = problem.cost(schedule);
+        let (plain, _) = problem.cost(&problem.fixed(0));
         let plain = if plain.is_finite() {
             format!(", against {:.3} ms in `soa`", 1e3 * plain)
         } else {

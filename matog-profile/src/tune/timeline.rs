@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use matog_runtime::__private::{Declaration, Event, Mapping, Use};
+use matog_runtime::__profiler::{Declaration, Event, Mapping, Use};
 use matog_runtime::Layout;
 
 use super::costs::Market;
@@ -57,7 +57,8 @@ impl<'a> Timeline<'a> {
         }
         let mut transfers = HashMap::new();
         for (run, recorded) in workload.runs.iter().enumerate() {
-            let (first_kind, declarations) = (problem.prices.len(), &recorded.capture.declarations);
+            let first_kind = problem.prices.len();
+            let declarations = &recorded.capture.declarations;
             let families: Vec<_> =
                 declarations.iter().map(|d| market.position(family_id(&d.schema, &d.extents))).collect();
             for (declaration, family) in declarations.iter().zip(&families) {
@@ -68,10 +69,11 @@ impl<'a> Timeline<'a> {
                     market.families[family].prices.iter().map(row).collect()
                 }));
             }
-            let (mut alive, mut arrays) = (HashMap::new(), Vec::new());
+            let mut alive = HashMap::new();
+            let mut arrays = Vec::new();
             for event in recorded.capture.trace.events(MAX_EVENTS) {
                 match *event {
-                    Event::Birth { array, declaration } => {
+                    Event::Creation { array, declaration } => {
                         let kind = declaration as usize;
                         alive.insert(array, (problem.add_array(first_kind + kind), kind));
                         lives.push(Life { run, declaration: kind, family: families[kind] });
@@ -126,7 +128,8 @@ impl<'a> Timeline<'a> {
 
     /// For each run and declaration that is used: its family, and how many arrays start in each layout.
     pub fn births(&self, schedule: &Schedule) -> BTreeMap<(usize, usize), (usize, BTreeMap<u8, usize>)> {
-        let (mut born, mut votes) = (vec![false; self.lives.len()], BTreeMap::new());
+        let mut born = vec![false; self.lives.len()];
+        let mut votes = BTreeMap::new();
         for (&array, &layout) in
             self.problem.steps(schedule).flat_map(|(_, arrays, layouts)| arrays.iter().zip(layouts))
         {
@@ -170,8 +173,8 @@ impl<'a> Timeline<'a> {
         arrays.into_values().collect()
     }
 
-    /// For each site and array, and each use that came before: the median outlook, in seconds.
-    pub fn outlooks(&self, schedule: &Schedule) -> BTreeMap<(usize, usize, Option<Use>), Vec<f64>> {
+    /// For each site and array, and each use that came before: the media forecast, in seconds.
+    pub fn forecasts(&self, schedule: &Schedule) -> BTreeMap<(usize, usize, Option<Use>), Vec<f64>> {
         let steps: Vec<_> = self.problem.steps(schedule).map(|(table, arrays, _)| (table, arrays)).collect();
         let mut seen = BTreeMap::<_, Vec<Vec<f32>>>::new();
         let mut add = |(site, position, costs): (usize, usize, Vec<f32>), previous| {
@@ -181,7 +184,7 @@ impl<'a> Timeline<'a> {
         };
         // An array's uses are visited last first, so each waits to learn which came before it.
         let mut waiting = HashMap::new();
-        self.problem.outlooks(schedule, |step, array, costs| {
+        self.problem.forecasts(schedule, |step, array, costs| {
             let (table, arrays) = steps[step];
             if let Some((site, position)) =
                 self.workload.sites.get(table).zip(arrays.iter().position(|&other| other == array))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use matog_runtime::__private::Variant;
+use matog_runtime::__profiler::Variant;
 
 use super::costs::Market;
 use super::inputs::{Usage, groups, winners};

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use matog_runtime::__private::{
-    Call, Capture, Digest, Language, Mapping, Observed, Program, Properties, Schema, Variant, kind,
+use matog_runtime::__profiler::{
+    ArrayShape, Call, Capture, Digest, Language, Mapping, Observed, Program, Properties, Schema, Variant,
+    kind,
 };
 use matog_runtime::Layout;
 
@@ -39,7 +40,7 @@ pub(crate) struct Sample {
 }
 
 /// Launches of one kernel, signature and size, by one command.
-pub(crate) struct Site {
+pub(crate) struct ProfiledSite {
     /// Leaves out the arrays' contents, so that an edit to one kernel keeps the others' timings.
     pub key: Digest,
     pub program: Program,
@@ -52,11 +53,13 @@ pub(crate) struct Site {
     pub samples: Vec<Sample>,
 }
 
-impl Site {
+impl ProfiledSite {
     /// Whether the kernel's restrictions and the arrays' limits allow a variant of one of its calls.
     pub fn permits(&self, call: &Call, variant: &Variant, device: &Properties) -> bool {
         let suits = |array: usize| {
-            let (shape, limit, layout) = (&call.arrays[array], &self.limits[array], &variant.layouts[array]);
+            let shape = &call.arrays[array];
+            let limit = &self.limits[array];
+            let layout = &variant.layouts[array];
             let bytes = |layout: &Layout| {
                 Mapping::new(&shape.schema, shape.extents.len(), layout)
                     .and_then(|m| m.geometry(&shape.extents))
@@ -83,7 +86,7 @@ pub(crate) struct Run {
 pub(crate) struct Workload {
     /// The latest first.
     pub runs: Vec<Run>,
-    pub sites: Vec<Site>,
+    pub sites: Vec<ProfiledSite>,
 }
 
 impl Workload {
@@ -93,7 +96,7 @@ impl Workload {
 
     /// Identifies the launches and their samples.
     pub fn digest(&self) -> Digest {
-        let samples = |site: &Site| {
+        let samples = |site: &ProfiledSite| {
             Vec::from_iter(site.samples.iter().take(IDENTIFYING_SAMPLES).map(|sample| sample.digest))
         };
         Digest::of(&Vec::from_iter(self.sites.iter().map(|site| (site.key, samples(site)))))
@@ -102,14 +105,17 @@ impl Workload {
     /// From each capture's command and directory, oldest first. One is left out if its kernels are in another
     /// language, or if its command has been captured again since an edit to one of them.
     pub fn of(captures: Vec<(Vec<u8>, PathBuf)>, language: Option<Language>) -> Result<Self> {
-        let (mut workload, mut known) = (Self::default(), HashMap::new());
+        let mut workload = Self::default();
+        let mut known = HashMap::new();
         // For each command and kernel's name: the latest run that has it, and its versions there.
         let mut versions = HashMap::<_, (PathBuf, Vec<Digest>)>::new();
         // For each site, the latest run that has it. A run has a capture for each of its devices.
         let mut latest_runs = Vec::new();
         for (command, path) in captures.into_iter().rev() {
             let run = path.parent().unwrap_or(&path);
-            let (capture, mut sites, mut is_outdated) = (Capture::load(&path)?, Vec::new(), false);
+            let capture = Capture::load(&path)?;
+            let mut sites = Vec::new();
+            let mut is_outdated = false;
             if capture
                 .kernels
                 .iter()
@@ -131,18 +137,20 @@ impl Workload {
             for (index, site) in capture.sites.iter().enumerate() {
                 let program = Program::new(capture.kernels[site.kernel].clone())
                     .with_context(|| path.display().to_string())?;
-                let (call, signature) = (site.call.clone(), site.call.signature(program.id));
+                let call = site.call.clone();
+                let signature = site.call.signature(program.id);
                 let key = Digest::of(&(
                     &command,
                     signature,
                     &site.limits,
                     &call.size,
-                    &call.arrays,
+                    Vec::from_iter(call.arrays.iter().map(ArrayShape::identity)),
                     kind([], &site.observed),
                 ));
                 let merged = *known.entry(key).or_insert_with(|| {
-                    let (limits, launches) = (site.limits.clone(), site.launches);
-                    workload.sites.push(Site {
+                    let limits = site.limits.clone();
+                    let launches = site.launches;
+                    workload.sites.push(ProfiledSite {
                         key,
                         program,
                         signature,
@@ -157,8 +165,8 @@ impl Workload {
                 let samples = &mut workload.sites[merged].samples;
                 let is_wanted = samples.len() < ENOUGH_SAMPLES || latest_runs[merged] == run;
                 for (number, sample) in site.samples.iter().enumerate().rev() {
-                    let (id, digest) =
-                        (SampleId { capture: path.clone(), site: index, sample: number }, Digest::of(sample));
+                    let id = SampleId { capture: path.clone(), site: index, sample: number };
+                    let digest = sample.id();
                     if is_wanted && samples.iter().all(|known| known.digest != digest) {
                         samples.push(Sample {
                             id,

@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use matog_runtime::__private::Language;
+use matog_runtime::__profiler::Language;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

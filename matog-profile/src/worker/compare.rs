@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use matog_runtime::__private::{Mapping, Scalar, Schema};
+use matog_runtime::__profiler::{Mapping, Scalar, Schema};
 
 /// A float's value, and the default tolerance of its type.
 fn float(scalar: Scalar, bytes: &[u8]) -> Option<(f64, f64)> {
@@ -91,7 +91,7 @@ pub(super) fn changed_floats_are_nan<'a>(
 
 #[cfg(test)]
 mod tests {
-    use matog_runtime::__private::schema_of;
+    use matog_runtime::__profiler::schema_of;
 
     use super::*;
 

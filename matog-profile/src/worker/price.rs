@@ -44,12 +44,14 @@ mod tests {
         let all = Vec::from_iter((0..16).map(|i| [i / 4, i % 4]).filter(|[from, to]| from != to));
         let truth = |[from, to]: [usize; 2]| (10 * from + to) as f64;
         for pairs in [&all[..], &[[2, 0], [0, 1]]] {
-            let (mut spare, mut current) = (None, 0);
+            let mut spare = None;
+            let mut current = 0;
             let convert = |layout: &Layout| {
                 let to = layouts.iter().position(|other| other == layout).filter(|&to| to != 3)?;
                 let seconds = truth([current, to]) + if spare == Some(to) { 0.0 } else { 1000.0 };
                 if to != current {
-                    (spare, current) = (Some(current), to);
+                    spare = Some(current);
+                    current = to;
                 }
                 Some(seconds)
             };

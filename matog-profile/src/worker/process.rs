@@ -8,7 +8,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::Result;
-use matog_runtime::__private::Language;
+use matog_runtime::__profiler::Language;
 
 use super::protocol::{Reply, Request, SCRATCH, send};
 

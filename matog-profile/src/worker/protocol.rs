@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use matog_runtime::__private::{Properties, Variant};
+use matog_runtime::__profiler::{Properties, Variant};
 use matog_runtime::Layout;
 use serde::{Deserialize, Serialize};
 

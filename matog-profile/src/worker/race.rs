@@ -21,7 +21,8 @@ pub(super) fn race<E>(
     mut time: impl FnMut(Option<usize>) -> Result<f64, E>,
 ) -> Result<Vec<Vec<[f64; 2]>>, E> {
     let mut timings = vec![Timing::default(); count];
-    let (mut running, mut before) = (Vec::from_iter(0..count), time(None)?);
+    let mut running = Vec::from_iter(0..count);
+    let mut before = time(None)?;
     for round in 1..=rounds {
         let times: Vec<f64> = running.iter().map(|&variant| time(Some(variant))).collect::<Result<_, E>>()?;
         let after = time(None)?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use matog_runtime::__private::{Call, Capture, RawArray, Variant, load_records};
+use matog_runtime::__profiler::{Call, Capture, RawArray, Variant, load_records};
 use matog_runtime::{Device, Kernel, Layout};
 
 use super::compare::{changed_floats_are_nan, changed_leaves, difference};
@@ -253,7 +253,8 @@ impl<'a> Replay<'a> {
         // Said once, since waking the tuner between trials would disturb them.
         (self.report)(Reply::Running(self.base_seconds.map(|seconds| 2.0 * seconds)));
         let least = if self.base_seconds > Some(LONG_SECONDS) { 1 } else { *TRIALS.start() };
-        let (mut times, start) = (Vec::new(), Instant::now());
+        let mut times = Vec::new();
+        let start = Instant::now();
         // Restoring large arrays can take far longer than a small launch on them.
         let has_time = |times: &[f64]| {
             times.iter().sum::<f64>() < TRIAL_SECONDS && start.elapsed().as_secs_f64() < 3.0 * TRIAL_SECONDS

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::mpsc;
 
 use anyhow::Result;
-use matog_runtime::__private::{Call, RawArray, Variant};
+use matog_runtime::__profiler::{Call, RawArray, Variant};
 use matog_runtime::{Backend, Device, ErrorKind, Kernel, Layout, Source};
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -56,7 +56,8 @@ impl<'a> Timer<'a> {
 pub(crate) fn serve() -> Result<()> {
     let stream = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     anyhow::ensure!(stream.peer_addr().is_ok(), "only `matog tune` starts a worker");
-    let (lines, (sender, requests)) = (BufReader::new(stream.try_clone()?).lines(), mpsc::channel());
+    let lines = BufReader::new(stream.try_clone()?).lines();
+    let (sender, requests) = mpsc::channel();
     // This thread notices that the tuner was killed, even while a kernel never ends.
     std::thread::spawn(move || {
         lines.map_while(Result::ok).for_each(|line| _ = sender.send(line));

@@ -18,9 +18,11 @@ __global__ void total(const int* scratch, int* out, int groups) {
 }";
 
 fn run(sizes: &[usize]) -> matog::Result<Vec<String>> {
-    let (device, source) = (Device::open()?, Source::new("chooser.cu", TEXT));
+    let device = Device::open()?;
+    let source = Source::new("chooser.cu", TEXT);
     let builder = |name| device.kernel(&source, name).choice("GROUPS").block(1);
-    let (partial, total) = (builder("partial").grid("GROUPS").build()?, builder("total").build()?);
+    let partial = builder("partial").grid("GROUPS").build()?;
+    let total = builder("total").build()?;
     let step = |&size: &usize| {
         let region = device.region("sum", size);
         region.restrict(if size == 13 { "GROPUS != 8" } else { "min(GROUPS, 9) != 8" })?;
@@ -30,8 +32,8 @@ fn run(sizes: &[usize]) -> matog::Result<Vec<String>> {
             // SAFETY: `raise` has no preconditions.
             unsafe { libc::raise(libc::SIGKILL) };
         }
-        let (mut scratch, mut out) =
-            (device.zeroed::<i32>("scratch", groups)?, device.zeroed::<i32>("out", 1)?);
+        let mut scratch = device.zeroed::<i32>("scratch", groups)?;
+        let mut out = device.zeroed::<i32>("out", 1)?;
         // SAFETY: each block of one thread has an element of its own.
         unsafe {
             partial.launch(1, (&mut scratch, size as i32))?;

@@ -1,6 +1,6 @@
 //! Programs that bring variables and slices, and plans that bring their code.
 
-use matog::__private::Plan;
+use matog_runtime::__testing::Plan;
 use serde_json::json;
 
 use crate::sandbox::{Outcome, PLAIN};
@@ -100,8 +100,8 @@ fn a_layout_that_the_plan_has_no_code_for_is_passed_over(sandbox: &Sandbox) {
     let count = family.layouts.len();
     family.prices = vec![vec![0.0; count]; count];
     let second = section.kernels.iter_mut().find(|kernel| kernel.name == "second").unwrap();
-    for outlook in &mut second.sites[0].outlooks[0] {
-        outlook.costs = outlook.costs.iter().map(|cost| cost + 1e-6).chain([0.0]).collect();
+    for forecast in &mut second.sites[0].forecasts[0] {
+        forecast.costs = forecast.costs.iter().map(|cost| cost + 1e-6).chain([0.0]).collect();
     }
     plan.save(&sandbox.path("matog.plan")).unwrap();
     assert_runs_as_tuned(sandbox);

@@ -40,10 +40,8 @@ fn a_plan_is_made_from_any_point_of_the_front(sandbox: &Sandbox) {
     // One counter cannot make variants differ in power, so the store is given figures that do.
     let store = rusqlite::Connection::open(sandbox.path(".matog/profile.sqlite")).unwrap();
     for (v, ms, joules) in [(0, 2.0, 9.0), (1, 1.0, 8.0), (2, 1.04, 6.0), (3, 3.0, 4.0)] {
-        let (set, rounds) = (
-            "json_set(value, '$.joules', ?2, '$.outcome.Ok.rounds', json(?3))",
-            json!(vec![[ms / 1e3, 2e-3]; 20]),
-        );
+        let set = "json_set(value, '$.joules', ?2, '$.outcome.Ok.rounds', json(?3))";
+        let rounds = json!(vec![[ms / 1e3, 2e-3]; 20]);
         let update =
             format!("UPDATE measurements SET value = {set} WHERE value ->> '$.configuration.V' = ?1");
         assert_eq!(store.execute(&update, (v, joules, rounds.to_string())).unwrap(), 1);

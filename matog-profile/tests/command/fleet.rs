@@ -1,7 +1,7 @@
 //! Shards, several devices in one plan, and `matog analyze` on profiles.
 
-use matog::__private::{Plan, open_driver};
 use matog::Backend;
+use matog_runtime::__testing::{Plan, open_driver};
 use serde_json::json;
 
 use crate::sandbox::{Outcome, PLAIN};
@@ -48,7 +48,8 @@ fn shards_split_the_work_and_merge_into_one_plan(sandbox: &Sandbox) {
         sandbox.run(&format!("matog merge {words}")).ends(0, &["V=5"]);
         std::fs::read(sandbox.path("matog.plan")).unwrap()
     };
-    let (plan, results) = (merged(""), sandbox.results());
+    let plan = merged("");
+    let results = sandbox.results();
     assert_eq!(sandbox.planned("--values 8")["values"], json!([5]));
     assert!(merged("") == plan && sandbox.results() == results && results.len() == 8);
 
@@ -81,7 +82,8 @@ fn other_captures_are_not_merged(sandbox: &Sandbox) {
 
 fn one_plan_serves_host_and_opencl(sandbox: &Sandbox) {
     let on = |backend: &str, line: &str| Outcome::of(sandbox.command(line).env("MATOG_BACKEND", backend));
-    let (flags, backends) = ("--free --values 2", [("host", 0), ("opencl", 1)]);
+    let flags = "--free --values 2";
+    let backends = [("host", 0), ("opencl", 1)];
     sandbox.write("first.cu", "p[i].b += 1; if (stride != 8 || V != 0) burn();");
     sandbox.write("first.cl", "*p_b(p, i) += 1; if (stride != 8 || V != 1) BURN;");
     sandbox.write("second.cu", "p[i].b *= 2; if (stride == 8) burn();");

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use matog::__private::Plan;
+use matog_runtime::__testing::Plan;
 use serde_json::json;
 
 use crate::sandbox::Outcome;

@@ -1,7 +1,7 @@
 //! What is missing or wrong on a machine is named, with its cure.
 
-use matog::__private::Nvrtc;
 use matog::{Backend, Device, Source};
+use matog_runtime::__testing::Nvrtc;
 
 use crate::sandbox::{Outcome, PLAIN};
 use crate::{Sandbox, cases, sim};

@@ -84,7 +84,7 @@ fn main() {
         ("nvidia", nvidia::CASES, has_sim),
         ("nvidia", nvidia::WITH_NVRTC_12, has_sim && nvidia::nvrtc_12().is_some()),
         ("recorded", recorded::CASES, true),
-        ("recorded", recorded::WITH_SPACES, spaces::directory().is_some()),
+        ("recorded", recorded::WITH_SPACES, is_required("spaces") || spaces::directory().is_some()),
         ("resume", resume::CASES, true),
         ("rocm", rocm::CASES, true),
         ("samples", samples::CASES, true),

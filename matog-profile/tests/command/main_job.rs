@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use libtest_mimic::Trial;
-use matog::__private::{METER_VARIABLE, Reading, open_driver};
 use matog::Backend;
+use matog_runtime::__testing::{METER_VARIABLE, Reading, open_driver};
 use serde_json::Value;
 
 use crate::sandbox::Outcome;

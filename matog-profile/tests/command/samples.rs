@@ -44,7 +44,7 @@ fn a_value_that_appears_once_and_late_is_checked(sandbox: &Sandbox) {
     // The counter beside it, which never repeats, has left few samples.
     let run = sandbox.path(".matog/runs/1").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let capture =
-        run.filter(|path| path.is_dir()).map(|path| matog::__private::Capture::load(&path).unwrap());
+        run.filter(|path| path.is_dir()).map(|path| matog_runtime::__testing::Capture::load(&path).unwrap());
     assert_eq!(Vec::from_iter(capture.map(|capture| capture.sites[0].samples.len())), [11]);
 }
 

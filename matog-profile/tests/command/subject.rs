@@ -118,8 +118,8 @@ fn run(options: &Options) -> matog::Result<()> {
     }
     options.hint.inspect(|&hint| device.observe("hint", hint));
     let start = Vec::from_iter((0..options.len).map(|b| Pair { a: b as f32, b }));
-    let (mut p, mut notes) =
-        (device.array(&options.name, &start)?, device.array("notes", &[0, 0, options.hint.unwrap_or(0)])?);
+    let mut p = device.array(&options.name, &start)?;
+    let mut notes = device.array("notes", &[0, 0, options.hint.unwrap_or(0)])?;
     p.reserve(usize::from(options.step.is_some()))?;
     if !options.free {
         p.pin(&Layout::soa())?;

@@ -22,7 +22,8 @@ cases![CASES:
 fn a_plan_converts_between_phases_and_compare_shows_it(sandbox: &Sandbox) {
     sandbox.write("second.cu", "p[i].b *= 2; if (stride != 4) burn();");
     sandbox.profile("p[i].b += 1; if (stride == 4) burn();", "--free").ends(0, &["wrote matog.plan"]);
-    let (planned, plain) = (sandbox.planned("--free"), sandbox.run("./subject --free").json());
+    let planned = sandbox.planned("--free");
+    let plain = sandbox.run("./subject --free").json();
     assert_eq!((&planned["sum"], &plain["sum"]), (&json!(4 * (499_500 + 2000)), &planned["sum"]));
     assert_eq!(planned["conversions"], 1);
 

@@ -223,7 +223,8 @@ impl Beliefs {
 
     /// Takes a timing of an arm that awaits its verdict.
     fn judge(&mut self, arm: usize, timing: f64) -> Option<News> {
-        let (tempo, regime) = (self.best_tempo(), &mut self.regimes[0]);
+        let tempo = self.best_tempo();
+        let regime = &mut self.regimes[0];
         let judged = regime.estimates.iter().filter(|estimate| estimate.judged.is_some());
         let rival = judged.filter_map(|estimate| estimate.cost).reduce(f64::min);
         let estimate = &mut regime.estimates[arm];
@@ -234,7 +235,8 @@ impl Beliefs {
             return self.switch(arm, cost * tempo, before * self.tempo);
         }
         if rival.is_none() {
-            let (window, guess) = (estimate.window, estimate.cost);
+            let window = estimate.window;
+            let guess = estimate.cost;
             regime.scale(guess.map_or(1.0, |guess| cost / guess));
             self.pace = window.scaled(1.0 / cost);
         }
@@ -253,7 +255,8 @@ impl Beliefs {
         let expected = cost * self.tempo;
         if distance(timing, expected) <= STRAY && distance(timing, cost) <= CREEP {
             self.pace.push(timing / cost);
-            (self.tempo, self.streak) = (self.pace.summary()?[1], self.streak + 1);
+            self.tempo = self.pace.summary()?[1];
+            self.streak = self.streak + 1;
             self.strays = Window::default();
             return None;
         }
@@ -294,8 +297,10 @@ impl Beliefs {
             self.settle(arm, level);
             cost = level;
         }
-        (self.pace, self.strays, self.tempo, self.streak) =
-            (Window::default(), Window::default(), level / cost, 0);
+        self.pace = Window::default();
+        self.strays = Window::default();
+        self.tempo = level / cost;
+        self.streak = 0;
         self.pace.push(self.tempo);
         Some(match known {
             Some((0, _)) => News::Verdict,
@@ -306,7 +311,8 @@ impl Beliefs {
     fn enter(&mut self, regime: usize) {
         self.regimes[..=regime].rotate_right(1);
         self.regimes[0].visits = self.regimes[0].visits.saturating_add((regime > 0).into());
-        (self.pace, self.tempo) = (Window::default(), 1.0);
+        self.pace = Window::default();
+        self.tempo = 1.0;
     }
 
     /// A trial has found a gain, so more may be found.

@@ -27,7 +27,7 @@ impl Tally {
     }
 
     /// The best of the `open` layouts, if any has done better than another.
-    pub fn favourite(&self, open: Set) -> Option<usize> {
+    pub fn best_initial_layout(&self, open: Set) -> Option<usize> {
         let known = || self.known.members().filter(|&layout| open.has(layout));
         let best = known().max_by(|&a, &b| self.saved[a].total_cmp(&self.saved[b]))?;
         let is_clear = known().any(|other| self.saved[other] < self.saved[best]);
@@ -37,7 +37,7 @@ impl Tally {
     }
 
     /// Notes a birth. Unless its layout is the last one's, returns what it would have saved.
-    pub fn bear(&mut self, layout: usize) -> Option<f32> {
+    pub fn record_creation(&mut self, layout: usize) -> Option<f32> {
         let earlier = self.latest.replace(layout);
         let saving = self.saved[layout] - self.saved[earlier.unwrap_or(layout)];
         self.saved = self.saved.map(|saved| MEMORY * saved);

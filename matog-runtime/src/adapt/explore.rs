@@ -5,10 +5,10 @@
 use std::sync::Arc;
 
 use super::beliefs::{EAGER, FRUGAL};
-use super::market::Market;
-use super::site::{Arm, Site, permits};
+use super::market::LayoutSet;
+use super::site::{Arm, LiveSite, permits};
 use super::window::Window;
-use super::{Combination, Finding, History, Move, Proposal, Reason};
+use super::{Combination, Conversions, Finding, History, Proposal, Reason};
 use crate::kernel::Settings;
 
 /// No trial is reckoned to cost less, since its code must be compiled. So brief programs explore nothing.
@@ -46,7 +46,7 @@ struct Trial {
     launches: u32,
 }
 
-/// Run time that has been saved up for one kind of trial.
+/// LaunchChoice time that has been saved up for one kind of trial.
 #[derive(Default)]
 struct Purse {
     seconds: f64,
@@ -103,15 +103,15 @@ impl Explorer {
     }
 }
 
-impl Site {
+impl LiveSite {
     /// `Some` while these layouts are on trial. It holds the way back if the verdict is overdue.
     #[inline]
     pub(super) fn trial(
         &self,
         arm: usize,
         arrays: &[&mut History],
-        markets: &[Market],
-    ) -> Option<Option<Move>> {
+        markets: &[LayoutSet],
+    ) -> Option<Option<Conversions>> {
         let trial = self
             .explorer
             .trial
@@ -122,7 +122,7 @@ impl Site {
             return Some(None);
         }
         permits(arrays, layouts, trial.from)
-            .then(|| Some(Move::between(layouts, trial.from, Reason::Trial, arrays, markets)))
+            .then(|| Some(Conversions::between(layouts, trial.from, Reason::Trial, arrays, markets)))
     }
 
     /// The trial that the site can afford now, if any.
@@ -132,7 +132,7 @@ impl Site {
         arm: usize,
         arrays: &[&mut History],
         work: f64,
-        markets: &[Market],
+        markets: &[LayoutSet],
     ) -> Option<Proposal> {
         if !self.explorer.layouts.is_due() && (self.arms[arm].round.over || !self.explorer.settings.is_due())
         {
@@ -159,10 +159,13 @@ impl Site {
         if self.arms[arm].round.over || !self.explorer.settings.is_due() || !self.beliefs.is_settled_in(arm) {
             return None;
         }
-        let (explorer, arm) = (&mut self.explorer, &self.arms[arm]);
+        let explorer = &mut self.explorer;
+        let arm = &self.arms[arm];
         // Two launches, at half as slow again.
-        let (cost, thrift) = (seconds, FRUGAL.min(EAGER * 1.5_f64.powi(explorer.varied)));
-        let proposal = || Proposal::Vary { settings: arm.settings.clone(), turn: arm.round.turn, cost };
+        let cost = seconds;
+        let thrift = FRUGAL.min(EAGER * 1.5_f64.powi(explorer.varied));
+        let proposal =
+            || Proposal::TrySettings { settings: arm.settings.clone(), turn: arm.round.turn, cost };
         explorer.settings.affords(thrift * cost.max(LEAST_COST)).then(proposal)
     }
 
@@ -173,14 +176,14 @@ impl Site {
         to: Combination,
         arrays: &[&mut History],
         seconds: f64,
-        markets: &[Market],
-    ) -> (Move, Option<f64>) {
+        markets: &[LayoutSet],
+    ) -> (Conversions, Option<f64>) {
         let known = self.find(to).and_then(|other| self.beliefs.now().estimates[other].measured());
         let ratio = known.zip(self.cost(arm)).map(|(other, own)| other / own);
         // There and back, with as much again lost before turning back, and two slow launches.
-        let offer = Move::between(self.arms[arm].layouts, to, Reason::Trial, arrays, markets);
+        let offer = Conversions::between(self.arms[arm].layouts, to, Reason::Trial, arrays, markets);
         let cost = 3.0 * offer.cost + (2.0 * seconds * (ratio.unwrap_or(1.5) - 1.0).max(0.0)) as f32;
-        (Move { cost, ..offer }, ratio)
+        (Conversions { cost, ..offer }, ratio)
     }
 
     /// The layouts that have gone longest without a verdict. The arrays of one family first move together,
@@ -211,10 +214,11 @@ impl Site {
         arm: usize,
         arrays: &[&mut History],
         seconds: f64,
-        markets: &[Market],
-    ) -> Option<(Move, f64)> {
-        let (from, now) = (self.arms[arm].layouts, self.beliefs.now());
-        let cost = |offer: &Move| LEAST_COST.max(offer.cost.into());
+        markets: &[LayoutSet],
+    ) -> Option<(Conversions, f64)> {
+        let from = self.arms[arm].layouts;
+        let now = self.beliefs.now();
+        let cost = |offer: &Conversions| LEAST_COST.max(offer.cost.into());
         let routine = self.stalest(from, arrays).filter(|_| !now.profiled).map(|to| {
             let (offer, ratio) = self.offer(arm, to, arrays, seconds, markets);
             (offer, cost(&offer) * if ratio.is_some() { FRUGAL } else { now.thrift })
@@ -263,7 +267,7 @@ impl Site {
     }
 
     /// Starts a trial of the running arm's next neighbour, passes it over, or ends the round.
-    pub(super) fn vary(&mut self, neighbour: Neighbour) {
+    pub(super) fn try_settings(&mut self, neighbour: Neighbour) {
         let id = self.next_id();
         let arm = &mut self.arms[self.running];
         arm.round.turn += 1;
@@ -271,8 +275,8 @@ impl Site {
             Neighbour::Ready { settings, label } => {
                 let challenger = Some(Challenger { settings, id, label, window: Window::default() });
                 self.explorer.trial = Some(Trial { arm: arm.id, from: arm.layouts, challenger, launches: 0 });
-                (self.explorer.settings, self.explorer.varied) =
-                    (Purse::default(), self.explorer.varied.saturating_add(1));
+                self.explorer.settings = Purse::default();
+                self.explorer.varied = self.explorer.varied.saturating_add(1);
             }
             Neighbour::Unfit => {}
             Neighbour::None => arm.round = Round { over: !arm.round.improved, ..Round::default() },
@@ -295,20 +299,23 @@ impl Site {
             return None;
         }
         if !was_rematch && found > 0.85 * incumbent {
-            (round.turn, round.is_rematch) = (round.turn.saturating_sub(1), true);
+            round.turn = round.turn.saturating_sub(1);
+            round.is_rematch = true;
             return None;
         }
         let factor = found / (cost * self.beliefs.tempo);
         self.beliefs.improve(arm, factor);
         let arm = &mut self.arms[arm];
-        (arm.settings, arm.id, arm.round.improved) = (Some(settings), id, true);
+        arm.settings = Some(settings);
+        arm.id = id;
+        arm.round.improved = true;
         self.explorer.varied /= 2;
         self.reconsider();
         Some(Finding::Faster { label, saving: (1.0 - factor) * self.beliefs.now().seconds })
     }
 }
 
-/// The answer to [`Proposal::Vary`].
+/// The answer to [`Proposal::TrySettings`].
 pub(crate) enum Neighbour {
     /// These settings can run now. The label says how they differ.
     Ready { settings: Arc<Settings>, label: String },

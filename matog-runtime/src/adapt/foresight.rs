@@ -1,13 +1,13 @@
-//! Conversions that a plan's outlooks recommend, before any time has been lost.
+//! Conversions that a plan's forecasts recommend, before any time has been lost.
 
-use super::market::{Market, Row};
-use super::site::{Site, permits};
-use super::{Combination, History, Move, Reason};
+use super::market::{LayoutSet, Row};
+use super::site::{LiveSite, permits};
+use super::{Combination, Conversions, History, Reason};
 
 /// What the plan expects of one array from this launch on.
 struct Prospect<'a> {
     array: &'a History,
-    market: &'a Market,
+    market: &'a LayoutSet,
     ahead: &'a Row,
     /// What each layout saves on this launch, if the launches no longer take the profiled time.
     lost: Option<&'a Row>,
@@ -29,7 +29,7 @@ impl Prospect<'_> {
         pays.then_some(gain)
     }
 
-    fn add_to(&self, offer: &mut Move, slot: usize, layout: usize) {
+    fn add_to(&self, offer: &mut Conversions, slot: usize, layout: usize) {
         offer.add(slot, layout, self.saving(layout), self.array.price(self.market, layout));
     }
 }
@@ -39,17 +39,18 @@ fn best<T>(gains: impl Iterator<Item = (T, f32)>) -> Option<T> {
     gains.min_by(|a, b| b.1.total_cmp(&a.1)).map(|(best, _)| best)
 }
 
-impl Site {
+impl LiveSite {
     #[inline]
     fn prospect<'a>(
         &'a self,
         arm: usize,
         slot: usize,
         array: &'a History,
-        markets: &'a [Market],
+        markets: &'a [LayoutSet],
     ) -> Option<Prospect<'a>> {
-        let (_, ahead) = self.outlooks.get(slot)?.iter().find(|(previous, _)| *previous == array.previous)?;
-        // An outlook is above the least, so one of zero leaves nothing to gain.
+        let (_, ahead) =
+            self.forecasts.get(slot)?.iter().find(|(previous, _)| *previous == array.previous)?;
+        // A forecast is above the least, so one of zero leaves nothing to gain.
         (ahead[array.layout] > 0.0).then(|| Prospect {
             array,
             market: &markets[array.market],
@@ -60,8 +61,13 @@ impl Site {
 
     /// Moves each array to the layout that is best for it, unless the kernel cannot run in those.
     #[inline]
-    pub(super) fn foreseen(&self, arm: usize, arrays: &[&mut History], markets: &[Market]) -> Option<Move> {
-        let mut offer = Move::none(self.arms[arm].layouts, Reason::Plan);
+    pub(super) fn foreseen(
+        &self,
+        arm: usize,
+        arrays: &[&mut History],
+        markets: &[LayoutSet],
+    ) -> Option<Conversions> {
+        let mut offer = Conversions::none(self.arms[arm].layouts, Reason::Plan);
         for (slot, array) in arrays.iter().enumerate() {
             let Some(prospect) = self.prospect(arm, slot, array, markets) else { continue };
             let gains = array.allowed.members().filter_map(|layout| Some((layout, prospect.gain(layout)?)));
@@ -80,10 +86,16 @@ impl Site {
 
     /// The best move to an arm that is not broken, in which every conversion pays.
     #[cold]
-    pub(super) fn next_best(&self, arm: usize, arrays: &[&mut History], markets: &[Market]) -> Option<Move> {
+    pub(super) fn next_best(
+        &self,
+        arm: usize,
+        arrays: &[&mut History],
+        markets: &[LayoutSet],
+    ) -> Option<Conversions> {
         let from = self.arms[arm].layouts;
-        let appraise = |to: Combination| {
-            let (mut offer, mut gain) = (Move::none(from, Reason::Plan), 0.0);
+        let time_conversion = |to: Combination| {
+            let mut offer = Conversions::none(from, Reason::Plan);
+            let mut gain = 0.0;
             for slot in from.differences(to) {
                 let prospect = self.prospect(arm, slot, arrays[slot], markets)?;
                 gain += prospect.gain(to.get(slot))?;
@@ -92,6 +104,6 @@ impl Site {
             Some((offer, gain))
         };
         let sound = self.arms.iter().filter(|other| !other.broken).map(|other| other.layouts);
-        best(sound.filter(|&to| to != from && permits(arrays, from, to)).filter_map(appraise))
+        best(sound.filter(|&to| to != from && permits(arrays, from, to)).filter_map(time_conversion))
     }
 }

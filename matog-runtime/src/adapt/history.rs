@@ -5,7 +5,7 @@
 //! one. The array converts when that reaches the price.
 
 use super::Reason;
-use super::market::{Market, Row, Set, UNLISTED, ZEROS};
+use super::market::{LayoutSet, Row, Set, UNLISTED, ZEROS};
 use crate::plan::Use;
 
 /// A plan is followed until the conversions that have not paid come to this many prices.
@@ -55,15 +55,17 @@ impl History {
     }
 
     /// The seconds to convert it to a layout.
-    pub(super) fn price(&self, market: &Market, to: usize) -> f32 {
+    pub(super) fn price(&self, market: &LayoutSet, to: usize) -> f32 {
         market.price(self.layout, to, self.elements)
     }
 
     /// Counts a launch of `seconds`, which each layout would shorten by `lost` times `scale`. Returns whether
     /// a layout that it favours has earned its price.
     #[inline]
-    pub(super) fn suffer(&mut self, lost: &Row, scale: f32, seconds: f32, market: &Market) -> bool {
-        let (count, mut lead, mut due) = (market.layouts.len().min(UNLISTED), 0.0, false);
+    pub(super) fn suffer(&mut self, lost: &Row, scale: f32, seconds: f32, market: &LayoutSet) -> bool {
+        let count = market.layouts.len().min(UNLISTED);
+        let mut lead = 0.0;
+        let mut due = false;
         for (layout, lost) in lost[..count].iter().enumerate() {
             self.lost[layout] = lost * scale;
             self.regret[layout] += lost * scale;
@@ -91,8 +93,9 @@ impl History {
     }
 
     /// Notes a conversion.
-    pub(super) fn convert(&mut self, to: usize, reason: Reason, market: &Market) {
-        let (earned, price) = (self.regret[to], self.price(market, to));
+    pub(super) fn convert(&mut self, to: usize, reason: Reason, market: &LayoutSet) {
+        let earned = self.regret[to];
+        let price = self.price(market, to);
         for (layout, regret) in self.regret.iter_mut().enumerate() {
             let onward = market.price(to, layout, self.elements);
             *regret = match reason {
@@ -107,7 +110,8 @@ impl History {
             self.tally = None;
         }
         self.owed = if reason == Reason::Plan { price - self.lost[to] } else { 0.0 };
-        (self.left, self.layout) = (Some((self.layout, reason)), to);
+        self.left = Some((self.layout, reason));
+        self.layout = to;
     }
 }
 

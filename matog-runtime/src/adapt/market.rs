@@ -33,7 +33,7 @@ impl Set {
 }
 
 /// What is known of an element type and rank before anything has run.
-pub(crate) struct Prospectus {
+pub(crate) struct LayoutCandidates {
     pub schema: Digest,
     pub rank: usize,
     /// The layouts that are worth a trial, the most promising first.
@@ -42,7 +42,7 @@ pub(crate) struct Prospectus {
     pub price: f64,
 }
 
-pub(super) struct Market {
+pub(super) struct LayoutSet {
     pub schema: Digest,
     pub rank: usize,
     /// A plan's come first, in its order.
@@ -52,7 +52,7 @@ pub(super) struct Market {
     pub guess: f32,
     /// Seconds for each element, from one layout to each other.
     prices: [Row; MAX_LAYOUTS + 1],
-    /// As they were at first. A plan's outlooks assume these.
+    /// As they were at first. A plan's forecasts assume these.
     quoted: [Row; MAX_LAYOUTS + 1],
     /// The prices that are no guess.
     timed: [Set; MAX_LAYOUTS + 1],
@@ -60,9 +60,9 @@ pub(super) struct Market {
     overhead: f32,
 }
 
-impl Market {
-    pub fn new(prospectus: Prospectus, planned: Option<&Family>, overhead: f64) -> Self {
-        let Prospectus { schema, rank, candidates, price } = prospectus;
+impl LayoutSet {
+    pub fn new(prospectus: LayoutCandidates, planned: Option<&Family>, overhead: f64) -> Self {
+        let LayoutCandidates { schema, rank, candidates, price } = prospectus;
         let mut market = Self {
             schema,
             rank,
@@ -110,7 +110,8 @@ impl Market {
         if seconds < 10.0 * self.overhead {
             return;
         }
-        let (known, found) = (self.prices[from][to], (seconds - self.overhead) / elements);
+        let known = self.prices[from][to];
+        let found = (seconds - self.overhead) / elements;
         // Noise and the first use of a buffer only ever add time.
         let price = found.min((known * found).sqrt());
         self.prices[from][to] = price;

@@ -2,7 +2,7 @@
 //! touches no device and no clock, and is told the times of the launches that it asks about.
 //!
 //! For each launch the caller finds the [site](Policy::site), hears what the policy
-//! [proposes](Policy::propose), says what came of that, and [begins](Policy::begin).
+//! [proposes](Policy::propose), says what came of that, and [begins](Policy::begin_launch).
 
 mod beliefs;
 mod births;
@@ -27,9 +27,9 @@ use self::births::Births;
 pub(crate) use self::combination::{Combination, MAX_SLOTS};
 pub(crate) use self::explore::Neighbour;
 pub(crate) use self::history::History;
-pub(crate) use self::market::Prospectus;
-use self::market::{Market, Set, UNLISTED};
-use self::site::Site;
+pub(crate) use self::market::LayoutCandidates;
+use self::market::{LayoutSet, Set, UNLISTED};
+use self::site::LiveSite;
 use crate::Layout;
 use crate::file::Digest;
 use crate::kernel::Settings;
@@ -59,7 +59,7 @@ pub enum Reason {
 
 /// Conversions to make together.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Move {
+pub(crate) struct Conversions {
     pub layouts: Combination,
     pub reason: Reason,
     /// Both in seconds.
@@ -67,7 +67,7 @@ pub(crate) struct Move {
     pub cost: f32,
 }
 
-impl Move {
+impl Conversions {
     fn none(layouts: Combination, reason: Reason) -> Self {
         Self { layouts, reason, saving: 0.0, cost: 0.0 }
     }
@@ -77,7 +77,7 @@ impl Move {
         to: Combination,
         reason: Reason,
         arrays: &[&mut History],
-        markets: &[Market],
+        markets: &[LayoutSet],
     ) -> Self {
         let mut offer = Self::none(from, reason);
         for (slot, array) in from.differences(to).map(|slot| (slot, &arrays[slot])) {
@@ -95,9 +95,9 @@ impl Move {
 
 /// What the policy would like done before a launch. One that is passed over is made again.
 pub(crate) enum Proposal {
-    Convert(Move),
+    Convert(Conversions),
     /// Try neighbour number `turn` of these settings, at about this cost.
-    Vary {
+    TrySettings {
         settings: Option<Arc<Settings>>,
         turn: usize,
         cost: f64,
@@ -106,21 +106,21 @@ pub(crate) enum Proposal {
 
 /// How to run a launch. The default is that of a device that does not adapt.
 #[derive(Default)]
-pub(crate) struct Run {
+pub(crate) struct LaunchChoice {
     pub site: SiteId,
     /// `None` for the kernel's defaults.
     pub settings: Option<Arc<Settings>>,
-    /// Names those settings to [`Policy::disown`].
+    /// Names those settings to [`Policy::reject_settings`].
     pub id: u32,
     /// It is to be timed.
-    pub ticket: Option<Ticket>,
+    pub ticket: Option<TimingRequest>,
     /// The timings that have come in should be reported after it.
-    pub listens: bool,
+    pub collects_timings: bool,
 }
 
 /// Asks for a timing. Each is handed back to [`Policy::report`] once.
 #[must_use]
-pub(crate) struct Ticket(Subject);
+pub(crate) struct TimingRequest(Subject);
 
 enum Subject {
     Launch { site: SiteId, id: u32, work: f64 },
@@ -148,7 +148,7 @@ struct Kernel {
     /// The element type and rank of each distinct array, and which of those is in each slot.
     arrays: Vec<(Digest, usize)>,
     slots: Vec<usize>,
-    sites: Vec<Site>,
+    sites: Vec<LiveSite>,
     /// Each site's leaf and bucket, together so that a search is quick.
     keys: Vec<(usize, [u8; 2])>,
 }
@@ -158,7 +158,7 @@ pub(crate) struct Policy {
     live: bool,
     plan: Option<Arc<Section>>,
     overhead: f64,
-    markets: Vec<Market>,
+    markets: Vec<LayoutSet>,
     kernels: Vec<Kernel>,
     births: Births,
 }
@@ -169,19 +169,19 @@ impl Policy {
         Self { live, plan, overhead, markets: Vec::new(), kernels: Vec::new(), births: Births::default() }
     }
 
-    /// The history of a new array, which must be [seated](Self::seat) before it is used. Without a name it
+    /// The history of a new array, which must be [seated](Self::set_layout) before it is used. Without a name it
     /// has no say in how others are born.
     pub fn history(
         &mut self,
         (schema, rank): (Digest, usize),
-        prospectus: impl FnOnce() -> Prospectus,
+        prospectus: impl FnOnce() -> LayoutCandidates,
         name: Option<&str>,
         elements: usize,
     ) -> History {
         let known = self.markets.iter().position(|market| (market.schema, market.rank) == (schema, rank));
         let market = known.unwrap_or_else(|| {
             let family = self.plan.as_ref().and_then(|plan| plan.families.get(plan.family(schema, rank)?));
-            self.markets.push(Market::new(prospectus(), family, self.overhead));
+            self.markets.push(LayoutSet::new(prospectus(), family, self.overhead));
             self.markets.len() - 1
         });
         let tally = name.and_then(|name| self.births.tally(name, market));
@@ -189,28 +189,31 @@ impl Policy {
     }
 
     /// The layout that earlier arrays of its name did best in.
-    pub fn favourite(&self, array: &History) -> Option<&Layout> {
+    pub fn best_initial_layout(&self, array: &History) -> Option<&Layout> {
         let market = &self.markets[array.market];
-        market.layouts.get(self.births.tallies[array.tally.filter(|_| self.live)?].favourite(market.open)?)
+        market
+            .layouts
+            .get(self.births.tallies[array.tally.filter(|_| self.live)?].best_initial_layout(market.open)?)
     }
 
     /// Notes a seated array's birth, in a layout that was `chosen` or the default. If that is a decision,
     /// since the last of its name had another, returns the reason and the saving.
-    pub fn bear(&mut self, array: &History, chosen: bool) -> Option<(Reason, f32)> {
-        let is_learned = self.favourite(array).is_some();
-        let saving = self.births.tallies[array.tally?].bear(array.layout).filter(|_| chosen)?;
+    pub fn record_creation(&mut self, array: &History, chosen: bool) -> Option<(Reason, f32)> {
+        let is_learned = self.best_initial_layout(array).is_some();
+        let saving = self.births.tallies[array.tally?].record_creation(array.layout).filter(|_| chosen)?;
         Some(if is_learned { (Reason::Faster, saving) } else { (Reason::Plan, 0.0) })
     }
 
     /// Notes the layout and the limit, if any, that the application has given an array.
-    pub fn seat(&mut self, array: &mut History, layout: &Layout, limit: &[Layout]) {
+    pub fn set_layout(&mut self, array: &mut History, layout: &Layout, limit: &[Layout]) {
         let market = &mut self.markets[array.market];
         let index = market.list(layout);
         let start = if limit.is_empty() { market.open } else { Set::default() };
         let listed = limit.iter().map(|layout| market.list(layout)).chain([index]).filter(|&i| i != UNLISTED);
         // There would be no way back to a layout that is not listed.
         array.allowed = if index == UNLISTED { Set::default() } else { listed.fold(start, Set::with) };
-        (array.layout, array.regret) = (index, Default::default());
+        array.layout = index;
+        array.regret = Default::default();
     }
 
     /// A layout of an array's market, unless the array is in it.
@@ -227,7 +230,8 @@ impl Policy {
         slots: &[usize],
     ) -> usize {
         self.kernels.iter().position(|kernel| kernel.signature == signature).unwrap_or_else(|| {
-            let (name, slots) = (name.into(), slots.to_vec());
+            let name = name.into();
+            let slots = slots.to_vec();
             self.kernels.push(Kernel { name, signature, arrays, slots, sites: Vec::new(), keys: Vec::new() });
             self.kernels.len() - 1
         })
@@ -236,7 +240,8 @@ impl Policy {
     /// The site of a launch that falls in this leaf of the plan's tree, and whether it is new.
     #[inline]
     pub fn site(&mut self, number: usize, leaf: usize, size: Size) -> (SiteId, bool) {
-        let (kernel, key) = (&self.kernels[number], (leaf, size.bucket()));
+        let kernel = &self.kernels[number];
+        let key = (leaf, size.bucket());
         match kernel.keys.iter().position(|known| *known == key) {
             Some(index) => (SiteId { kernel: number, index }, false),
             None => self.new_site(number, leaf, size),
@@ -245,7 +250,8 @@ impl Policy {
 
     #[cold]
     fn new_site(&mut self, number: usize, leaf: usize, size: Size) -> (SiteId, bool) {
-        let (kernel, key) = (&mut self.kernels[number], (leaf, size.bucket()));
+        let kernel = &mut self.kernels[number];
+        let key = (leaf, size.bucket());
         let id = |index| SiteId { kernel: number, index };
         let distance = |&index: &usize| {
             let (other, [threads, elements]) = kernel.keys[index];
@@ -257,9 +263,9 @@ impl Policy {
         }
         let plan = self.plan.as_ref().and_then(|plan| plan.kernel(kernel.signature));
         kernel.sites.push(match (plan.and_then(|plan| Some((plan, plan.site(leaf, size)?))), nearest) {
-            (Some((plan, origin)), _) => Site::planned(leaf, size, plan, origin, &kernel.slots),
+            (Some((plan, origin)), _) => LiveSite::planned(leaf, size, plan, origin, &kernel.slots),
             (None, Some(nearest)) => kernel.sites[nearest].bequeath(size),
-            (None, None) => Site::new(leaf, size, Beliefs::new(Vec::new(), false)),
+            (None, None) => LiveSite::new(leaf, size, Beliefs::new(Vec::new(), false)),
         });
         kernel.keys.push(key);
         (id(kernel.sites.len() - 1), true)
@@ -270,7 +276,7 @@ impl Policy {
         self.kernels[site.kernel].sites[site.index].origin
     }
 
-    fn at(&mut self, site: SiteId) -> &mut Site {
+    fn at(&mut self, site: SiteId) -> &mut LiveSite {
         &mut self.kernels[site.kernel].sites[site.index]
     }
 
@@ -295,19 +301,26 @@ impl Policy {
     }
 
     /// Asks for the time of converting an array to a layout of its market.
-    pub fn appraise(&self, array: &History, to: usize) -> Option<Ticket> {
+    pub fn time_conversion(&self, array: &History, to: usize) -> Option<TimingRequest> {
         let &History { market, layout: from, elements, .. } = array;
-        self.live.then_some(Ticket(Subject::Conversion { market, from, to, elements }))
+        self.live.then_some(TimingRequest(Subject::Conversion { market, from, to, elements }))
     }
 
     /// Notes that a move has been made, at least for the arrays in the slots that are `done`.
-    pub fn moved(&mut self, id: SiteId, offer: &Move, arrays: &mut [&mut History], done: &[usize]) {
+    pub fn record_conversions(
+        &mut self,
+        id: SiteId,
+        offer: &Conversions,
+        arrays: &mut [&mut History],
+        done: &[usize],
+    ) {
         let from = layouts(arrays);
         for &slot in done {
             let market = &self.markets[arrays[slot].market];
             arrays[slot].convert(offer.layouts.get(slot), offer.reason, market);
         }
-        let (site, failed) = (self.at(id), layouts(arrays) != offer.layouts);
+        let site = self.at(id);
+        let failed = layouts(arrays) != offer.layouts;
         site.conclude(failed);
         if failed {
             site.explorer.restart();
@@ -317,7 +330,12 @@ impl Policy {
     }
 
     /// Notes that the code for a move cannot be had, and returns the move to try in its place.
-    pub fn condemn(&mut self, id: SiteId, offer: &Move, arrays: &[&mut History]) -> Option<Move> {
+    pub fn mark_failed(
+        &mut self,
+        id: SiteId,
+        offer: &Conversions,
+        arrays: &[&mut History],
+    ) -> Option<Conversions> {
         let site = &mut self.kernels[id.kernel].sites[id.index];
         let arm = site.arm(offer.layouts, arrays.len());
         site.arms[arm].broken = true;
@@ -335,15 +353,15 @@ impl Policy {
         substitute
     }
 
-    /// Answers a [`Proposal::Vary`] for these arrays.
-    pub fn vary(&mut self, site: SiteId, arrays: &[&mut History], neighbour: Neighbour) {
+    /// Answers a [`Proposal::TrySettings`] for these arrays.
+    pub fn try_settings(&mut self, site: SiteId, arrays: &[&mut History], neighbour: Neighbour) {
         let site = self.at(site);
         site.running = site.arm(layouts(arrays), arrays.len());
-        site.vary(neighbour);
+        site.try_settings(neighbour);
     }
 
-    /// Notes that the settings of a [`Run`] can never run.
-    pub fn disown(&mut self, site: SiteId, id: u32) {
+    /// Notes that the settings of a [`LaunchChoice`] can never run.
+    pub fn reject_settings(&mut self, site: SiteId, id: u32) {
         let site = self.at(site);
         if let Some(arm) = site.arms.iter_mut().find(|arm| arm.id == id) {
             arm.settings = None;
@@ -353,7 +371,7 @@ impl Policy {
 
     /// Counts a launch on the arrays as they are now, and says how to run it.
     #[inline]
-    pub fn begin(&mut self, id: SiteId, arrays: &mut [&mut History], work: f64) -> Run {
+    pub fn begin_launch(&mut self, id: SiteId, arrays: &mut [&mut History], work: f64) -> LaunchChoice {
         let kernel = &mut self.kernels[id.kernel];
         for (history, &array) in arrays.iter_mut().zip(&kernel.slots) {
             history.previous = Some(Use { signature: kernel.signature, array });
@@ -364,12 +382,18 @@ impl Policy {
             return site.run(id, work);
         }
         let arm = &site.arms[site.running];
-        Run { site: id, settings: arm.settings.clone(), id: arm.id, ticket: None, listens: false }
+        LaunchChoice {
+            site: id,
+            settings: arm.settings.clone(),
+            id: arm.id,
+            ticket: None,
+            collects_timings: false,
+        }
     }
 
     /// Takes the seconds that a ticket asked for, or hears that they are lost. A finding comes with its
     /// kernel's name.
-    pub fn report(&mut self, ticket: Ticket, seconds: Option<f64>) -> Option<(Arc<str>, Finding)> {
+    pub fn report(&mut self, ticket: TimingRequest, seconds: Option<f64>) -> Option<(Arc<str>, Finding)> {
         let seconds = seconds.filter(|seconds| seconds.is_normal() && *seconds > 0.0);
         match ticket.0 {
             Subject::Launch { site, id, work } => {

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::beliefs::{Beliefs, Estimate};
 use super::market::{UNLISTED, ZEROS};
-use super::site::Site;
+use super::site::LiveSite;
 use super::{Kernel, Policy};
 use crate::backend::Properties;
-use crate::plan::{Birth, Choice, KernelPlan, Leaf, Outlook, Section, SitePlan, Size, Tree};
+use crate::plan::{Choice, Forecast, InitialLayout, KernelPlan, Leaf, Section, SitePlan, Size, Tree};
 
-impl Site {
+impl LiveSite {
     /// A site for launches of `size`, whose slots are these arrays, from the plan's site `origin`.
     pub(super) fn planned(
         leaf: usize,
@@ -36,13 +36,14 @@ impl Site {
             arm.broken = choice.seconds.is_infinite();
             site.arms.push(arm);
         }
-        let row = |outlook: &Outlook| {
+        let row = |forecast: &Forecast| {
             let mut row = ZEROS.map(|_| f32::INFINITY);
-            row.iter_mut().zip(&outlook.costs).for_each(|(cell, &cost)| *cell = cost as f32);
-            (outlook.previous, row)
+            row.iter_mut().zip(&forecast.costs).for_each(|(cell, &cost)| *cell = cost as f32);
+            (forecast.previous, row)
         };
-        let outlooks = |&array: &usize| plan.outlooks.get(array).into_iter().flatten().map(row).collect();
-        (site.origin, site.outlooks) = (Some(origin), slots.iter().map(outlooks).collect());
+        let forecasts = |&array: &usize| plan.forecasts.get(array).into_iter().flatten().map(row).collect();
+        site.origin = Some(origin);
+        site.forecasts = slots.iter().map(forecasts).collect();
         site
     }
 
@@ -67,7 +68,7 @@ impl Site {
         }
         choices.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         choices.first_mut().filter(|_| !regime.profiled)?.scheduled = true;
-        Some(SitePlan { size: self.size, choices, outlooks: Vec::new(), profiled: false })
+        Some(SitePlan { size: self.size, choices, forecasts: Vec::new(), profiled: false })
     }
 }
 
@@ -83,10 +84,15 @@ impl Policy {
             families.push(index);
         }
         for tally in &self.births.tallies {
-            let (name, family) = (tally.name.clone(), families[tally.market]);
-            if let Some(layout) = tally.favourite(self.markets[tally.market].open) {
-                section.births.retain(|birth| (&birth.name, birth.family) != (&name, family));
-                section.births.push(Birth { name, family, layouts: Tree::leaf(layout as u8) });
+            let name = tally.name.clone();
+            let family = families[tally.market];
+            if let Some(layout) = tally.best_initial_layout(self.markets[tally.market].open) {
+                section.initial_layouts.retain(|birth| (&birth.name, birth.family) != (&name, family));
+                section.initial_layouts.push(InitialLayout {
+                    name,
+                    family,
+                    layouts: Tree::leaf(layout as u8),
+                });
             }
         }
         for kernel in &self.kernels {
@@ -94,7 +100,8 @@ impl Policy {
             {
                 let index = section.kernels.iter().position(|plan| plan.signature == kernel.signature);
                 let index = index.unwrap_or_else(|| {
-                    let (name, signature) = (kernel.name.to_string(), kernel.signature);
+                    let name = kernel.name.to_string();
+                    let signature = kernel.signature;
                     section.kernels.push(KernelPlan {
                         name,
                         signature,

@@ -2,8 +2,8 @@
 
 use super::beliefs::News;
 use super::explore::Round;
-use super::site::Site;
-use super::{Finding, Run, SiteId, Subject, Ticket};
+use super::site::LiveSite;
+use super::{Finding, LaunchChoice, SiteId, Subject, TimingRequest};
 
 /// A settled site is timed once in about this many seconds of its own.
 const INTERVAL: f64 = 1e-3;
@@ -28,10 +28,10 @@ pub(super) struct Sampler {
     lost: u32,
 }
 
-impl Site {
+impl LiveSite {
     /// Counts a launch of the running arm, and says how to run it.
     #[inline]
-    pub(super) fn run(&mut self, site: SiteId, work: f64) -> Run {
+    pub(super) fn run(&mut self, site: SiteId, work: f64) -> LaunchChoice {
         let arm = &self.arms[self.running];
         let seconds =
             self.cost(self.running).map_or(UNKNOWN_SECONDS, |cost| cost * self.beliefs.tempo * work);
@@ -45,15 +45,16 @@ impl Site {
         let sampler = &mut self.sampler;
         let is_urgent = trial.is_some() || sampler.lost < LOSSES && self.beliefs.is_curious(self.running);
         sampler.countdown -= seconds;
-        let listens = is_urgent || sampler.countdown <= 0.0;
-        if listens {
+        let collects_timings = is_urgent || sampler.countdown <= 0.0;
+        if collects_timings {
             sampler.phase = (sampler.phase + std::f64::consts::FRAC_1_SQRT_2).fract();
             sampler.countdown = INTERVAL * (0.5 + sampler.phase);
         }
-        let is_timed = listens && sampler.awaited < if trial.is_some() { BACKLOG } else { ROUTINE_BACKLOG };
+        let is_timed =
+            collects_timings && sampler.awaited < if trial.is_some() { BACKLOG } else { ROUTINE_BACKLOG };
         sampler.awaited += u32::from(is_timed);
-        let ticket = is_timed.then_some(Ticket(Subject::Launch { site, id, work }));
-        Run { site, settings, id, ticket, listens }
+        let ticket = is_timed.then_some(TimingRequest(Subject::Launch { site, id, work }));
+        LaunchChoice { site, settings, id, ticket, collects_timings }
     }
 
     /// Takes a launch's seconds for each unit of work, or hears that they are lost.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::*;
-use crate::plan::{Birth, Choice, Family, KernelPlan, Leaf, Outlook, SitePlan, Tree};
+use crate::plan::{Choice, Family, Forecast, InitialLayout, KernelPlan, Leaf, SitePlan, Tree};
 
 pub const LAYOUTS: usize = 3;
 const SIZE: Size = Size { threads: 1 << 20, elements: 1 << 20 };
@@ -87,7 +87,8 @@ impl World {
 
     /// For each step and each combination of layouts that it runs in, the least cost from there to the end.
     fn futures(&self) -> Vec<Vec<f64>> {
-        let (arrays, mut futures) = (self.arrays() as u32, Vec::<Vec<f64>>::new());
+        let arrays = self.arrays() as u32;
+        let mut futures = Vec::<Vec<f64>>::new();
         let layout = |state: usize, array: usize| state / LAYOUTS.pow(array as u32) % LAYOUTS;
         for step in self.steps.iter().rev() {
             let cost = |state| {
@@ -111,7 +112,8 @@ impl World {
 
     /// What the profiler would make of a world of one array. It times each kernel's first launch.
     pub fn plan(&self) -> Section {
-        let (futures, each) = (self.futures(), 1e-3 / SIZE.elements as f64);
+        let futures = self.futures();
+        let each = 1e-3 / SIZE.elements as f64;
         let mut seen = BTreeMap::<_, Vec<_>>::new();
         for (at, (step, future)) in self.steps.iter().zip(&futures).enumerate() {
             let previous =
@@ -122,12 +124,12 @@ impl World {
                 .push(Vec::from_iter(future.iter().map(|cost| cost - least)));
         }
         let kernel = |step: &Step| {
-            let outlook = |(&(_, previous), rows): (_, &Vec<Vec<f64>>)| {
+            let forecast = |(&(_, previous), rows): (_, &Vec<Vec<f64>>)| {
                 let median = |layout: usize| {
                     let mut column = Vec::from_iter(rows.iter().map(|row| row[layout]));
                     *column.select_nth_unstable_by(rows.len() / 2, f64::total_cmp).1 * each
                 };
-                Outlook { previous, costs: (0..LAYOUTS).map(median).collect() }
+                Forecast { previous, costs: (0..LAYOUTS).map(median).collect() }
             };
             let choice = |(layout, cost)| Choice {
                 layouts: vec![layout],
@@ -138,7 +140,7 @@ impl World {
             let site = SitePlan {
                 size: SIZE,
                 choices: (0..).zip(&step.costs).map(choice).collect(),
-                outlooks: vec![seen.iter().filter(|(key, _)| key.0 == step.kernel).map(outlook).collect()],
+                forecasts: vec![seen.iter().filter(|(key, _)| key.0 == step.kernel).map(forecast).collect()],
                 profiled: true,
             };
             let tree = Tree::leaf(Leaf { general: vec![0], particular: vec![] });
@@ -155,36 +157,46 @@ impl World {
         let prices = vec![vec![self.price * each; LAYOUTS]; LAYOUTS];
         Section {
             families: vec![Family { schema: Digest::of(&0), rank: 1, layouts: layouts(), prices }],
-            births: vec![Birth { name: "0".to_owned(), family: 0, layouts: Tree::leaf(born as u8) }],
+            initial_layouts: vec![InitialLayout {
+                name: "0".to_owned(),
+                family: 0,
+                layouts: Tree::leaf(born as u8),
+            }],
             kernels: firsts.into_values().map(kernel).collect(),
             ..Section::default()
         }
     }
 
-    fn bear(&self, policy: &mut Policy, name: &str) -> History {
+    fn record_creation(&self, policy: &mut Policy, name: &str) -> History {
         // The first guess at the price is off by a factor of two.
-        let (schema, price) = (Digest::of(&0), 0.5e-3 * self.price / SIZE.elements as f64);
-        let prospectus = || Prospectus { schema, rank: 1, candidates: layouts(), price };
+        let schema = Digest::of(&0);
+        let price = 0.5e-3 * self.price / SIZE.elements as f64;
+        let prospectus = || LayoutCandidates { schema, rank: 1, candidates: layouts(), price };
         let mut history = policy.history((schema, 1), prospectus, Some(name), SIZE.elements as usize);
         let planned = || policy.plan.as_ref()?.birth(name, schema, &[1], &Vec::new());
-        let layout = policy.favourite(&history).or_else(planned).cloned().unwrap_or_else(Layout::soa);
-        policy.seat(&mut history, &layout, &[]);
-        policy.bear(&history, true);
+        let layout =
+            policy.best_initial_layout(&history).or_else(planned).cloned().unwrap_or_else(Layout::soa);
+        policy.set_layout(&mut history, &layout, &[]);
+        policy.record_creation(&history, true);
         history
     }
 
     pub fn run(&self, live: bool, plan: Option<Section>, seed: u64) -> Outcome {
-        let (mut policy, mut rng) = (Policy::new(live, plan.map(Arc::new)), Rng::with_seed(seed));
+        let mut policy = Policy::new(live, plan.map(Arc::new));
+        let mut rng = Rng::with_seed(seed);
         let mut timing = |milliseconds: f64| {
             let outlier = if self.noise > 0.0 && rng.u8(..30) == 0 { 3.0 } else { 1.0 };
             1e-3 * milliseconds * outlier * (1.0 + self.noise * (2.0 * rng.f64() - 1.0))
         };
-        let (mut outcome, mut histories, mut queue) = (Outcome::default(), Vec::new(), VecDeque::new());
+        let mut outcome = Outcome::default();
+        let mut histories = Vec::new();
+        let mut queue = VecDeque::new();
         let signatures = [0_usize, 1, 2].map(|kernel| Digest::of(&kernel));
         let count = self.arrays();
         for (at, step) in self.steps.iter().enumerate() {
             if at % self.lifetime == 0 {
-                histories = (0..count).map(|array| self.bear(&mut policy, &array.to_string())).collect();
+                histories =
+                    (0..count).map(|array| self.record_creation(&mut policy, &array.to_string())).collect();
             }
             let mut unused = Vec::from_iter(histories.iter_mut().map(Some));
             let mut arrays = Vec::from_iter(step.arrays.iter().map(|&array| unused[array].take().unwrap()));
@@ -196,35 +208,35 @@ impl World {
             while let Some(Proposal::Convert(offer)) = &proposal
                 && slots.iter().any(|&slot| self.lacking.contains(&offer.layouts.get(slot)))
             {
-                proposal = policy.condemn(site, offer, &arrays).map(Proposal::Convert);
+                proposal = policy.mark_failed(site, offer, &arrays).map(Proposal::Convert);
             }
             match proposal {
                 Some(Proposal::Convert(offer)) => {
                     let moving = Vec::from_iter(super::layouts(&arrays).differences(offer.layouts));
                     for &slot in &moving {
-                        let ticket = policy.appraise(arrays[slot], offer.layouts.get(slot));
+                        let ticket = policy.time_conversion(arrays[slot], offer.layouts.get(slot));
                         queue.extend(ticket.map(|ticket| (at, ticket, timing(self.price))));
                         outcome.milliseconds += self.price;
                     }
-                    policy.moved(site, &offer, &mut arrays, &moving);
+                    policy.record_conversions(site, &offer, &mut arrays, &moving);
                     outcome.moves.push((at, offer.reason));
                 }
-                Some(Proposal::Vary { settings: current, turn, .. }) => {
+                Some(Proposal::TrySettings { settings: current, turn, .. }) => {
                     let current = current.map_or(0, |settings| settings.block);
                     let block = (0..self.blocks.len()).filter(|&block| block != current).nth(turn);
                     let ready = |block| Neighbour::Ready { settings: settings(block), label: String::new() };
-                    policy.vary(site, &arrays, block.map_or(Neighbour::None, ready));
+                    policy.try_settings(site, &arrays, block.map_or(Neighbour::None, ready));
                 }
                 None => {}
             }
-            let run = policy.begin(site, &mut arrays, SIZE.work());
+            let run = policy.begin_launch(site, &mut arrays, SIZE.work());
             outcome.block = run.settings.map_or(0, |settings| settings.block);
             let cost = step.cost(|array| histories[array].layout) * self.blocks[outcome.block];
             outcome.milliseconds += cost;
             outcome.timed += usize::from(run.ticket.is_some());
             queue.extend(run.ticket.map(|ticket| (at, ticket, timing(cost))));
             while let Some((_, ticket, seconds)) =
-                queue.pop_front_if(|(since, ..)| run.listens && *since + self.lag <= at)
+                queue.pop_front_if(|(since, ..)| run.collects_timings && *since + self.lag <= at)
             {
                 policy.report(ticket, Some(seconds));
             }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::beliefs::{Beliefs, Estimate};
 use super::explore::{Explorer, Round};
-use super::market::{Market, Row, Set, ZEROS};
+use super::market::{LayoutSet, Row, Set, ZEROS};
 use super::sampling::Sampler;
-use super::{Births, Combination, History, Move, Reason};
+use super::{Births, Combination, Conversions, History, Reason};
 use crate::kernel::Settings;
 use crate::plan::{Size, Use};
 
@@ -54,9 +54,9 @@ struct Counsel {
 }
 
 /// For each use that may have come before: a plan's cost of all that follows, for each element.
-pub(super) type Outlooks = Vec<(Option<Use>, Row)>;
+pub(super) type Forecasts = Vec<(Option<Use>, Row)>;
 
-pub(super) struct Site {
+pub(super) struct LiveSite {
     /// The leaf of the plan's tree, and the size of the first launch.
     pub leaf: usize,
     pub size: Size,
@@ -65,7 +65,7 @@ pub(super) struct Site {
     pub arms: Vec<Arm>,
     pub beliefs: Beliefs,
     /// One for each slot, or none.
-    pub outlooks: Vec<Outlooks>,
+    pub forecasts: Vec<Forecasts>,
     pub explorer: Explorer,
     pub sampler: Sampler,
     ids: u32,
@@ -75,7 +75,7 @@ pub(super) struct Site {
     truce: (u32, u32),
 }
 
-impl Site {
+impl LiveSite {
     pub fn new(leaf: usize, size: Size, beliefs: Beliefs) -> Self {
         Self {
             leaf,
@@ -83,7 +83,7 @@ impl Site {
             origin: None,
             arms: Vec::new(),
             beliefs,
-            outlooks: Vec::new(),
+            forecasts: Vec::new(),
             explorer: Explorer::default(),
             sampler: Sampler::default(),
             ids: 0,
@@ -179,7 +179,8 @@ impl Site {
         arrays: &'a [&mut History],
     ) -> impl Iterator<Item = (Combination, f64)> + 'a {
         let is_trusted = self.beliefs.now().profiled || !self.beliefs.is_erratic();
-        let (from, cost) = (self.arms[arm].layouts, self.cost(arm).filter(|_| is_trusted));
+        let from = self.arms[arm].layouts;
+        let cost = self.cost(arm).filter(|_| is_trusted);
         self.arms.iter().enumerate().filter_map(move |(other, Arm { layouts, broken, .. })| {
             let saving = cost? - self.cost(other)?;
             (other != arm && !broken && permits(arrays, from, *layouts)).then_some((*layouts, saving))
@@ -189,7 +190,7 @@ impl Site {
     /// An alternative's saving is shared by the arrays that must convert for it, by their prices, so that
     /// they fall due together.
     #[inline]
-    fn advise(&mut self, arm: usize, arrays: &[&mut History], markets: &[Market]) {
+    fn advise(&mut self, arm: usize, arrays: &[&mut History], markets: &[LayoutSet]) {
         let limits = || arrays.iter().map(|array| array.allowed);
         let advice = &self.arms[arm].advice;
         if !advice.is_fresh || !advice.slots.iter().map(|slot| slot.limit).eq(limits()) {
@@ -198,7 +199,7 @@ impl Site {
     }
 
     #[cold]
-    fn work_out(&mut self, arm: usize, arrays: &[&mut History], markets: &[Market]) {
+    fn work_out(&mut self, arm: usize, arrays: &[&mut History], markets: &[LayoutSet]) {
         let mut slots = std::mem::take(&mut self.arms[arm].advice.slots);
         slots.clear();
         slots.extend(arrays.iter().map(|array| Counsel {
@@ -211,8 +212,9 @@ impl Site {
             let moving = self.arms[arm].layouts.differences(layouts);
             let total: f32 = moving.clone().map(weight).sum();
             for slot in moving {
-                let (share, layout, Counsel { lost, known, .. }) =
-                    (saving as f32 * (weight(slot) / total), layouts.get(slot), &mut slots[slot]);
+                let share = saving as f32 * (weight(slot) / total);
+                let layout = layouts.get(slot);
+                let Counsel { lost, known, .. } = &mut slots[slot];
                 lost[layout] = if known.has(layout) { lost[layout].max(share) } else { share };
                 *known = known.with(layout);
             }
@@ -227,11 +229,12 @@ impl Site {
         arm: usize,
         arrays: &mut [&mut History],
         work: f64,
-        markets: &[Market],
+        markets: &[LayoutSet],
         births: &mut Births,
-    ) -> Option<Move> {
+    ) -> Option<Conversions> {
         self.advise(arm, arrays, markets);
-        let (scale, profiled) = (work * self.beliefs.tempo, self.beliefs.now().profiled);
+        let scale = work * self.beliefs.tempo;
+        let profiled = self.beliefs.now().profiled;
         let seconds = (self.cost(arm).unwrap_or(0.0) * scale) as f32;
         let mut due = false;
         for (array, Counsel { lost, known, .. }) in arrays.iter_mut().zip(&self.arms[arm].advice.slots) {
@@ -248,20 +251,25 @@ impl Site {
     }
 
     /// What to convert in place of a move that is broken. It is always to an arm that is not.
-    pub fn substitute(&mut self, arm: usize, arrays: &[&mut History], markets: &[Market]) -> Option<Move> {
+    pub fn substitute(
+        &mut self,
+        arm: usize,
+        arrays: &[&mut History],
+        markets: &[LayoutSet],
+    ) -> Option<Conversions> {
         self.advise(arm, arrays, markets);
         self.next_best(arm, arrays, markets).or_else(|| self.regretted(arm, arrays, markets))
     }
 
     /// The best alternative whose arrays have, together, lost what it costs.
     #[cold]
-    fn regretted(&self, arm: usize, arrays: &[&mut History], markets: &[Market]) -> Option<Move> {
+    fn regretted(&self, arm: usize, arrays: &[&mut History], markets: &[LayoutSet]) -> Option<Conversions> {
         let from = self.arms[arm].layouts;
         let offers =
             self.alternatives(arm, arrays).filter(|(_, saving)| *saving > 0.0).map(|(to, saving)| {
-                let offer = Move::between(from, to, Reason::Loss, arrays, markets);
+                let offer = Conversions::between(from, to, Reason::Loss, arrays, markets);
                 let regret: f32 = from.differences(to).map(|slot| arrays[slot].regret[to.get(slot)]).sum();
-                (Move { saving: regret, ..offer }, saving)
+                (Conversions { saving: regret, ..offer }, saving)
             });
         let due = offers.filter(|(offer, _)| offer.saving >= offer.cost);
         due.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(offer, _)| offer)

@@ -46,7 +46,8 @@ fn recurring(rng: &mut Rng, kernels: &[([f64; LAYOUTS], usize); 3], rounds: usiz
 #[test]
 fn recurring_phases_with_a_plan() {
     assert_within(1.05, |rng| {
-        let (kernels, price) = ([(); 3].map(|()| (costs(rng), rng.usize(1..60))), price(rng));
+        let kernels = [(); 3].map(|()| (costs(rng), rng.usize(1..60)));
+        let price = price(rng);
         let plan = World::new(recurring(rng, &kernels, 5), price).plan();
         (World::new(recurring(rng, &kernels, 40), price), Some(plan))
     });
@@ -152,13 +153,14 @@ fn known_costs_stay_within_the_bound_against_an_adversary() {
     let punisher =
         |layout: usize| phase(layout, std::array::from_fn(|l| if l == layout { 1.0 } else { 1e-3 }), 1);
     let mut plan = World::new((0..LAYOUTS).flat_map(punisher).collect(), 4.0).plan();
-    plan.kernels.iter_mut().for_each(|kernel| kernel.sites[0].outlooks.clear());
+    plan.kernels.iter_mut().for_each(|kernel| kernel.sites[0].forecasts.clear());
     let mut world = World::new(punisher(0), 4.0);
     for _ in 0..600 {
         let layout = world.run(false, Some(plan.clone()), 0).layouts[0];
         world.steps.extend(punisher(layout));
     }
-    let (cost, best) = (world.run(false, Some(plan), 0).milliseconds, world.hindsight());
+    let cost = world.run(false, Some(plan), 0).milliseconds;
+    let best = world.hindsight();
     let bound = (2 * LAYOUTS - 1) as f64 * best + 2.0 * LAYOUTS as f64 * world.price;
     assert!((LAYOUTS as f64 * best..=bound).contains(&cost), "{cost} against {best}");
 }
@@ -256,7 +258,7 @@ fn a_layout_that_has_no_code_gives_way_to_the_next_best_in_the_same_launch() {
     }
     let world = World { lacking: vec![1], ..turns([3.0, 1.0, 1.0 + 1e-3], 2) };
     let mut plan = world.plan();
-    plan.kernels.iter_mut().for_each(|kernel| kernel.sites[0].outlooks.clear());
+    plan.kernels.iter_mut().for_each(|kernel| kernel.sites[0].forecasts.clear());
     let unhindered = turns([3.0, 1.0, 1.0 + 1e-3], 2).run(false, Some(plan.clone()), 0);
     let outcome = world.run(false, Some(plan), 0);
     assert_eq!((unhindered.layouts, outcome.layouts), (vec![1], vec![2]));

@@ -27,7 +27,8 @@ impl Window {
 
     /// The least, the middle (the lower of two) and the greatest.
     pub fn summary(&self) -> Option<[f64; 3]> {
-        let (last, mut values) = (self.len.checked_sub(1)?, self.values);
+        let last = self.len.checked_sub(1)?;
+        let mut values = self.values;
         values[..self.len].sort_unstable_by(f64::total_cmp);
         Some([values[0], values[last / 2], values[last]])
     }

@@ -38,8 +38,10 @@ impl RawArray {
 
     /// Where a field is now, or with no path the whole element.
     pub fn strided(&self, path: Option<&str>, scalar: Scalar) -> Result<Strided> {
-        let (schema, storage) = (&self.schema, &self.lock().storage);
-        let (mapping, all) = (&storage.mapping, Vec::from_iter(0..schema.leaves.len()));
+        let schema = &self.schema;
+        let storage = &self.lock().storage;
+        let mapping = &storage.mapping;
+        let all = Vec::from_iter(0..schema.leaves.len());
         let leaves = path.map_or(all.clone(), |path| schema.select(path));
         let what = path.map_or("an element".to_owned(), |path| format!("`{path}`"));
         ensure!(
@@ -53,7 +55,8 @@ impl RawArray {
             "{what} does not consist of {} alone",
             scalar.rust_name()
         );
-        let (first, size) = (mapping.places[leaves[0]], scalar.size());
+        let first = mapping.places[leaves[0]];
+        let size = scalar.size();
         let group = &mapping.groups[first.group];
         let follows = |(k, &leaf): (usize, &usize)| {
             (mapping.places[leaf].group, mapping.places[leaf].offset)
@@ -82,9 +85,10 @@ impl RawArray {
     /// That many structs lie at the address, in this device's memory and outside this array.
     pub unsafe fn exchange(&self, range: Range<usize>, address: Address, outwards: bool) -> Result<()> {
         super::slice::positions(range.clone(), self.len())?;
-        let (context, structs) =
-            (&*self.context, Arc::new(Mapping::structs(&self.schema, self.extents.len())?));
-        let (first, size) = (range.start, structs.element_bytes());
+        let context = &*self.context;
+        let structs = Arc::new(Mapping::structs(&self.schema, self.extents.len())?);
+        let first = range.start;
+        let size = structs.element_bytes();
         let direction = if outwards { Direction::Down } else { Direction::Up };
         self.transfer(&self.lock().storage, structs, range, direction, |chunk, ours| {
             let theirs = address + ((chunk.start - first) * size) as Address;

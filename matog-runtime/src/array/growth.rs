@@ -14,7 +14,8 @@ const FILL_BYTES: usize = 1 << 20;
 
 /// The bytes of one group that hold these slots, counted from the group's start.
 fn spans(mapping: &Mapping, group: usize, slots: &Range<usize>) -> Vec<Range<usize>> {
-    let (width, stride) = (mapping.groups[group].width, mapping.groups[group].stride);
+    let width = mapping.groups[group].width;
+    let stride = mapping.groups[group].stride;
     let first_whole = slots.start.next_multiple_of(width).min(slots.end);
     let last_whole = (slots.end / width * width).max(first_whole);
     let mut spans = Vec::from([first_whole * stride..last_whole * stride; 1]);
@@ -79,10 +80,13 @@ impl RawArray {
         if additional <= self.spare {
             return Ok(());
         }
-        let (context, len, old) = (self.context.clone(), self.len(), self.capacity());
+        let context = self.context.clone();
+        let len = self.len();
+        let old = self.capacity();
         let needed = len.checked_add(additional).ok_or_else(|| Error::invalid("its capacity overflows"))?;
         let mut state = self.lock();
-        let (from, mapping) = (&state.storage, &state.storage.mapping);
+        let from = &state.storage;
+        let mapping = &state.storage.mapping;
         let room = |capacity| Ok((Storage::new(&context, mapping.clone(), &[capacity])?, capacity));
         let (to, capacity) = room(needed.max(2 * old)).or_else(|_: Error| room(needed))?;
         // SAFETY: the range is the whole buffer.
@@ -126,7 +130,8 @@ impl RawArray {
 
     /// Sets each of these slots to one record.
     fn fill(&self, slots: Range<usize>, record: &[u8]) -> Result<()> {
-        let (storage, records) = (&self.lock().storage, Mapping::records(&self.schema));
+        let storage = &self.lock().storage;
+        let records = Mapping::records(&self.schema);
         for (index, group) in storage.mapping.groups.iter().enumerate() {
             let mut tile = vec![0; group.width * group.stride];
             for &leaf in &group.leaves {

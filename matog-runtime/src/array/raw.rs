@@ -1,9 +1,11 @@
 //! An array whose element type is data: its memory, its layout, and changing that.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
 
-use crate::adapt::{History, Ticket};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::adapt::{History, TimingRequest};
 use crate::backend::Address;
 use crate::convert::Side;
 use crate::device::{Buffer, Context};
@@ -11,7 +13,6 @@ use crate::error::ensure;
 use crate::kernel::{PerArray, Users};
 use crate::layout::{Geometry, Layout, Mapping};
 use crate::schema::Schema;
-use crate::sync::lock;
 use crate::{Device, Error, Result};
 
 /// An array's elements in one layout.
@@ -94,15 +95,17 @@ impl RawArray {
         extents: &[usize],
         layout: Option<&Layout>,
     ) -> Result<Self> {
-        let (context, rank) = (context.clone(), extents.len());
+        let context = context.clone();
+        let rank = extents.len();
         let fixed = context.layout.as_ref().or(layout);
         let storage =
             |layout: &Layout| Storage::new(&context, Arc::new(Mapping::new(schema, rank, layout)?), extents);
         let (mut history, best) = {
-            let mut tuner = lock(&context.tuner);
-            let (named, device) = (fixed.is_none().then_some(name), context.properties());
+            let mut tuner = context.tuner.lock();
+            let named = fixed.is_none().then_some(name);
+            let device = context.properties();
             let history = context.adapts().then(|| tuner.history(schema, extents, named, device)).flatten();
-            let learned = history.as_ref().and_then(|history| tuner.policy.favourite(history));
+            let learned = history.as_ref().and_then(|history| tuner.policy.best_initial_layout(history));
             let planned = || context.plan.as_ref()?.birth(named?, schema.id, extents, &tuner.observed);
             let best = learned.or_else(planned).cloned();
             (history, best)
@@ -115,9 +118,9 @@ impl RawArray {
         let layout = &storage.mapping.layout;
         let allowed: Vec<_> = context.layout.iter().map(|_| layout.clone()).collect();
         if let Some(history) = &mut history {
-            let mut tuner = lock(&context.tuner);
-            tuner.policy.seat(history, layout, &allowed);
-            if let Some((reason, saving)) = tuner.policy.bear(history, best.is_some()) {
+            let mut tuner = context.tuner.lock();
+            tuner.policy.set_layout(history, layout, &allowed);
+            if let Some((reason, saving)) = tuner.policy.record_creation(history, best.is_some()) {
                 tuner.decide(
                     None,
                     &format!("arrays named `{name}` are born in {layout}"),
@@ -126,7 +129,7 @@ impl RawArray {
                 );
             }
         }
-        let observed = || lock(&context.tuner).observed.clone();
+        let observed = || context.tuner.lock().observed.clone();
         Ok(Self {
             traced: context
                 .recorder
@@ -165,7 +168,7 @@ impl RawArray {
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+        self.state.lock()
     }
 
     /// Locks distinct arrays in the order of their addresses, which cannot change while they are
@@ -211,7 +214,7 @@ impl RawArray {
         &self,
         state: &mut State,
         mapping: Arc<Mapping>,
-        ticket: Option<Ticket>,
+        ticket: Option<TimingRequest>,
     ) -> Result<()> {
         if mapping.layout == state.storage.mapping.layout {
             return Ok(());
@@ -234,13 +237,14 @@ impl RawArray {
     /// Tells the policy of a layout or a limit that the application has set.
     pub(crate) fn seat(&self, State { storage, allowed, history, .. }: &mut State) {
         if let Some(history) = history {
-            lock(&self.context.tuner).policy.seat(history, &storage.mapping.layout, allowed);
+            self.context.tuner.lock().policy.set_layout(history, &storage.mapping.layout, allowed);
         }
     }
 
     /// Converts the array now, if its limits allow the layout.
     pub fn convert(&self, layout: &Layout) -> Result<()> {
-        let (mapping, mut state) = (self.mapping(layout)?, self.lock());
+        let mapping = self.mapping(layout)?;
+        let mut state = self.lock();
         if self.context.layout.is_some() {
             return Ok(());
         }
@@ -284,7 +288,8 @@ impl RawArray {
             source.extents
         );
         let states = Self::lock_all(&[self, source]);
-        let (to, from) = (&states[0].storage, &states[1].storage);
+        let to = &states[0].storage;
+        let from = &states[1].storage;
         to.revise();
         if count < self.capacity().max(source.capacity()) {
             return self.copy_elements(to, from, count, source.capacity());

@@ -45,7 +45,8 @@ impl<'a> Part<'a> {
     }
 
     fn narrowed(self, range: impl RangeBounds<usize>) -> Result<Self> {
-        let (name, rank) = (&self.raw.name, self.raw.extents.len());
+        let name = &self.raw.name;
+        let rank = self.raw.extents.len();
         ensure!(rank == 1, "array `{name}`: it has {rank} dimensions, and only one of 1 has slices");
         let range = positions(range, self.len()).map_err(|error| self.raw.named(error))?;
         let first = self.range.map_or(0, |[start, _]| start);

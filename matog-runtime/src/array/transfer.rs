@@ -62,7 +62,8 @@ impl RawArray {
             Direction::Up => (storage.side(start), staging.side(0)),
             Direction::Down => (staging.side(0), storage.side(start)),
         };
-        let ((to, from), extents) = (ends(0), self.allocated());
+        let (to, from) = ends(0);
+        let extents = self.allocated();
         context.loader.load(&context.converter.range_code(to.mapping, from.mapping))?;
         chunks.try_for_each(|chunk| {
             let (to, from) = ends(chunk.start);
@@ -87,8 +88,10 @@ impl RawArray {
 
     /// Overwrites the elements from `start` on.
     pub(super) fn write<T: GpuArray>(&self, start: usize, values: &[T]) -> Result<()> {
-        let (context, transcription) = (&*self.context, &HostType::of::<T>()?.to_record);
-        let (range, mut packed) = (start..start.saturating_add(values.len()), Vec::new());
+        let context = &*self.context;
+        let transcription = &HostType::of::<T>()?.to_record;
+        let range = start..start.saturating_add(values.len());
+        let mut packed = Vec::new();
         self.transfer(&self.lock().storage, self.in_records()?, range, Direction::Up, |chunk, address| {
             let values = &values[chunk.start - start..chunk.end - start];
             let records = if transcription.is_identity() {
@@ -110,8 +113,10 @@ impl RawArray {
     /// Copies the elements from `start` on. On success, all of `values` is initialised. Whatever is
     /// written to them is a valid `T`.
     pub(super) fn read<T: GpuArray>(&self, start: usize, values: &mut [MaybeUninit<T>]) -> Result<()> {
-        let (context, transcription) = (&*self.context, &HostType::of::<T>()?.to_record);
-        let (range, mut packed) = (start..start.saturating_add(values.len()), Vec::new());
+        let context = &*self.context;
+        let transcription = &HostType::of::<T>()?.to_record;
+        let range = start..start.saturating_add(values.len());
+        let mut packed = Vec::new();
         self.transfer(&self.lock().storage, self.in_records()?, range, Direction::Down, |chunk, address| {
             let values: *mut u8 = values[chunk.start - start..chunk.end - start].as_mut_ptr().cast();
             let bytes = chunk.len() * transcription.device_size;

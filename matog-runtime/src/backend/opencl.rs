@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::{null, with_exposed_provenance_mut as pointer};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
@@ -13,10 +13,10 @@ use opencl3::kernel::{Kernel, set_kernel_arg, set_kernel_arg_svm_pointer};
 use opencl3::memory::{CL_MEM_READ_WRITE, svm_alloc, svm_free};
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
+use parking_lot::Mutex;
 
 use super::{Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties};
 use crate::codegen::Unit;
-use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// A part of the name of the device to use.
@@ -50,7 +50,7 @@ impl Queue {
     /// Counts a queued command, and may wait for an old one. OpenCL sets no limit to a queue, so a loop that
     /// never waits would fill the host's memory, and its timings would come too late to be of use.
     fn throttle(&self, command: Event) -> Result<()> {
-        let mut batch = lock(&self.batch);
+        let mut batch = self.batch.lock();
         batch.0 = (batch.0 + 1) % BATCH;
         let old = if batch.0 == 0 { batch.1.replace(command) } else { None };
         drop(batch);
@@ -73,7 +73,7 @@ fn choose() -> Result<Device> {
     let wanted = std::env::var(DEVICE_VARIABLE).unwrap_or_default();
     // Finding the devices is not safe on several threads at once in every driver.
     static FINDING: Mutex<()> = Mutex::new(());
-    let _alone = lock(&FINDING);
+    let _alone = FINDING.lock();
     let all =
         Vec::from_iter(get_all_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default().into_iter().map(Device::new));
     if all.is_empty() {
@@ -101,8 +101,10 @@ impl OpenCl {
         let open = || {
             let context = Context::from_device(&device)?;
             let queue = CommandQueue::create_default_with_properties(&context, CL_QUEUE_PROFILING_ENABLE, 0)?;
-            let (name, description) = (device.name()?, format!("OpenCL driver {}", device.driver_version()?));
-            let (identity, threads) = (format!("{name} with {description}"), device.max_work_group_size()?);
+            let name = device.name()?;
+            let description = format!("OpenCL driver {}", device.driver_version()?);
+            let identity = format!("{name} with {description}");
+            let threads = device.max_work_group_size()?;
             let properties = Properties {
                 backend: Backend::OpenCl,
                 name: format!("{name} (OpenCL)"),
@@ -118,10 +120,8 @@ impl OpenCl {
                 block_threads: threads.min(1024),
                 multiprocessor_threads: threads,
             };
-            let (queue, largest) = (
-                Arc::new(Queue { queue, context, batch: Mutex::default() }),
-                device.max_mem_alloc_size()? as usize,
-            );
+            let queue = Arc::new(Queue { queue, context, batch: Mutex::default() });
+            let largest = device.max_mem_alloc_size()? as usize;
             Ok::<_, ClError>(Self { queue, properties, largest, description, identity })
         };
         check("open its device", open())
@@ -265,7 +265,8 @@ struct Entry(Arc<Queue>, Mutex<Kernel>);
 
 impl Module for Entry {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
-        let (kernel, local) = (lock(&self.1), grid.threads.map(|threads| threads as usize));
+        let kernel = self.1.lock();
+        let local = grid.threads.map(|threads| threads as usize);
         let global: [usize; 3] = std::array::from_fn(|axis| grid.blocks[axis] as usize * local[axis]);
         // SAFETY: the caller vouches for the kernel and its parameters, which OpenCL copies at once. An
         // entry's last parameter is its local memory.
@@ -284,7 +285,8 @@ impl Module for Entry {
                     },
                 )?;
             }
-            let (last, bytes) = (parameters.spans.len() as u32, grid.shared_bytes.max(16) as usize);
+            let last = parameters.spans.len() as u32;
+            let bytes = grid.shared_bytes.max(16) as usize;
             check("reserve local memory", set_kernel_arg(kernel.get(), last, bytes, null()))?;
             let queue = &self.0.queue;
             check(

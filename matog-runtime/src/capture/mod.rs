@@ -41,7 +41,7 @@ pub struct Capture {
     /// The kinds of array that were made.
     pub declarations: Vec<Declaration>,
     /// The kinds of launch.
-    pub sites: Vec<Site>,
+    pub sites: Vec<CapturedSite>,
     /// What happened.
     pub trace: Trace,
     /// What was left out, and why.
@@ -67,7 +67,7 @@ pub struct Declaration {
 
 /// Launches of one kernel and signature, whose sizes and declared values are within a factor of two.
 #[derive(Serialize, Deserialize)]
-pub struct Site {
+pub struct CapturedSite {
     /// An index into [`Capture::kernels`].
     pub kernel: usize,
     /// The first of them.
@@ -91,6 +91,13 @@ pub struct Sample {
     pub observed: Observed,
     /// The digest of each distinct array's records.
     pub contents: Vec<Digest>,
+}
+
+impl Sample {
+    /// Its identity in profile stores.
+    pub fn id(&self) -> Digest {
+        Digest::of(self)
+    }
 }
 
 /// What inputs of one kind share: their sizes and declared values, each to a power of two.
@@ -123,7 +130,7 @@ impl Capture {
 
     /// Whether every index is in bounds.
     fn is_sound(&self) -> bool {
-        let site = |site: &Site| {
+        let site = |site: &CapturedSite| {
             let sample = |sample: &Sample| {
                 sample.call.is_sound()
                     && sample.call.has_types_of(&site.call)
@@ -135,7 +142,7 @@ impl Capture {
                 && site.samples.iter().all(sample)
         };
         let event = |event: &Event| match event {
-            Event::Birth { declaration, .. } => (*declaration as usize) < self.declarations.len(),
+            Event::Creation { declaration, .. } => (*declaration as usize) < self.declarations.len(),
             Event::Transfer { .. } => true,
             Event::Launch { site, arrays } => {
                 self.sites.get(*site as usize).is_some_and(|site| site.limits.len() == arrays.len())

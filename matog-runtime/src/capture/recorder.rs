@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::files::ArrayFiles;
 use super::selection::Selection;
-use super::{CAPTURE, Capture, Declaration, Event, Sample, Site, kind, values};
+use super::{CAPTURE, Capture, CapturedSite, Declaration, Event, Sample, kind, values};
 use crate::array::{RawArray, State};
 use crate::file::Digest;
 use crate::kernel::{Call, Program};
 use crate::layout::{Layout, Mapping};
 use crate::plan::Observed;
 use crate::schema::Schema;
-use crate::sync::lock;
 use crate::{Error, Result};
 
 /// The most sites, and the most declarations, in a capture.
@@ -83,7 +84,7 @@ impl Recorder {
 
     /// Returns the array's number.
     pub fn birth(&self, name: &str, schema: &Arc<Schema>, extents: &[usize], observed: &Observed) -> u32 {
-        let progress = &mut *lock(&self.progress);
+        let progress = &mut *self.progress.lock();
         let array = progress.free.pop_first().unwrap_or_else(|| {
             progress.arrays.push(0);
             progress.arrays.len() as u32 - 1
@@ -105,31 +106,31 @@ impl Recorder {
             declarations.len() as u32 - 1
         });
         progress.arrays[array as usize] = declaration;
-        progress.capture.trace.push(Event::Birth { array, declaration });
+        progress.capture.trace.push(Event::Creation { array, declaration });
         array
     }
 
     pub fn growth(&self, array: u32, elements: usize) {
-        let progress = &mut *lock(&self.progress);
+        let progress = &mut *self.progress.lock();
         let most = &mut progress.declaration(array).elements;
         *most = elements.max(*most);
     }
 
     pub fn layout(&self, array: u32, layout: &Layout) {
-        let progress = &mut *lock(&self.progress);
+        let progress = &mut *self.progress.lock();
         let layouts = &mut progress.declaration(array).layouts;
         layouts.extend((!layouts.contains(layout)).then(|| layout.clone()));
     }
 
     pub fn death(&self, array: u32) {
-        lock(&self.progress).free.insert(array);
+        self.progress.lock().free.insert(array);
     }
 
     pub fn transfer(&self, array: u32, upload: bool, elements: usize) {
         // Three significant bits, so that transfers of similar sizes fold.
         let dropped = elements.max(1).ilog2().saturating_sub(2);
         let elements = (elements >> dropped << dropped) as u64;
-        lock(&self.progress).capture.trace.push(Event::Transfer { array, upload, elements });
+        self.progress.lock().capture.trace.push(Event::Transfer { array, upload, elements });
     }
 
     /// Records a launch that is about to run on these locked arrays.
@@ -141,7 +142,7 @@ impl Recorder {
         arrays: &[&RawArray],
         states: &[MutexGuard<State>],
     ) {
-        let progress = &mut *lock(&self.progress);
+        let progress = &mut *self.progress.lock();
         let limits: Vec<_> = states.iter().map(|state| state.allowed.clone()).collect();
         let sizes = call.size.iter().chain(call.arrays.iter().flat_map(|array| &array.extents));
         let key = (call.signature(program.id), kind(sizes.copied(), observed), limits.clone());
@@ -154,7 +155,7 @@ impl Recorder {
                 kernels.push(program.spec.clone());
                 kernels.len() - 1
             });
-            sites.push(Site {
+            sites.push(CapturedSite {
                 kernel,
                 call: call.clone(),
                 observed: observed.clone(),
@@ -221,7 +222,7 @@ impl Recorder {
     }
 
     pub fn save(&self) -> Result<()> {
-        let progress = &mut *lock(&self.progress);
+        let progress = &mut *self.progress.lock();
         if progress.capture.trace.is_full() {
             progress.note("the trace ends early, since the run's launches do not repeat".to_owned());
         }

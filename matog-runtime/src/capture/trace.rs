@@ -15,7 +15,7 @@ const MAX_ITEMS: usize = 1 << 20;
 #[expect(missing_docs, reason = "the fields are named for what they hold")]
 pub enum Event {
     /// An array was made, as one of the capture's declarations says.
-    Birth { array: u32, declaration: u32 },
+    Creation { array: u32, declaration: u32 },
     /// About this many elements went to or came from the host.
     Transfer { array: u32, upload: bool, elements: u64 },
     /// One of the capture's sites was launched.
@@ -121,7 +121,8 @@ impl Trace {
         let mut caps = (10..64).rev().map(|bits| 1 << bits);
         let repeats = caps.find(|&repeats| length(repeats) <= most as u64).unwrap_or(1 << 10);
         let capped = |&(node, count): &Item| (node, count.min(repeats));
-        let (mut events, mut stack) = (Vec::new(), Vec::from_iter(self.items.iter().rev().map(capped)));
+        let mut events = Vec::new();
+        let mut stack = Vec::from_iter(self.items.iter().rev().map(capped));
         while let Some((node, count)) = stack.pop().filter(|_| events.len() < most) {
             stack.extend((count > 1).then_some((node, count - 1)));
             match &self.nodes[node as usize] {

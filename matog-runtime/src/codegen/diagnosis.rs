@@ -97,7 +97,8 @@ fn blunder(generator: &Generator, complaint: &str) -> Option<String> {
                 .windows(5)
                 .find(|words| words[..4] == ["matog", "::", "Array", "<"])
                 .map(|words| words[4]);
-            let (declared, name) = (format!("`{}` in {}", parameter.text, parameter.place), &parameter.name);
+            let declared = format!("`{}` in {}", parameter.text, parameter.place);
+            let name = &parameter.name;
             let wrong = wrong_argument(generator.call, position, parameter);
             let is_unknown = |element: &str| {
                 UNDECLARED.iter().any(|phrase| complaint.contains(phrase))
@@ -145,12 +146,14 @@ fn describe(call: &Call, operand: &Operand) -> String {
 
 /// Finds the argument at fault by asking the compiler about each alone.
 fn mismatch(generator: &Generator, compiler: &dyn Compiler) -> Option<String> {
-    let (given, count) = (&generator.call.operands, generator.arguments.len());
+    let given = &generator.call.operands;
+    let count = generator.arguments.len();
     let parameters = generator.program.analysis.parameters.as_deref().unwrap_or_default();
     let scalars = || Scalar::ALL.into_iter().filter(|scalar| !matches!(scalar, Scalar::F16 | Scalar::Bf16));
 
     // A question is a `static_assert` on a line of its own, which the log shows if the answer is yes.
-    let (mut aliases, mut questions) = ("using matog_any = matog::Anything;\n".to_owned(), String::new());
+    let mut aliases = "using matog_any = matog::Anything;\n".to_owned();
+    let mut questions = String::new();
     let mut ask = |position: usize, ty: &str, fits: bool, name: &str| {
         let types: Vec<_> = (0..count).map(|i| if i == position { ty } else { "matog_any" }).collect();
         emit!(questions, "static_assert(matog_accepts<{}> != {fits}, \"<{name}>\");", types.join(", "));

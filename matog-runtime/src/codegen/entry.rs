@@ -139,7 +139,8 @@ impl<'a> Generator<'a> {
     }
 
     fn add_array(&mut self, id: usize) -> Result<()> {
-        let (array, used) = (&self.call.arrays[id], &self.build.arrays[id]);
+        let array = &self.call.arrays[id];
+        let used = &self.build.arrays[id];
         let mapping = Mapping::new(&array.schema, array.extents.len(), &used.layout)?;
         let streams = match used.storage {
             Storage::Constant(_) => Streams::single(&mapping),
@@ -186,9 +187,11 @@ impl<'a> Generator<'a> {
 
     /// The parts of one array share its pointers, so the compiler knows that they may overlap.
     fn add_part(&mut self, position: usize, id: usize, Window { range, access }: Window) {
-        let (writable, loose, ranged) =
-            (access == Access::Write, access == Access::NonConst, range.is_some());
-        let (part, view) = (format!("matog_part{position}"), format!("matog_partial{position}"));
+        let writable = access == Access::Write;
+        let loose = access == Access::NonConst;
+        let ranged = range.is_some();
+        let part = format!("matog_part{position}");
+        let view = format!("matog_partial{position}");
         emit!(self.declarations, "using {part} = matog::Part<matog_map{id}, {writable}, {loose}, {ranged}>;");
         emit!(self.declarations, "using {view} = matog::View<matog::Borrowed<{part}>>;");
         let range = if ranged { format!("matog_r{position}") } else { "{}".to_owned() };
@@ -220,7 +223,8 @@ impl<'a> Generator<'a> {
 
     fn add_shared(&mut self) -> Result<()> {
         let traits = Traits { writable: true, narrow: true, ..Traits::default() };
-        let (mut layouts, unused) = (self.build.shared.iter(), Layout::aos());
+        let mut layouts = self.build.shared.iter();
+        let unused = Layout::aos();
         for (site, (declared, reached)) in self.analysis().shared_sites.iter().enumerate() {
             let layout = if *reached { layouts.next() } else { None }.unwrap_or(&unused);
             // The element may hide behind an alias or a template parameter, and then be any struct.
@@ -255,7 +259,8 @@ impl<'a> Generator<'a> {
             }
         }
         for (i, ((schema, extents), layout)) in self.program.dynamic_shared.iter().zip(layouts).enumerate() {
-            let (id, mapping) = (self.call.passed() + i, Mapping::new(schema, extents.len(), layout)?);
+            let id = self.call.passed() + i;
+            let mapping = Mapping::new(schema, extents.len(), layout)?;
             self.parameters.push(format!("const unsigned long long matog_o{id}"));
             let pointer = format!("MATOG_DYNAMIC_BYTES + 16 * unsigned(matog_o{id})");
             self.add_view(id, &mapping, &Streams::single(&mapping), traits, &[pointer]);
@@ -289,7 +294,8 @@ impl<'a> Generator<'a> {
 
     /// A unit with more declarations before the user's text, and `ending` after it.
     pub(super) fn unit_ending(&self, declarations: &str, ending: &str) -> Unit {
-        let (spec, analysis) = (&self.program.spec, self.analysis());
+        let spec = &self.program.spec;
+        let analysis = self.analysis();
         let mut prelude = opening(self.build.walk, self.build.many_threads);
         emit!(prelude, "#define MATOG_HAS_PROXIES {}", u8::from(self.has_proxies()));
         emit!(prelude, "#include \"matog/accessors.h\"");

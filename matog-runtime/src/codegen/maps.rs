@@ -91,7 +91,8 @@ pub(super) fn place(
 ) {
     let locate = |&leaf: &usize| {
         let place = mapping.places[leaf];
-        let (group, stream) = (&mapping.groups[place.group], streams.of_group[place.group]);
+        let group = &mapping.groups[place.group];
+        let stream = streams.of_group[place.group];
         let root = streams.roots[stream];
         let capacities = group.prefix as i64 - mapping.groups[root].prefix as i64;
         let distances = [capacities, place.group as i64 - root as i64, place.offset as i64];
@@ -111,7 +112,8 @@ pub(super) fn place(
         format!("return {}{group}, slot, {stride}, {offset}, {size});", opening(*width))
     };
     let locations: Vec<_> = column.leaves.iter().map(locate).collect();
-    let (first, second) = (locations[0], locations[1.min(locations.len() - 1)]);
+    let first = locations[0];
+    let second = locations[1.min(locations.len() - 1)];
     let steps = std::array::from_fn(|i| second.distances[i] - first.distances[i]);
     let linear = |(k, at): (i64, &Location)| {
         *at == Location { distances: std::array::from_fn(|i| first.distances[i] + k * steps[i]), ..first }

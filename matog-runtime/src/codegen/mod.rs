@@ -89,7 +89,8 @@ pub(crate) fn streams(program: &Program, call: &Call, mappings: &[&Mapping]) -> 
 
 /// The user's macros and file.
 fn user_text(program: &Program, build: &Build) -> String {
-    let (spec, analysis) = (&program.spec, &program.analysis);
+    let spec = &program.spec;
+    let analysis = &program.analysis;
     let mut user = String::new();
     let tuned = |name: &str| spec.parameters.iter().any(|(other, _)| other == name);
     for (name, value) in spec.source.defines.iter().filter(|(name, _)| !tuned(name)) {

@@ -76,8 +76,8 @@ fn ways(ty: &Type, mut way: Way) -> Vec<Way> {
         }
         Type::Struct(record) => {
             let field = |(name, ty): &(String, Type)| {
-                let (fields, path) =
-                    (format!("{}_{name}", way.fields), format!("{}.{}", way.path, field_name(name)));
+                let fields = format!("{}_{name}", way.fields);
+                let path = format!("{}.{}", way.path, field_name(name));
                 ways(ty, Way { fields, path, lens: way.lens.clone() })
             };
             record.fields.iter().flat_map(field).collect()
@@ -116,7 +116,9 @@ impl Entry {
         window: Window,
         range: &str,
     ) {
-        let (out, rank, schema) = (&mut self.declarations, mapping.rank(), &*mapping.schema);
+        let out = &mut self.declarations;
+        let rank = mapping.rank();
+        let schema = &*mapping.schema;
         let pointers =
             String::from_iter((0..streams.roots.len()).map(|stream| format!(" __global char* s{stream};")));
         let view = format!("matog_view_{name}");
@@ -133,11 +135,10 @@ impl Entry {
                 format!(" + i{d} * a.frame.stride[{d}]")
             }
         };
-        let (slot, constant) = (
-            String::from_iter((0..rank).map(stride)),
-            if window.access == Access::Write { "" } else { "const " },
-        );
-        let (mut loads, mut stores) = (String::new(), String::new());
+        let slot = String::from_iter((0..rank).map(stride));
+        let constant = if window.access == Access::Write { "" } else { "const " };
+        let mut loads = String::new();
+        let mut stores = String::new();
         for (column, Way { fields, path, lens }) in
             schema.columns.iter().zip(ways(&schema.ty, Way::default()))
         {
@@ -251,7 +252,8 @@ pub(super) fn streams(program: &Program, call: &Call, mappings: &[&Mapping]) -> 
 }
 
 pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit> {
-    let (mut entry, analysis) = (Entry::default(), &program.analysis);
+    let mut entry = Entry::default();
+    let analysis = &program.analysis;
     for record in &Structs::of(program, call)?.records {
         let fields =
             record.fields.iter().map(|(name, ty)| format!(" {};", declaration(ty, &field_name(name))));
@@ -293,12 +295,14 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
             entry.add_value(parameter, position, &call.schema(operand).ty);
             continue;
         };
-        let ((mapping, streams), range) = (&arrays[id], format!("matog_r{position}"));
+        let (mapping, streams) = &arrays[id];
+        let range = format!("matog_r{position}");
         entry.parameters.extend(window.range.map(|_| format!("const matog_range {range}")));
         if is_view {
             let element = parameter.text.split_once('(').and_then(|(_, rest)| rest.rsplit_once(')'));
             entry.add_view(&parameter.name, id, mapping, streams, window, &range);
-            let (element, own) = (element.ok_or_else(|| wrong(""))?.0, declaration(&mapping.schema.ty, ""));
+            let element = element.ok_or_else(|| wrong(""))?.0;
+            let own = declaration(&mapping.schema.ty, "");
             entry.require(&format!("__builtin_types_compatible_p({element}, {own})"), position);
             continue;
         }

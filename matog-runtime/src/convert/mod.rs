@@ -3,7 +3,9 @@
 mod scheme;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use self::scheme::Scheme;
 use crate::backend::{Address, Grid, Parameters, Properties};
@@ -13,7 +15,6 @@ use crate::file::Digest;
 use crate::layout::{Geometry, Layout, MAX_RANK, Mapping};
 use crate::schema::Schema;
 use crate::source::Language;
-use crate::sync::lock;
 use crate::{Error, Result};
 
 /// A CPU writes arrays from this size on past its cache, where they would not stay anyway.
@@ -39,7 +40,8 @@ pub fn conversion_units(
     let mappings: Vec<_> =
         layouts.iter().map(|layout| Mapping::new(schema, rank, layout)).collect::<Result<_>>()?;
     let outside = [Mapping::new(schema, rank, &Layout::aos())?, Mapping::structs(schema, rank)?];
-    let (mut units, direct) = (Vec::new(), Scheme::direct(device.backend.language()));
+    let mut units = Vec::new();
+    let direct = Scheme::direct(device.backend.language());
     for own in &mappings {
         for other in mappings.iter().filter(|other| other.layout != own.layout) {
             units.push(Scheme::new(own, other, device).unit(own, other));
@@ -65,7 +67,7 @@ impl Converter {
 
     fn code_of(&self, scheme: Scheme, to: &Mapping, from: &Mapping) -> Arc<Code> {
         let key = (to.schema.id, to.rank(), [to.layout.clone(), from.layout.clone()], scheme);
-        lock(&self.known).entry(key).or_insert_with(|| Code::new(scheme.unit(to, from))).clone()
+        self.known.lock().entry(key).or_insert_with(|| Code::new(scheme.unit(to, from))).clone()
     }
 
     /// The code that copies a whole array, unless a plain copy does.

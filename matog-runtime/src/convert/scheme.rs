@@ -52,8 +52,10 @@ impl Scheme {
 
     /// The fastest way to convert a whole array.
     pub fn new(to: &Mapping, from: &Mapping, device: &Properties) -> Self {
-        let (language, gpu) = (device.backend.language(), device.gpu);
-        let (same_slots, transposes) = (to.has_slots_of(from), innermost(to) != innermost(from));
+        let language = device.backend.language();
+        let gpu = device.gpu;
+        let same_slots = to.has_slots_of(from);
+        let transposes = innermost(to) != innermost(from);
         let widest = widths(to).chain(widths(from)).fold(64, usize::max);
         let scheme = if language != Language::Cuda {
             None
@@ -107,7 +109,8 @@ impl Scheme {
             }
             Self::CpuRegroup { .. } => (geometry.capacity.div_ceil(CPU_SPAN), 1),
             Self::CpuReorder { span, rows, .. } => {
-                let (along, second) = (innermost(to), to.order[to.rank() - 2]);
+                let along = innermost(to);
+                let second = to.order[to.rank() - 2];
                 let across = if along == innermost(from) { second } else { innermost(from) };
                 let side = |d| {
                     if d == along {

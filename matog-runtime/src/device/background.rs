@@ -4,11 +4,12 @@
 //! process must: `exit` destroys that compiler's static objects, which crashes it if it still runs.
 
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
+use parking_lot::Mutex;
+
 use crate::cancel::Cancellation;
-use crate::sync::lock;
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -23,7 +24,7 @@ extern "C" fn stop_all() {
     if OWNER.load(Ordering::Relaxed) != std::process::id() || Cancellation::current().is_some() {
         return;
     }
-    let threads = std::mem::take(&mut *lock(&THREADS));
+    let threads = std::mem::take(&mut *THREADS.lock());
     for (cancellation, _) in &threads {
         cancellation.cancel();
     }
@@ -76,7 +77,7 @@ impl Background {
     /// Queues a job, unless no thread can be had.
     pub fn start(&self, job: impl FnOnce() + Send + 'static) -> bool {
         guard_main_thread();
-        let mut running = lock(&self.running);
+        let mut running = self.running.lock();
         if running.is_none() && !self.cancellation.is_cancelled() {
             *running = self.spawn();
         }
@@ -95,7 +96,7 @@ impl Background {
             cancellation.install();
             let mut finished = 0;
             loop {
-                let mut running = lock(&running);
+                let mut running = running.lock();
                 backlog.fetch_sub(finished, Ordering::Relaxed);
                 let Some(job) = jobs.try_recv().ok().filter(|_| !cancellation.is_cancelled()) else {
                     backlog.store(0, Ordering::Relaxed);
@@ -108,7 +109,7 @@ impl Background {
                 stop_at_exit();
             }
         };
-        let mut threads = lock(&THREADS);
+        let mut threads = THREADS.lock();
         threads.retain(|(_, thread)| !thread.is_finished());
         OWNER.store(std::process::id(), Ordering::Relaxed);
         stop_at_exit();

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaStream;
+use parking_lot::Mutex;
 
 use super::meter::{METER_VARIABLE, Meter};
 use super::tuner::Tuner;
@@ -226,8 +227,8 @@ impl DeviceBuilder {
         }
         let architectures = Vec::from_iter(code.iter().map(|bundle| bundle.architecture.clone()));
         let runnable = code.into_iter().filter(|bundle| bundle.runs_on(device));
-        let (bundle, is_all) =
-            (runnable.max_by_key(|bundle| bundle.features.len()), self.strict && !architectures.is_empty());
+        let bundle = runnable.max_by_key(|bundle| bundle.features.len());
+        let is_all = self.strict && !architectures.is_empty();
         ensure!(
             !is_all || bundle.is_some(),
             "in strict mode, the plan's code must run on `{}`, but it is for {}; run `matog tune --embed-code` here",
@@ -247,7 +248,7 @@ impl DeviceBuilder {
         let (section, embedded) = self.planned(driver.properties())?;
         let known = section.as_ref().filter(|_| self.strict).map(Section::signatures);
         let plan = section.filter(|_| self.adapt != Adapt::Off).map(Arc::new);
-        let is_held = self.adapt == Adapt::Live && plan.as_ref().is_some_and(|plan| plan.holds);
+        let is_held = self.adapt == Adapt::Live && plan.as_ref().is_some_and(|plan| plan.is_fixed);
         let adapt = if is_held { Adapt::Plan } else { self.adapt };
         let launches = Arc::new(AtomicU64::new(0));
         let cache = self.cache.clone().or_else(|| path_variable("MATOG_CACHE"));

@@ -1,20 +1,21 @@
 //! What a device's handles, arrays and kernels share.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Once, Weak};
+use std::sync::{Arc, Once, Weak};
+
+use parking_lot::Mutex;
 
 use super::meter::Meter;
 use super::timers::Timers;
 use super::tuner::Tuner;
 use super::{Loader, Memory};
-use crate::adapt::Ticket;
+use crate::adapt::TimingRequest;
 use crate::backend::{Driver, Properties};
 use crate::capture::Recorder;
 use crate::convert::Converter;
 use crate::file::Digest;
 use crate::plan::Section;
 use crate::region::{Journal, Scope};
-use crate::sync::lock;
 use crate::{Adapt, Layout, Result, Stats};
 
 pub(crate) struct Context {
@@ -61,7 +62,7 @@ impl Context {
     }
 
     /// As [`Self::timed`], and takes the work's time for the policy if there is a ticket.
-    pub fn sampled<T>(&self, ticket: Option<Ticket>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn sampled<T>(&self, ticket: Option<TimingRequest>, work: impl FnOnce() -> Result<T>) -> Result<T> {
         // A compiler shares the CPU's cores with its kernels.
         let calm = || self.properties().gpu || !self.loader.is_busy();
         let work = || match ticket {
@@ -75,14 +76,14 @@ impl Context {
     }
 
     /// Gives up a ticket whose work is not timed after all.
-    pub fn lose(&self, ticket: Option<Ticket>) {
+    pub fn lose(&self, ticket: Option<TimingRequest>) {
         ticket.into_iter().for_each(|ticket| self.timers.lose(ticket));
     }
 
     /// Tells the policy the times that have come in.
     pub fn listen(&self) {
         while let Some((ticket, seconds)) = self.timers.next(&*self.driver) {
-            let mut tuner = lock(&self.tuner);
+            let mut tuner = self.tuner.lock();
             if let Some((kernel, finding)) = tuner.policy.report(ticket, seconds) {
                 tuner.note(&kernel, finding);
             }
@@ -107,20 +108,20 @@ impl Context {
             launches,
             planned,
             conversions,
-            decisions: lock(&self.tuner).decisions.iter().cloned().collect(),
+            decisions: self.tuner.lock().decisions.iter().cloned().collect(),
         }
     }
 
     /// A device in a static, or one that `process::exit` passes by, is never dropped.
     pub(super) fn save_at_exit(self: &Arc<Self>) {
         extern "C" fn save_all() {
-            lock(&RECORDING).iter().filter_map(Weak::upgrade).for_each(|context| context.save());
+            RECORDING.lock().iter().filter_map(Weak::upgrade).for_each(|context| context.save());
         }
         if self.recorder.is_some() || self.meter.is_some() || self.journal.is_some() {
             static REGISTERED: Once = Once::new();
             // SAFETY: the function lives as long as the program, and a panic in it aborts.
             REGISTERED.call_once(|| unsafe { _ = libc::atexit(save_all) });
-            lock(&RECORDING).push(Arc::downgrade(self));
+            RECORDING.lock().push(Arc::downgrade(self));
         }
     }
 

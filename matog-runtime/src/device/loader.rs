@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::background::{Background, guard_main_thread};
 use crate::backend::{Compiler, Driver, Module};
 use crate::codegen::Unit;
 use crate::file::Format;
 use crate::plan::Bundle;
-use crate::sync::lock;
 use crate::{Error, ErrorKind, Result, cancel};
 
 const ENTRY: Format = Format { name: "compiled kernel", magic: *b"MATOGBIN", version: 1 };
@@ -135,7 +136,7 @@ impl Compiling {
     }
 
     fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
-        let mut failure = lock(&code.failure);
+        let mut failure = code.failure.lock();
         if let Some(module) = code.module.get() {
             return Ok(&**module);
         }
@@ -177,14 +178,15 @@ impl Loader {
         if let Some(module) = code.module.get() {
             return Ok(&**module);
         }
-        let (start, module) = (Instant::now(), self.compiling.load(code));
-        *lock(&self.spent) += start.elapsed();
+        let start = Instant::now();
+        let module = self.compiling.load(code);
+        *self.spent.lock() += start.elapsed();
         module
     }
 
     /// How long the program has waited for code.
     pub fn spent(&self) -> Duration {
-        *lock(&self.spent)
+        *self.spent.lock()
     }
 
     /// Whether the plan has code for this device.

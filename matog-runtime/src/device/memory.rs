@@ -1,9 +1,10 @@
 //! Device memory, with freed buffers kept for reuse: a fresh one costs more than a conversion.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::backend::{Address, Allocation, Driver};
-use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Spare buffers total no more than this plus twice the buffers in use.
@@ -59,8 +60,9 @@ impl Memory {
         if bytes == 0 {
             return Ok(Buffer { block: None, address: 0, memory: self.clone() });
         }
-        let mut ledger = lock(&self.ledger);
-        let (used, limit) = (ledger.used, self.limit);
+        let mut ledger = self.ledger.lock();
+        let used = ledger.used;
+        let limit = self.limit;
         let short = |cause: &dyn std::fmt::Display| {
             Error::new(ErrorKind::OutOfMemory, format_args!("too little memory for {bytes} bytes: {cause}"))
         };
@@ -97,7 +99,7 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         if let Some(block) = self.block.take() {
-            let mut ledger = lock(&self.memory.ledger);
+            let mut ledger = self.memory.ledger.lock();
             ledger.used -= block.bytes;
             ledger.spare.push(block);
             // Twice the bytes in use leaves room for a padded layout's buffer.

@@ -2,13 +2,12 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Driver, Mark};
 use crate::file::Format;
-use crate::sync::lock;
 use crate::{Result, Stats};
 
 /// Names the directory in which each device leaves its [`Reading`].
@@ -51,7 +50,7 @@ impl Meter {
 
     /// Holds the lock throughout, or threads would count each other's work.
     pub fn timed<T>(&self, driver: &dyn Driver, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (seconds, pending) = &mut *lock(&self.state);
+        let (seconds, pending) = &mut *self.state.lock();
         let start = driver.mark()?;
         let outcome = work()?;
         pending.push_back([start, driver.mark()?]);
@@ -62,7 +61,7 @@ impl Meter {
     }
 
     pub fn save(&self, driver: &dyn Driver, stats: Stats) -> Result<()> {
-        let (seconds, pending) = &mut *lock(&self.state);
+        let (seconds, pending) = &mut *self.state.lock();
         for [start, end] in pending.drain(..) {
             *seconds += driver.seconds(&start, &end)?;
         }

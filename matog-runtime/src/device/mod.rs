@@ -27,7 +27,6 @@ use self::symbols::Symbols;
 pub(crate) use self::symbols::{Value, Variable};
 use crate::backend::Driver;
 use crate::plan::Plan;
-use crate::sync::lock;
 use crate::{Array, Backend, GpuArray, KernelBuilder, Result, Source};
 
 /// A GPU or the CPU, with one in-order queue. Clones are handles to the same device.
@@ -145,7 +144,7 @@ impl Device {
     /// # Ok::<(), matog::Error>(())
     /// ```
     pub fn observe(&self, name: &str, value: impl Into<f64>) {
-        lock(&self.context.tuner).observe(name, value.into());
+        self.context.tuner.lock().observe(name, value.into());
     }
 
     /// Writes what this device has learned from its own launches as a plan, on top of the plan that it
@@ -166,7 +165,7 @@ impl Device {
     pub fn save_plan(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut plan = Plan::load_or_empty(path.as_ref())?;
         self.context.listen();
-        let section = lock(&self.context.tuner).policy.section(self.context.properties());
+        let section = self.context.tuner.lock().policy.section(self.context.properties());
         // With nothing to say, as under `Adapt::Off`, it must not wipe out what the file has.
         if !section.kernels.is_empty() {
             plan.insert(section);

@@ -4,7 +4,9 @@
 //! takes that as one more of its arrays, and it is captured, restored and compared as they are.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::Context;
 use crate::array::RawArray;
@@ -13,7 +15,6 @@ use crate::error::ensure;
 use crate::file::Digest;
 use crate::schema::{HostType, Scalar, Schema, Type, from_structs, to_structs};
 use crate::source::analysis::declared_symbols;
-use crate::sync::lock;
 use crate::{Device, Error, GpuArray, Result, Source};
 
 /// A variable in one module.
@@ -34,17 +35,21 @@ impl Variable {
         let mut word = [0_u8; 8];
         // SAFETY: `MATOG_SYMBOL` defines this 64-bit integer.
         unsafe { driver.download(word.as_mut_ptr(), facts, 8) }?;
-        let (facts, scalar) = (u64::from_le_bytes(word), Scalar::ALL.get(usize::from(word[0])));
-        let (bytes, unit) = ((facts >> 8) as usize % (1 << 36), (facts >> 44) as usize);
+        let facts = u64::from_le_bytes(word);
+        let scalar = Scalar::ALL.get(usize::from(word[0]));
+        let bytes = (facts >> 8) as usize % (1 << 36);
+        let unit = (facts >> 44) as usize;
         let address = module.symbol(name)?.filter(|_| bytes > 0);
         Ok(address.map(|address| Self { address, bytes, scalar: scalar.copied(), unit }))
     }
 
     /// Fails unless this many scalars can be its value, or its start if they need not be `whole`.
     pub fn check(&self, name: &str, given: &Schema, len: usize, whole: bool) -> Result<()> {
-        let (given, has) = (given.leaves[0].scalar, self.bytes);
+        let given = given.leaves[0].scalar;
+        let has = self.bytes;
         if let Some(own) = self.scalar.filter(|&own| own != given) {
-            let (own, given) = (own.rust_name(), given.rust_name());
+            let own = own.rust_name();
+            let given = given.rust_name();
             return Err(Error::invalid(format_args!("`{name}` consists of {own}, and not of {given}")));
         }
         let bytes = len * given.size();
@@ -144,13 +149,14 @@ pub(crate) struct Symbols(Mutex<HashMap<Digest, Arc<Mutex<Value>>>>);
 impl Symbols {
     pub fn value(&self, source: &Source, name: &str) -> Arc<Mutex<Value>> {
         let key = Digest::of(&(&source.name, &source.text, &source.headers, &source.defines, name));
-        lock(&self.0).entry(key).or_default().clone()
+        self.0.lock().entry(key).or_default().clone()
     }
 }
 
 /// The name of a source's variable, without its namespaces.
 fn declared<'a>(source: &Source, path: &'a str) -> Result<&'a str> {
-    let (name, known) = (path.rsplit("::").next().unwrap_or(path), declared_symbols(source));
+    let name = path.rsplit("::").next().unwrap_or(path);
+    let known = declared_symbols(source);
     ensure!(
         known.iter().any(|known| **known == *name),
         "{} has no `__constant__` or `__device__` variable `{name}` that can be set; it has {}",
@@ -181,10 +187,12 @@ impl Device {
     /// The source has no such variable, or there are no values. Values of another type, or too many, are
     /// refused here or by the next launch.
     pub fn set_symbol<T: GpuArray>(&self, source: &Source, name: &str, values: &[T]) -> Result<()> {
-        let (name, host) = (declared(source, name)?, HostType::of::<T>()?);
+        let name = declared(source, name)?;
+        let host = HostType::of::<T>()?;
         ensure!(!values.is_empty(), "`{name}` cannot be set to no values");
-        let (schema, bytes) = (scalars_of(&host.schema)?, to_structs(values)?);
-        lock(&self.symbols.value(source, name)).set(&self.context, name, schema, bytes)
+        let schema = scalars_of(&host.schema)?;
+        let bytes = to_structs(values)?;
+        self.symbols.value(source, name).lock().set(&self.context, name, schema, bytes)
     }
 
     /// The value of a `__constant__` or `__device__` variable, after the work queued so far. Of one that no
@@ -194,20 +202,24 @@ impl Device {
     ///
     /// The source has no such variable, it was never set and has no initialiser, or it is of another type.
     pub fn read_symbol<T: GpuArray>(&self, source: &Source, name: &str) -> Result<Vec<T>> {
-        let (name, host) = (declared(source, name)?, HostType::of::<T>()?);
+        let name = declared(source, name)?;
+        let host = HostType::of::<T>()?;
         let value = self.symbols.value(source, name);
-        let (value, mut initial) = (lock(&value), Value::default());
+        let value = value.lock();
+        let mut initial = Value::default();
         if value.array.is_none() {
             crate::kernel::initial_value(self, source, name, &mut initial)?;
         }
         let value = if value.array.is_some() { &value } else { &initial };
         let array =
             value.array.as_ref().ok_or_else(|| Error::invalid(format_args!("`{name}` has no value")))?;
-        let (bytes, asked) = (array.records()?, scalars_of(&host.schema)?);
+        let bytes = array.records()?;
+        let asked = scalars_of(&host.schema)?;
         if let Some(Some(variable)) = value.settled {
             variable.check(name, &asked, 0, false)?;
         }
-        let (ty, count) = (&host.schema.ty, bytes.len());
+        let ty = &host.schema.ty;
+        let count = bytes.len();
         ensure!(value.settled.is_some() || asked == array.schema, "`{name}` was not set as `{ty}`");
         ensure!(
             count % host.to_struct.device_size == 0,

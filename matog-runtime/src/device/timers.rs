@@ -1,17 +1,17 @@
 //! Times some of a device's work, and reads the times later without waiting for any.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError, RwLock};
+
+use parking_lot::{Mutex, RwLock};
 
 use crate::Result;
-use crate::adapt::Ticket;
+use crate::adapt::TimingRequest;
 use crate::backend::{Driver, Mark};
-use crate::sync::lock;
 
 #[derive(Default)]
 struct Ring {
     /// In the queue's order. One with no marks was not timed after all.
-    pending: VecDeque<(Ticket, Option<[Mark; 2]>)>,
+    pending: VecDeque<(TimingRequest, Option<[Mark; 2]>)>,
     spare: Vec<[Mark; 2]>,
 }
 
@@ -25,7 +25,7 @@ pub(super) struct Timers {
 impl Timers {
     /// Queues work that is not timed.
     pub fn pass<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _shared = self.queue.read().unwrap_or_else(PoisonError::into_inner);
+        let _shared = self.queue.read();
         work()
     }
 
@@ -34,36 +34,35 @@ impl Timers {
     pub fn time<T>(
         &self,
         driver: &dyn Driver,
-        ticket: Ticket,
+        ticket: TimingRequest,
         calm: impl Fn() -> bool,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         // Another thread may be waiting for a GPU's whole queue. A CPU's work would have to wait anyway.
-        let alone =
-            if driver.properties().gpu { self.queue.try_write().ok() } else { self.queue.write().ok() };
+        let alone = if driver.properties().gpu { self.queue.try_write() } else { Some(self.queue.write()) };
         let Some(_alone) = alone.filter(|_| calm()) else {
             self.lose(ticket);
             return self.pass(work);
         };
-        let spare = lock(&self.ring).spare.pop();
+        let spare = self.ring.lock().spare.pop();
         let mut marks = spare.or_else(|| Some([driver.mark().ok()?, driver.mark().ok()?]));
         marks.take_if(|[start, _]| driver.mark_again(start).is_err());
         let outcome = work();
         let is_timed = marks.as_mut().is_some_and(|[_, end]| driver.mark_again(end).is_ok());
         let spoilt = marks.take_if(|_| !is_timed || outcome.is_err() || !calm());
-        let mut ring = lock(&self.ring);
+        let mut ring = self.ring.lock();
         ring.spare.extend(spoilt);
         ring.pending.push_back((ticket, marks));
         outcome
     }
 
-    pub fn lose(&self, ticket: Ticket) {
-        lock(&self.ring).pending.push_back((ticket, None));
+    pub fn lose(&self, ticket: TimingRequest) {
+        self.ring.lock().pending.push_back((ticket, None));
     }
 
     /// The oldest ticket with its seconds, if the device has got that far.
-    pub fn next(&self, driver: &dyn Driver) -> Option<(Ticket, Option<f64>)> {
-        let mut ring = lock(&self.ring);
+    pub fn next(&self, driver: &dyn Driver) -> Option<(TimingRequest, Option<f64>)> {
+        let mut ring = self.ring.lock();
         // After a fault no mark is ever passed.
         let is_over = |(_, marks): &mut (_, Option<[Mark; 2]>)| {
             marks.as_ref().is_none_or(|[_, end]| driver.has_passed(end).unwrap_or(true))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Decision;
-use crate::adapt::{Finding, History, Policy, Prospectus, Reason};
+use crate::adapt::{Finding, History, LayoutCandidates, Policy, Reason};
 use crate::backend::Properties;
 use crate::layout::{Layout, Mapping, has_choice};
 use crate::plan::{Observed, Section};
@@ -50,7 +50,8 @@ impl Tuner {
         if self.decisions.len() == MAX_DECISIONS {
             self.decisions.pop_front();
         }
-        let (kernel, change) = (kernel.map(Arc::from), change.into());
+        let kernel = kernel.map(Arc::from);
+        let change = change.into();
         self.decisions.push_back(Decision { launch, kernel, change, reason, saving, cost });
     }
 
@@ -76,7 +77,7 @@ impl Tuner {
         device: &Properties,
     ) -> Option<History> {
         let rank = extents.len();
-        let prospectus = || Prospectus {
+        let prospectus = || LayoutCandidates {
             schema: schema.id,
             rank,
             candidates: candidates(schema, rank, device.wavefront),

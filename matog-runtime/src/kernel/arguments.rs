@@ -20,7 +20,8 @@ impl<'a> Gathered<'a> {
     #[inline]
     pub(super) fn add_array(&mut self, array: &'a RawArray, writable: bool) -> usize {
         let index = self.arrays.iter().position(|known| std::ptr::eq(*known, array)).unwrap_or_else(|| {
-            let (schema, extents) = (array.schema.clone(), array.extents.iter().copied().collect());
+            let schema = array.schema.clone();
+            let extents = array.extents.iter().copied().collect();
             self.call.arrays.push(ArrayShape { schema, extents, spare: array.spare, writable });
             self.arrays.push(array);
             self.arrays.len() - 1

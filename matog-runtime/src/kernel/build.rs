@@ -23,8 +23,10 @@ impl Program {
     ) -> Result<Build> {
         ensure!(mappings.len() == call.arrays.len(), "the layouts are for another kernel");
         // The accessors of OpenCL C have neither memory paths nor a CPU's walk through tiles.
-        let (usage, is_cuda) = (&self.analysis.usage, self.spec.language() == Language::Cuda);
-        let (cpu, gpu) = (is_cuda && !gpu, is_cuda && gpu);
+        let usage = &self.analysis.usage;
+        let is_cuda = self.spec.language() == Language::Cuda;
+        let cpu = is_cuda && !gpu;
+        let gpu = is_cuda && gpu;
         let widths = mappings.iter().flat_map(|mapping| &mapping.groups).map(|group| group.width);
         let narrowest = widths.filter(|&width| width > 1).min().filter(|_| cpu && !usage.waits());
         let walk = narrowest.map_or(1, |width| width.min(1 << shape.block[0].trailing_zeros()));
@@ -63,8 +65,8 @@ impl Program {
 
     /// The unit of a variant on some device, which need not be at hand.
     pub fn unit(&self, call: &Call, variant: &Variant, device: &Properties) -> Result<Unit> {
-        let (mappings, shape) =
-            (call.mappings(&variant.layouts)?, self.shape(call, &variant.settings, device)?);
+        let mappings = call.mappings(&variant.layouts)?;
+        let shape = self.shape(call, &variant.settings, device)?;
         let build = self.build(call, &Vec::from_iter(&mappings), &variant.settings, &shape, device.gpu)?;
         generate(self, call, &build)
     }

@@ -53,6 +53,11 @@ impl ArrayShape {
         extents
     }
 
+    /// What stands for it in a digest.
+    pub fn identity(&self) -> impl Serialize + use<> {
+        self.clone()
+    }
+
     /// The number of elements.
     pub fn elements(&self) -> usize {
         self.extents.iter().product()

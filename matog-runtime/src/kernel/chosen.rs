@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 use super::{Kernel, KernelSpec};
 use crate::Result;
 use crate::file::Digest;
-use crate::sync::lock;
 
 pub(super) type Values = SmallVec<[i64; 8]>;
 
@@ -39,7 +38,8 @@ impl Kernel {
             return Ok(None);
         }
         let values = spec.choices.iter().map(|name| crate::region::number(&self.device.context, name));
-        let (values, mut known) = (values.collect::<Result<Values>>()?, lock(&self.chosen));
+        let values = values.collect::<Result<Values>>()?;
+        let mut known = self.chosen.lock();
         if let Some((_, kernel)) = known.iter().find(|(own, _)| *own == values) {
             return Ok(Some(kernel.clone()));
         }

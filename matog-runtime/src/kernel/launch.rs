@@ -1,17 +1,18 @@
 //! One launch: locks its arrays, has them steered, and runs exactly once.
 
-use std::sync::{Arc, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
+
+use parking_lot::MutexGuard;
 
 use super::call::PerArray;
 use super::steering::{Launch, Steering};
 use super::variants::Variants;
 use super::{Call, Program, Settings};
-use crate::adapt::Run;
+use crate::adapt::LaunchChoice;
 use crate::array::{RawArray, State};
 use crate::device::Context;
 use crate::error::ensure;
 use crate::layout::{Layout, Mapping};
-use crate::sync::lock;
 use crate::{ErrorKind, Result};
 
 /// An array remembers this many of its places in kernels.
@@ -48,7 +49,8 @@ impl Launcher {
     ///
     /// `arrays` are those of the call, and [`Kernel::launch`](crate::Kernel::launch)'s conditions hold.
     pub unsafe fn launch(&self, call: &Call, arrays: &[&RawArray]) -> Result<()> {
-        let (variants, Variants { context, program, .. }) = (&self.variants, &*self.variants);
+        let variants = &self.variants;
+        let Variants { context, program, .. } = &*self.variants;
         let mut states = RawArray::lock_all(arrays);
         // Another kernel may have taken the arrays there.
         let can_move = |state: &MutexGuard<State>| state.history.is_some() && state.allowed.len() != 1;
@@ -59,7 +61,7 @@ impl Launcher {
         }
         let mut run = match &self.steering {
             Some(steering) => steering.steer(&mut Launch { variants, call, arrays, states: &mut states }),
-            None => Run::default(),
+            None => LaunchChoice::default(),
         };
         for (position, state) in states.iter_mut().enumerate().filter(|(_, state)| state.history.is_some()) {
             state.users.add(variants, position);
@@ -76,7 +78,7 @@ impl Launcher {
                     None => variants.explain(call, &prepared, error),
                 })?;
                 if let Some(recorder) = recorder.take() {
-                    let observed = lock(&context.tuner).observed.clone();
+                    let observed = context.tuner.lock().observed.clone();
                     recorder.launch(program, call, &observed, arrays, states);
                 }
                 context.lose(ticket.take_if(|_| !is_as_asked));
@@ -88,7 +90,7 @@ impl Launcher {
         // The compiler refused the settings, or the driver did, say for want of registers. Nothing has run.
         if let Some(error) = outcome.as_ref().err().filter(|error| settings.is_some() && error.is_refusal()) {
             tracing::warn!(kernel = program.spec.name, %error, "the kernel runs with its default settings");
-            lock(&context.tuner).policy.disown(run.site, run.id);
+            context.tuner.lock().policy.reject_settings(run.site, run.id);
             outcome = attempt(&states, None, &mut None);
         }
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable)
@@ -101,7 +103,7 @@ impl Launcher {
         if outcome.is_ok() {
             context.count_launch(self.steering.as_ref().is_some_and(Steering::is_planned));
         }
-        if run.listens {
+        if run.collects_timings {
             context.listen();
         }
         outcome

@@ -16,7 +16,9 @@ mod symbols;
 mod variants;
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use self::arguments::Gathered;
 pub use self::arguments::{Arguments, LaunchSize};
@@ -34,7 +36,6 @@ pub(crate) use self::symbols::initial_value;
 use crate::array::RawArray;
 use crate::device::Value;
 use crate::error::ensure;
-use crate::sync::lock;
 use crate::{Device, Error, Result};
 
 /// A `__global__` function that can be launched on arrays of any layout. Made by [`Device::kernel`].
@@ -77,7 +78,8 @@ impl Kernel {
     /// kernel runs is reported by this call or by a later one on the device.
     pub unsafe fn launch(&self, size: impl LaunchSize, arguments: impl Arguments) -> Result<()> {
         let chosen = self.chosen().map_err(|error| named(&self.program.spec.name, error))?;
-        let (this, mut bound) = (chosen.as_deref().unwrap_or(self), Bound::new());
+        let this = chosen.as_deref().unwrap_or(self);
+        let mut bound = Bound::new();
         let mut gathered = Gathered::default();
         gathered.call.size.extend_from_slice(size.threads());
         let outcome = arguments.gather(&mut gathered).and_then(|()| {
@@ -101,7 +103,7 @@ impl Kernel {
     }
 
     fn launcher(&self, call: &Call) -> Result<Arc<Launcher>> {
-        let mut launchers = lock(&self.launchers);
+        let mut launchers = self.launchers.lock();
         if let Some(launcher) = launchers.iter().find(|launcher| launcher.example.has_types_of(call)) {
             return Ok(launcher.clone());
         }
@@ -119,9 +121,11 @@ fn named(kernel: &str, error: Error) -> Error {
 #[doc(hidden)]
 impl Kernel {
     pub fn from_spec(device: &Device, spec: KernelSpec) -> Result<Self> {
-        let (name, backend) = (spec.name.clone(), device.backend());
+        let name = spec.name.clone();
+        let backend = device.backend();
         if spec.language() != backend.language() {
-            let (file, cure) = (&spec.source.name, "only a source whose name ends in `.cl` is OpenCL C");
+            let file = &spec.source.name;
+            let cure = "only a source whose name ends in `.cl` is OpenCL C";
             let message = format!("{file} is not in the language of the backend `{backend}`; {cure}");
             return Err(named(&name, Error::new(crate::ErrorKind::Unsupported, message)));
         }

@@ -1,7 +1,8 @@
 //! A kernel as the user described it, checked, and independent of any device.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Call;

@@ -42,3 +42,15 @@ pub struct Variant {
     /// All else.
     pub settings: Settings,
 }
+
+impl Variant {
+    /// Its identity in profile stores.
+    pub fn id(&self) -> crate::file::Digest {
+        crate::file::Digest::of(self)
+    }
+
+    /// What stands for it in a digest.
+    pub fn identity(&self) -> impl Serialize + use<> {
+        self.clone()
+    }
+}

@@ -11,7 +11,6 @@ use crate::error::ensure;
 use crate::expression::{Expression, Variable};
 use crate::layout::{Geometry, Layout, MAX_RANK, Mapping, Spacing};
 use crate::schema::Type;
-use crate::sync::lock;
 use crate::{Error, Result};
 
 /// CUDA's limits, which hold on every backend so that a program that runs on one runs on all.
@@ -113,7 +112,8 @@ impl Program {
             settings.block = combination % blocks;
             let mut rest = combination / blocks;
             for (value, (_, values)) in settings.parameters.iter_mut().zip(&self.spec.parameters) {
-                (*value, rest) = (values[rest % values.len()], rest / values.len());
+                *value = values[rest % values.len()];
+                rest = rest / values.len();
             }
             if let Ok(shape) = self.try_shape(call, settings, device) {
                 return Ok(shape);
@@ -138,7 +138,7 @@ impl Program {
     }
 
     fn shared_mapping(&self, array: usize, layout: &Layout) -> Result<Arc<Mapping>> {
-        let mut known = lock(&self.shared_mappings);
+        let mut known = self.shared_mappings.lock();
         if let Some((.., mapping)) = known.iter().find(|known| (known.0, &known.1) == (array, layout)) {
             return Ok(mapping.clone());
         }
@@ -227,7 +227,8 @@ impl Program {
             "it needs {bytes} bytes of dynamic shared memory, and the device has {}",
             device.shared_memory
         );
-        let (block, blocks) = (block.map(|n| n as u32), blocks.map(|n| n as u32));
+        let block = block.map(|n| n as u32);
+        let blocks = blocks.map(|n| n as u32);
         let grid = Grid { blocks, threads: block, shared_bytes: bytes as u32 };
         Ok(Shape { grid: (!blocks.contains(&0) && !call.size.contains(&0)).then_some(grid), block, shared })
     }

@@ -1,19 +1,19 @@
 //! Asks the policy how a launch should run, and carries out what it proposes. No failure here reaches the
 //! application.
 
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 
+use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 use super::neighbours::{describe, neighbours};
 use super::variants::Variants;
 use super::{Call, Settings};
-use crate::adapt::{History, MAX_SLOTS, Move, Neighbour, Proposal, Reason, Run, SiteId};
+use crate::adapt::{Conversions, History, LaunchChoice, MAX_SLOTS, Neighbour, Proposal, Reason, SiteId};
 use crate::array::{RawArray, State};
 use crate::device::{Code, Context};
 use crate::layout::{Mapping, has_choice};
 use crate::plan::{KernelPlan, SitePlan};
-use crate::sync::lock;
 use crate::{Adapt, Error, Result};
 
 /// A kernel's place in the policy and in the plan.
@@ -50,7 +50,8 @@ fn histories<'a>(states: &'a mut [MutexGuard<State>]) -> SmallVec<[&'a mut Histo
 impl Steering {
     /// `None` if the device has nothing to decide.
     pub fn new(Variants { context, program, .. }: &Variants, call: &Call) -> Option<Self> {
-        let (name, signature) = (&program.spec.name, call.signature(program.id));
+        let name = &program.spec.name;
+        let signature = call.signature(program.id);
         let arrays = call.arrays.iter().enumerate();
         let slots = arrays.filter(|(_, array)| has_choice(&array.schema, array.extents.len()));
         let slots = Vec::from_iter(slots.map(|(index, _)| index).take(MAX_SLOTS));
@@ -58,7 +59,7 @@ impl Steering {
         let planned =
             plan.and_then(|plan| plan.kernels.iter().position(|kernel| kernel.signature == signature));
         context.adapts().then(|| Self {
-            number: lock(&context.tuner).policy.kernel(name, signature, call.families(), &slots),
+            number: context.tuner.lock().policy.kernel(name, signature, call.families(), &slots),
             slots,
             planned,
         })
@@ -73,17 +74,20 @@ impl Steering {
     }
 
     /// Converts the arrays for which that pays, and says how to run the launch.
-    pub fn steer(&self, launch: &mut Launch) -> Run {
-        let (context, call) = (&*launch.variants.context, launch.call);
-        let (plan, size) = (self.plan(context), call.measure());
-        let (work, mut tuner) = (size.work(), lock(&context.tuner));
+    pub fn steer(&self, launch: &mut Launch) -> LaunchChoice {
+        let context = &*launch.variants.context;
+        let call = launch.call;
+        let plan = self.plan(context);
+        let size = call.measure();
+        let work = size.work();
+        let mut tuner = context.tuner.lock();
         let leaf =
             plan.map_or(0, |plan| plan.tree.find(|feature| feature.of_launch(call, &tuner.observed)).0);
         let (site, is_new) = tuner.policy.site(self.number, leaf, size);
         let mut arrays = histories(launch.states);
         let proposal = tuner.policy.propose(site, &mut arrays, work);
         if proposal.is_none() && !is_new {
-            return tuner.policy.begin(site, &mut arrays, work);
+            return tuner.policy.begin_launch(site, &mut arrays, work);
         }
         let origin = tuner.policy.origin(site).filter(|_| is_new);
         drop((tuner, arrays));
@@ -96,10 +100,12 @@ impl Steering {
         }
         match proposal {
             Some(Proposal::Convert(offer)) => self.convert(launch, site, offer),
-            Some(Proposal::Vary { settings, turn, cost }) => self.vary(launch, site, settings, turn, cost),
+            Some(Proposal::TrySettings { settings, turn, cost }) => {
+                self.vary(launch, site, settings, turn, cost)
+            }
             None => {}
         }
-        lock(&context.tuner).policy.begin(site, &mut histories(launch.states), work)
+        context.tuner.lock().policy.begin_launch(site, &mut histories(launch.states), work)
     }
 
     /// Notes that launches like this one follow a site of the plan, and starts compiling what that expects.
@@ -112,7 +118,7 @@ impl Steering {
             settings.map_or("the defaults".to_owned(), |settings| describe(program, call, settings));
         let change =
             format!("launches of about {} threads are planned, with {settings}", call.measure().threads);
-        lock(&context.tuner).decide(Some(&program.spec.name), &change, Reason::Plan, [0.0; 2]);
+        context.tuner.lock().decide(Some(&program.spec.name), &change, Reason::Plan, [0.0; 2]);
         for choice in scheduled().filter(|_| context.adapt == Adapt::Live && context.layout.is_none()) {
             let mappings =
                 context.plan.as_ref().and_then(|plan| call.mappings(&plan.layouts(call, choice)?).ok());
@@ -127,7 +133,7 @@ impl Steering {
 
     /// Makes a move once its code is compiled, or the next best if that code cannot be had.
     #[cold]
-    fn convert(&self, launch: &mut Launch, site: SiteId, mut offer: Move) {
+    fn convert(&self, launch: &mut Launch, site: SiteId, mut offer: Conversions) {
         let Variants { context, program, .. } = &**launch.variants;
         let kernel = &program.spec.name;
         let log = |error: &Error| tracing::warn!(kernel, %error, "a change of layouts is given up");
@@ -137,28 +143,32 @@ impl Steering {
                 Ok(None) => return,
                 Err(error) => error,
             };
-            let (policy, arrays) = (&mut lock(&context.tuner).policy, &mut histories(launch.states));
+            let policy = &mut context.tuner.lock().policy;
+            let arrays = &mut histories(launch.states);
             if !error.is_refusal() {
-                return policy.moved(site, &offer, arrays, &[]);
+                return policy.record_conversions(site, &offer, arrays, &[]);
             }
-            let Some(substitute) = policy.condemn(site, &offer, arrays) else { return };
+            let Some(substitute) = policy.mark_failed(site, &offer, arrays) else { return };
             offer = substitute;
         };
-        let (mut done, mut changes) = (Vec::new(), Vec::new());
+        let mut done = Vec::new();
+        let mut changes = Vec::new();
         for (slot, mapping) in moving {
-            let (array, state) = (launch.arrays[self.slots[slot]], &mut launch.states[self.slots[slot]]);
+            let array = launch.arrays[self.slots[slot]];
+            let state = &mut launch.states[self.slots[slot]];
             let change =
                 format!("`{}` from {} to {}", array.name, state.storage.mapping.layout, mapping.layout);
-            let appraise = |history| lock(&context.tuner).policy.appraise(history, offer.layouts.get(slot));
-            let ticket = state.history.as_ref().and_then(appraise);
+            let time_conversion =
+                |history| context.tuner.lock().policy.time_conversion(history, offer.layouts.get(slot));
+            let ticket = state.history.as_ref().and_then(time_conversion);
             if array.convert_locked(state, mapping, ticket).inspect_err(log).is_err() {
                 break;
             }
             done.push(slot);
             changes.push(change);
         }
-        let mut tuner = lock(&context.tuner);
-        tuner.policy.moved(site, &offer, &mut histories(launch.states), &done);
+        let mut tuner = context.tuner.lock();
+        tuner.policy.record_conversions(site, &offer, &mut histories(launch.states), &done);
         if !done.is_empty() {
             tuner.decide(
                 Some(kernel),
@@ -170,12 +180,14 @@ impl Steering {
     }
 
     /// `None` while code for the move is compiling.
-    fn arrange(&self, launch: &Launch, site: SiteId, offer: &Move) -> Result<Option<Moving>> {
-        let (context, call, states) = (&*launch.variants.context, launch.call, &*launch.states);
+    fn arrange(&self, launch: &Launch, site: SiteId, offer: &Conversions) -> Result<Option<Moving>> {
+        let context = &*launch.variants.context;
+        let call = launch.call;
+        let states = &*launch.states;
         let mut targets = Vec::from_iter(states.iter().map(|state| state.storage.mapping.clone()));
         let mut moving = Vec::new();
         let settings = {
-            let policy = &mut lock(&context.tuner).policy;
+            let policy = &mut context.tuner.lock().policy;
             for (slot, &array) in self.slots.iter().enumerate() {
                 let layout = |history| policy.destination(history, offer.layouts.get(slot));
                 if let Some(layout) = states[array].history.as_ref().and_then(layout) {
@@ -224,7 +236,8 @@ impl Steering {
         turn: usize,
         cost: f64,
     ) {
-        let (variants @ Variants { context, program, .. }, call) = (&**launch.variants, launch.call);
+        let variants @ Variants { context, program, .. } = &**launch.variants;
+        let call = launch.call;
         let settings = settings
             .map_or_else(|| program.base(call, context.properties()), |settings| Ok((*settings).clone()));
         let next = settings.ok().and_then(|settings| {
@@ -244,11 +257,11 @@ impl Steering {
                 }
             }
         };
-        let mut tuner = lock(&context.tuner);
+        let mut tuner = context.tuner.lock();
         if let Neighbour::Ready { label, .. } = &neighbour {
             tuner.decide(Some(&program.spec.name), label, Reason::Trial, [0.0, cost]);
         }
-        tuner.policy.vary(site, &histories(launch.states), neighbour);
+        tuner.policy.try_settings(site, &histories(launch.states), neighbour);
     }
 }
 

@@ -1,8 +1,9 @@
 //! Brings the values of a source's variables to a launch.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::variants::Variants;
@@ -12,7 +13,6 @@ use crate::backend::{Driver, Module};
 use crate::device::{Context, Value, Variable};
 use crate::layout::Layout;
 use crate::source::symbols::Symbol;
-use crate::sync::lock;
 use crate::{Device, Error, Result, Source};
 
 /// The variables that a launch has values for.
@@ -26,7 +26,8 @@ fn never_set(Symbol { name, place, .. }: &Symbol) -> Error {
 
 /// Completes a value from a module of the kernel that never runs.
 fn settle(kernel: &Kernel, call: &Call, symbol: &Symbol, value: &mut Value) -> Result<()> {
-    let (context, program) = (&kernel.device.context, &kernel.program);
+    let context = &kernel.device.context;
+    let program = &kernel.program;
     program.check(call)?;
     let variants = Variants::new(context.clone(), program.clone(), call);
     let mappings = call.mappings(&vec![Layout::soa(); call.arrays.len()])?;
@@ -53,7 +54,7 @@ impl Kernel {
     /// A variable that only has its initialiser, and cannot change, is left to each module.
     pub(super) fn bind<'a>(&'a self, call: &Call, bound: &mut Bound<'a>) -> Result<()> {
         for (symbol, value) in self.program.analysis.symbols.iter().zip(&self.values) {
-            let mut value = lock(value);
+            let mut value = value.lock();
             if symbol.writable && value.settled.is_none() {
                 settle(self, call, symbol, &mut value)?;
             }
@@ -102,7 +103,8 @@ impl Copies {
     /// Fails unless each value fits its variable.
     pub fn check(&self, call: &Call) -> Result<()> {
         self.0.iter().try_for_each(|Copy { array, variable, writable, .. }| {
-            let (name, shape) = (&call.symbols[array - call.passed()], &call.arrays[*array]);
+            let name = &call.symbols[array - call.passed()];
+            let shape = &call.arrays[*array];
             variable.check(name, &shape.schema, shape.elements(), *writable)
         })
     }

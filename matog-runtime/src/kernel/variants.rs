@@ -1,12 +1,14 @@
 //! Compiles and runs the variants of one kernel with one signature.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 use super::shape::Shape;
 use super::symbols::Copies;
 use super::{Call, Operand, Program, Settings, Window};
-use crate::adapt::Ticket;
+use crate::adapt::TimingRequest;
 use crate::array::Storage as Stored;
 use crate::backend::{Address, Parameters};
 use crate::codegen::{Build, Storage, Streams, constant_symbol, explain, generate, probe_symbol, streams};
@@ -15,7 +17,6 @@ use crate::layout::{Geometry, Layout, Mapping, Spacing};
 use crate::plan::{KernelPlan, Size};
 use crate::schema::Schema;
 use crate::source::tokens::tokenize;
-use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// One unit of a kernel, and what its launches would otherwise work out each time.
@@ -124,7 +125,7 @@ impl Variants {
         shape: Shape,
     ) -> Result<Prepared> {
         let build = self.program.build(call, mappings, settings, &shape, self.context.properties().gpu)?;
-        let mut known = lock(&self.known);
+        let mut known = self.known.lock();
         let latest = known.get(self.latest.load(Ordering::Relaxed));
         if let Some(entry) = latest.into_iter().chain(&*known).find(|entry| entry.build == build) {
             return Ok(Prepared { shape, entry: entry.clone() });
@@ -144,7 +145,7 @@ impl Variants {
 
     /// The code that a launch like the latest would need, if the arrays at some positions had other layouts.
     pub fn anticipate(&self, changes: &[(usize, Layout)]) -> Option<Arc<Code>> {
-        let latest = lock(&self.known).get(self.latest.load(Ordering::Relaxed))?.clone();
+        let latest = self.known.lock().get(self.latest.load(Ordering::Relaxed))?.clone();
         let mut layouts = Vec::from_iter(latest.build.arrays.iter().map(|used| used.layout.clone()));
         changes.iter().for_each(|(position, layout)| layouts[*position] = layout.clone());
         let (call, settings) = &latest.origin;
@@ -180,7 +181,7 @@ impl Variants {
         call: &Call,
         prepared: &Prepared,
         arrays: &[&Stored],
-        ticket: &mut Option<Ticket>,
+        ticket: &mut Option<TimingRequest>,
     ) -> Result<()> {
         let Prepared { shape, entry } = prepared;
         let module = self.context.loader.load(&entry.code)?;
@@ -216,7 +217,7 @@ impl Variants {
         let Globals { buffers, variables } = globals.as_ref().map_err(Error::clone)?;
         variables.check(call)?;
         // Another thread's copy must not come between this one's and its launch.
-        let _filling = (!buffers.is_empty() || !variables.is_empty()).then(|| lock(&entry.code.constants));
+        let _filling = (!buffers.is_empty() || !variables.is_empty()).then(|| entry.code.constants.lock());
         let is_first = entry.code.is_first_launch();
         self.context.sampled(ticket.take_if(|_| !is_first), || {
             let filled = buffers.iter().map(|&(array, buffer)| (arrays[array], buffer));

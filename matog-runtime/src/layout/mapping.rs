@@ -125,11 +125,12 @@ impl Mapping {
 
     /// The mapping of C structs in row-major order. Unless that is `aos`, no text parses as its layout.
     pub(crate) fn structs(schema: &Arc<Schema>, rank: usize) -> Result<Self> {
-        let (mut mapping, (size, _, offsets)) =
-            (Self::new(schema, rank, &Layout::aos())?, schema.ty.c_layout());
+        let mut mapping = Self::new(schema, rank, &Layout::aos())?;
+        let (size, _, offsets) = schema.ty.c_layout();
         if mapping.element_bytes() != size || !mapping.places.iter().map(|place| &place.offset).eq(&offsets) {
             mapping.places = offsets.into_iter().map(|offset| Place { group: 0, offset }).collect();
-            (mapping.groups[0].stride, mapping.layout) = (size, Layout("C structs".into()));
+            mapping.groups[0].stride = size;
+            mapping.layout = Layout("C structs".into());
         }
         Ok(mapping)
     }
@@ -216,7 +217,8 @@ impl Mapping {
 
     pub(crate) fn spaced(&self, extents: &[usize], spacing: Spacing) -> Result<Geometry> {
         let checked = || {
-            let (mut strides, mut slots) = ([0; MAX_RANK], 1_usize);
+            let mut strides = [0; MAX_RANK];
+            let mut slots = 1_usize;
             for (depth, &dimension) in self.order.iter().rev().enumerate() {
                 strides[dimension] = slots;
                 // An empty array counts as if it were not, so that no stride overflows either.

@@ -16,8 +16,8 @@ impl Section {
                 let chosen = site.choices.iter().find(|choice| choice.scheduled);
                 let same = theirs.sites.iter().find(|other| other.size.bucket() == site.size.bucket());
                 let Some((chosen, same)) = chosen.zip(same) else { continue };
-                let (layouts, seconds) =
-                    (self.named(kernel, chosen), || same.choices.iter().map(|choice| choice.seconds));
+                let layouts = self.named(kernel, chosen);
+                let seconds = || same.choices.iter().map(|choice| choice.seconds);
                 let there = same.choices.iter().find(|choice| device.named(theirs, choice) == layouts);
                 let slowest = || seconds().filter(|seconds| seconds.is_finite()).fold(0.0, f64::max);
                 slowdowns.push(

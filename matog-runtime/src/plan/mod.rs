@@ -57,7 +57,7 @@ pub struct Section {
     /// What it was tuned on. It is found by the name.
     pub device: Properties,
     /// Its costs are not times, so the runtime must not look for anything faster.
-    pub holds: bool,
+    pub is_fixed: bool,
     /// The program's own choices.
     pub regions: Vec<RegionPlan>,
     /// The seconds that a conversion takes however small the array is.
@@ -65,7 +65,7 @@ pub struct Section {
     /// One for each element type and rank.
     pub families: Vec<Family>,
     /// The first layouts of arrays.
-    pub births: Vec<Birth>,
+    pub initial_layouts: Vec<InitialLayout>,
     /// One for each kernel and signature that was measured.
     pub kernels: Vec<KernelPlan>,
     /// The signatures of those that were captured, but could not be tuned.
@@ -96,7 +96,7 @@ pub struct Family {
 
 /// The first layout of the arrays that have one name and family.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Birth {
+pub struct InitialLayout {
     /// The name.
     pub name: String,
     /// An index into [`Section::families`].
@@ -146,7 +146,7 @@ pub struct SitePlan {
     /// Each has other layouts. The fastest come first.
     pub choices: Vec<Choice>,
     /// For each distinct array, or for none.
-    pub outlooks: Vec<Vec<Outlook>>,
+    pub forecasts: Vec<Vec<Forecast>>,
     /// The profiler searched it. Otherwise a run learned it, and the next may go on exploring.
     pub profiled: bool,
 }
@@ -175,7 +175,7 @@ pub struct Use {
 
 /// What tends to follow for an array at a launch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outlook {
+pub struct Forecast {
     /// The use that came just before, or `None` for the array's birth.
     pub previous: Option<Use>,
     /// For each layout, the typical cost of this launch and all later ones if they are scheduled at their
@@ -224,7 +224,7 @@ impl Section {
             let row = |row: &Vec<f64>| row.len() == layouts.len() && row.iter().all(|price| *price >= 0.0);
             layouts.len() <= MAX_LAYOUTS && prices.len() == layouts.len() && prices.iter().all(row)
         };
-        let birth = |birth: &Birth| {
+        let birth = |birth: &InitialLayout| {
             let count = self.families.get(birth.family).map_or(0, |family| family.layouts.len());
             birth.layouts.is_sound(|&layout| usize::from(layout) < count)
         };
@@ -235,7 +235,7 @@ impl Section {
         };
         self.overhead >= 0.0
             && self.families.iter().all(family)
-            && self.births.iter().all(birth)
+            && self.initial_layouts.iter().all(birth)
             && self.regions.iter().all(|region| region.choices.is_sound(|_| true))
             && self.kernels.iter().all(kernel)
     }
@@ -274,7 +274,7 @@ impl Section {
     /// Every layout that arrays of one family may be born in.
     pub fn first_layouts(&self, schema: Digest, rank: usize) -> impl Iterator<Item = &Layout> {
         let family = self.family(schema, rank);
-        let births = self.births.iter().filter(move |birth| Some(birth.family) == family);
+        let births = self.initial_layouts.iter().filter(move |birth| Some(birth.family) == family);
         births.flat_map(|birth| {
             birth.layouts.nodes.iter().filter_map(|node| match node {
                 Node::Leaf(layout) => Some(&self.families[birth.family].layouts[usize::from(*layout)]),
@@ -296,7 +296,7 @@ impl Section {
         observed: &Observed,
     ) -> Option<&Layout> {
         let family = self.family(schema, extents.len())?;
-        let birth = self.births.iter().find(|birth| birth.name == name && birth.family == family)?;
+        let birth = self.initial_layouts.iter().find(|birth| birth.name == name && birth.family == family)?;
         let (_, &layout) = birth.layouts.find(|feature| feature.of_array(extents, observed));
         Some(&self.families[family].layouts[usize::from(layout)])
     }

@@ -1,9 +1,10 @@
 //! Times regions and keeps their outputs, for `matog profile`.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Assignment, Declared, Scope};
@@ -15,7 +16,6 @@ use crate::file::{Digest, Format};
 use crate::plan::Observed;
 use crate::schema::Schema;
 use crate::source::tokens::{Kind, tokenize};
-use crate::sync::lock;
 
 /// Names the directory in which each device leaves its [`Visit`]s.
 pub const VISITS_VARIABLE: &str = "MATOG_VISITS";
@@ -114,7 +114,7 @@ impl Journal {
         // The program hears of a fault from its own next call.
         let _ = context.driver.synchronize();
         self.start.elapsed().as_secs_f64()
-            - (lock(&self.pages).reading + context.loader.spent()).as_secs_f64()
+            - (self.pages.lock().reading + context.loader.spent()).as_secs_f64()
     }
 
     pub(super) fn output(
@@ -123,17 +123,19 @@ impl Journal {
         scope: &Mutex<Scope>,
         read: impl FnOnce() -> Result<Output>,
     ) -> Result<()> {
-        let (before, kind) = (self.now(context), lock(scope).visit.kind());
-        if lock(&self.pages).visits.iter().all(|(known, _)| *known != kind) {
+        let before = self.now(context);
+        let kind = scope.lock().visit.kind();
+        if self.pages.lock().visits.iter().all(|(known, _)| *known != kind) {
             let output = read()?;
-            let (after, pages) = (self.now(context), &mut lock(&self.pages));
+            let after = self.now(context);
+            let pages = &mut self.pages.lock();
             pages.bytes += output.records.len();
             ensure!(
                 pages.bytes <= MAX_OUTPUT_BYTES,
                 "regions may declare 512 MiB of outputs; declare a checksum instead"
             );
             pages.reading += Duration::from_secs_f64((after - before).max(0.0));
-            lock(scope).visit.outputs.push(output);
+            scope.lock().visit.outputs.push(output);
         }
         Ok(())
     }
@@ -141,7 +143,8 @@ impl Journal {
     pub fn close(&self, context: &Context, scope: &mut Scope) {
         let mut visit = std::mem::take(&mut scope.visit);
         visit.seconds += self.now(context);
-        let (kind, visits) = (visit.kind(), &mut lock(&self.pages).visits);
+        let kind = visit.kind();
+        let visits = &mut self.pages.lock().visits;
         let has_room = visits.len() < MAX_KINDS;
         match visits.iter_mut().find(|(known, _)| *known == kind) {
             Some((_, first)) => first.seconds += visit.seconds,
@@ -150,7 +153,7 @@ impl Journal {
     }
 
     pub fn save(&self, context: &Context) -> Result<()> {
-        lock(&context.whole).take().into_iter().for_each(|mut whole| self.close(context, &mut whole));
-        VISITS.save(&self.path, &Vec::from_iter(lock(&self.pages).visits.iter().map(|(_, visit)| visit)))
+        context.whole.lock().take().into_iter().for_each(|mut whole| self.close(context, &mut whole));
+        VISITS.save(&self.path, &Vec::from_iter(self.pages.lock().visits.iter().map(|(_, visit)| visit)))
     }
 }

@@ -6,7 +6,9 @@ mod scope;
 use std::cell::RefCell;
 use std::fmt::Debug;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 pub(crate) use self::journal::Journal;
 pub use self::journal::{Output, VISITS_VARIABLE, Visit};
@@ -15,7 +17,6 @@ pub use self::scope::{Assignment, Declared, permits};
 use crate::device::Context;
 use crate::error::ensure;
 use crate::schema::{HostType, to_records};
-use crate::sync::lock;
 use crate::{Array, Device, Error, GpuArray, Result};
 
 /// The most values of one choice.
@@ -49,8 +50,8 @@ pub struct Region<'a> {
 fn search<T>(context: &Arc<Context>, find: impl Fn(&Scope) -> Option<T>) -> Option<T> {
     let own = |(owner, _): &&(usize, _)| *owner == Arc::as_ptr(context).addr();
     let open =
-        OPEN.with_borrow(|open| open.iter().rev().filter(own).find_map(|(_, scope)| find(&lock(scope))));
-    open.or_else(|| find(lock(&context.whole).as_ref()?))
+        OPEN.with_borrow(|open| open.iter().rev().filter(own).find_map(|(_, scope)| find(&scope.lock())));
+    open.or_else(|| find(context.whole.lock().as_ref()?))
 }
 
 /// The value of a choice, as a kernel's parameter.
@@ -102,8 +103,10 @@ impl Device {
             }
             let own = |(owner, _): &&(usize, _)| *owner == Arc::as_ptr(context).addr();
             match OPEN.with_borrow(|open| open.iter().rfind(own).cloned()) {
-                Some((_, scope)) => lock(&scope).choose(name, &texts),
-                None => lock(&context.whole)
+                Some((_, scope)) => scope.lock().choose(name, &texts),
+                None => context
+                    .whole
+                    .lock()
                     .get_or_insert_with(|| Scope::open(context, "", 0))
                     .choose(name, &texts),
             }
@@ -121,13 +124,13 @@ impl Region<'_> {
     ///
     /// The expression is wrong, or the region has made a choice already.
     pub fn restrict(&self, expression: &str) -> Result<()> {
-        lock(&self.scope).restrict(expression)
+        self.scope.lock().restrict(expression)
     }
 
     /// Sets how far the floats in later outputs may differ, as
     /// [`KernelBuilder::tolerance`](crate::KernelBuilder::tolerance) does.
     pub fn tolerance(&self, relative: f64) {
-        lock(&self.scope).tolerance = Some(relative);
+        self.scope.lock().tolerance = Some(relative);
     }
 
     /// Declares an array, as it is now, to be a result that all values of the choices must agree on. Outside
@@ -152,7 +155,8 @@ impl Region<'_> {
     fn declare<T: GpuArray>(&self, name: &str, records: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
         let Some(journal) = &self.context.journal else { return Ok(()) };
         let schema = HostType::of::<T>()?.schema.clone();
-        let (name, tolerance) = (name.to_owned(), lock(&self.scope).tolerance);
+        let name = name.to_owned();
+        let tolerance = self.scope.lock().tolerance;
         journal
             .output(self.context, &self.scope, || Ok(Output { name, schema, records: records()?, tolerance }))
     }
@@ -162,12 +166,12 @@ impl Drop for Region<'_> {
     fn drop(&mut self) {
         // The list is gone already if the thread is ending.
         let _ = OPEN.try_with(|open| open.borrow_mut().retain(|(_, scope)| !Rc::ptr_eq(scope, &self.scope)));
-        self.context.journal.iter().for_each(|journal| journal.close(self.context, &mut lock(&self.scope)));
+        self.context.journal.iter().for_each(|journal| journal.close(self.context, &mut self.scope.lock()));
     }
 }
 
 impl Debug for Region<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_tuple("Region").field(&lock(&self.scope).visit.name).finish()
+        f.debug_tuple("Region").field(&self.scope.lock().visit.name).finish()
     }
 }

@@ -8,7 +8,6 @@ use super::Visit;
 use crate::device::Context;
 use crate::error::ensure;
 use crate::expression::{Expression, Names, Variable};
-use crate::sync::lock;
 use crate::{Error, Result};
 
 /// The text of a value for each choice.
@@ -77,7 +76,7 @@ pub(crate) struct Scope {
 
 impl Scope {
     pub(super) fn open(context: &Context, name: &str, size: usize) -> Self {
-        let observed = lock(&context.tuner).observed.clone();
+        let observed = context.tuner.lock().observed.clone();
         let plan = context.plan.iter().flat_map(|plan| &plan.regions).find(|region| region.name == name);
         let planned =
             plan.map(|plan| plan.choices.find(|feature| feature.of_array(&[size], &observed)).1.clone());

@@ -2,12 +2,13 @@
 //! is never read.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::{GpuArray, Scalar, Schema, Shape, Type};
 use crate::Result;
 use crate::layout::Mapping;
-use crate::sync::lock;
 
 /// What matog knows of a Rust type.
 pub(crate) struct HostType {
@@ -28,7 +29,7 @@ impl HostType {
         // Keyed by the shape's address: a shape is immutable and lives for ever.
         static KNOWN: Mutex<BTreeMap<usize, &'static HostType>> = Mutex::new(BTreeMap::new());
         let key = std::ptr::from_ref(T::SHAPE).addr();
-        let mut known = lock(&KNOWN);
+        let mut known = KNOWN.lock();
         if let Some(host) = known.get(&key) {
             return Ok(host);
         }
@@ -99,7 +100,8 @@ impl Transcription {
     fn new(schema: &Schema, rust: &(usize, Vec<usize>), device: &(usize, Vec<usize>)) -> Self {
         let mut leaves: Vec<usize> = (0..schema.leaves.len()).collect();
         leaves.sort_by_key(|&leaf| rust.1[leaf]);
-        let (mut runs, mut bools) = (Vec::<Run>::new(), Vec::new());
+        let mut runs = Vec::<Run>::new();
+        let mut bools = Vec::new();
         for leaf in leaves {
             let scalar = schema.leaves[leaf].scalar;
             let run = Run { rust: rust.1[leaf], device: device.1[leaf], bytes: scalar.size() };

@@ -100,7 +100,9 @@ impl Type {
             Self::Array(element, len) => vec![element; *len],
             Self::Struct(record) => record.fields.iter().map(|(_, ty)| ty).collect(),
         };
-        let (mut size, mut align, mut offsets) = (0_usize, 1, Vec::new());
+        let mut size = 0_usize;
+        let mut align = 1;
+        let mut offsets = Vec::new();
         for part in parts {
             let (part_size, part_align, part_offsets) = part.c_layout();
             size = size.next_multiple_of(part_align);

@@ -109,18 +109,16 @@ impl Analysis {
                 None => symbols.push(symbol.clone()),
             }
         }
-        let (edits, mut sites) = (
-            Edits {
-                language: source.language(),
-                names: Names::of(&outline),
-                idle: &idle,
-                overridden: &overridden,
-                exported: &exported,
-                given: tuned,
-                entry: found.filter(|_| source.language() == Language::OpenCl),
-            },
-            Vec::new(),
-        );
+        let edits = Edits {
+            language: source.language(),
+            names: Names::of(&outline),
+            idle: &idle,
+            overridden: &overridden,
+            exported: &exported,
+            given: tuned,
+            entry: found.filter(|_| source.language() == Language::OpenCl),
+        };
+        let mut sites = Vec::new();
         let text = rewrite(&source.name, &source.text, &edits, &mut sites);
         let header =
             |(name, text): &(String, String)| (name.clone(), rewrite(name, text, &edits, &mut sites));
@@ -232,7 +230,8 @@ fn parameters(kernel: &Item, text: &str) -> Vec<Parameter> {
     let open = kernel.name.map_or(0, |name| name + 1);
     let list = &kernel.tokens[open + 1..skip_group(&kernel.tokens, open) - 1];
     let describe = |tokens: &[Token]| {
-        let (first, last) = (tokens.first()?, tokens.last()?);
+        let first = tokens.first()?;
+        let last = tokens.last()?;
         let declarator = tokens.split(|token| token.text == "=").next()?;
         let name = declarator.iter().rfind(|token| token.kind == Kind::Word)?;
         Some(Parameter {
@@ -259,7 +258,8 @@ fn launch_bounds(kernel: &Item, name: &str) -> Option<String> {
     // A default may name an earlier parameter, so the last comes first.
     for (index, parameter) in declared.into_iter().enumerate().rev() {
         let mut parts = parameter.splitn(2, |token| token.text == "=");
-        let (declarator, default) = (parts.next()?, parts.next());
+        let declarator = parts.next()?;
+        let default = parts.next();
         let Some(value) = split_list(&named).get(index).copied().or(default) else { continue };
         let is_type = matches!(declarator.first()?.text, "class" | "typename");
         let value = if is_type { spell(value) } else { format!("( {} )", spell(value)) };

@@ -79,7 +79,8 @@ impl<'a> Outline<'a> {
     }
 
     fn add_declarations(&mut self, file: &'a str, code: &[Token<'a>]) {
-        let (mut start, mut i) = (0, 0);
+        let mut start = 0;
+        let mut i = 0;
         while i < code.len() {
             let head = &code[start..i];
             let opens_scope = code[i].text == "{"
@@ -124,7 +125,8 @@ impl<'a> Outline<'a> {
         while std::mem::take(&mut grew) {
             for (item, reached) in self.items.iter().zip(&mut reached) {
                 if !*reached && (everything || item.name().is_none_or(|n| named.contains(n))) {
-                    (*reached, grew) = (true, true);
+                    *reached = true;
+                    grew = true;
                     // A pasted name can be any name.
                     everything |= item.mentions("##");
                     named.extend(item.tokens.iter().map(|token| token.text));
@@ -142,7 +144,8 @@ fn balanced(tokens: &[Token]) -> bool {
 
 /// The position of the name, if `head` is all that precedes the body of a plain function.
 fn function_name(head: &[Token]) -> Option<usize> {
-    let (mut i, mut open) = (0, None);
+    let mut i = 0;
+    let mut open = None;
     while i < head.len() {
         match head[i].text {
             "operator" | ":" | "->" | "requires" => return None,
@@ -152,7 +155,8 @@ fn function_name(head: &[Token]) -> Option<usize> {
         i = skip_group(head, i);
     }
     let at = open.filter(|&open| skip_group(head, open) == head.len())?.checked_sub(1)?;
-    let (name, before) = (head[at], head[at.checked_sub(1)?].text);
+    let name = head[at];
+    let before = head[at.checked_sub(1)?].text;
     let plain = name.kind == Kind::Word
         && !name.text.starts_with("__")
         && !IMPLICIT.contains(&name.text)

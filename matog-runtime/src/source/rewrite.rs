@@ -93,7 +93,8 @@ pub(crate) fn rewrite(file: &str, text: &str, all: &Edits, sites: &mut Vec<Share
         }
     }
     edits.sort_by_key(|(span, _)| (span.start, span.end));
-    let (mut out, mut copied) = (String::new(), 0);
+    let mut out = String::new();
+    let mut copied = 0;
     for (span, replacement) in edits {
         if span.start >= copied {
             out.extend([&text[copied..span.start], &replacement]);

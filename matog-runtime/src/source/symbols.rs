@@ -31,7 +31,8 @@ pub(crate) struct Statement<'a> {
 
 /// The tokens before any initialiser, without attributes and extents.
 fn head<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
-    let (mut head, mut i) = (Vec::new(), 0);
+    let mut head = Vec::new();
+    let mut i = 0;
     while let Some(token) = tokens.get(i).filter(|token| !matches!(token.text, "=" | "{" | ";")) {
         i = match token.text {
             "[" => skip_group(tokens, i),
@@ -94,7 +95,8 @@ impl Statement<'_> {
 
     /// The edits that give its symbols plain names in a module, and export what they are.
     pub fn edits(&self) -> Vec<(Range<usize>, String)> {
-        let (first, last) = (self.tokens[0], self.tokens[self.tokens.len() - 1]);
+        let first = self.tokens[0];
+        let last = self.tokens[self.tokens.len() - 1];
         let exports = self.symbols.iter().map(|symbol| format!(" MATOG_SYMBOL({})", symbol.name));
         let fixed = self.tokens.iter().filter(|token| token.text == "static");
         [

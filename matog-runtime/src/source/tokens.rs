@@ -45,12 +45,16 @@ pub(crate) fn in_ascii(word: &str) -> String {
 
 pub(crate) fn tokenize(text: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
-    let (mut start, mut line, mut directive, mut line_is_blank) = (0, 1, None, true);
+    let mut start = 0;
+    let mut line = 1;
+    let mut directive = None;
+    let mut line_is_blank = true;
     while let Some(first) = text[start..].chars().next() {
         let rest = &text[start..];
         let (kind, len) = next(rest, first);
         if first == '\n' {
-            (directive, line_is_blank) = (None, true);
+            directive = None;
+            line_is_blank = true;
         }
         if let Some(kind) = kind {
             if std::mem::take(&mut line_is_blank) && first == '#' {
@@ -130,7 +134,10 @@ pub(crate) fn skip_group(tokens: &[Token], open: usize) -> usize {
 
 /// Splits at the commas that no bracket encloses, and stops at a `>` that closes none.
 pub(crate) fn split_list<'a, 'b>(tokens: &'b [Token<'a>]) -> Vec<&'b [Token<'a>]> {
-    let (mut items, mut start, mut i, mut angles) = (Vec::new(), 0, 0, 0);
+    let mut items = Vec::new();
+    let mut start = 0;
+    let mut i = 0;
+    let mut angles = 0;
     while i < tokens.len() {
         match tokens[i].text {
             "<" => angles += 1,

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::io::Write;
 use std::mem::MaybeUninit;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::context::Context;
 use crate::error::{Code, Result};
@@ -44,7 +45,7 @@ pub fn report(call: &str, reason: &str) {
 
 /// A call that may come before `cuInit`.
 pub fn at_any_time(call: &str, body: impl FnOnce(&mut Driver) -> Result<()>) -> Status {
-    let Err(error) = body(&mut DRIVER.lock().unwrap_or_else(PoisonError::into_inner)) else { return 0 };
+    let Err(error) = body(&mut DRIVER.lock()) else { return 0 };
     if let Some(reason) = &error.reason {
         report(call, reason);
     }

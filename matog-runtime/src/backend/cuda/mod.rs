@@ -259,8 +259,10 @@ unsafe impl Sync for Entry {}
 
 impl Module for Entry {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
-        let (stream, mut pointers) = (self.queue.enter()?, parameters.pointers());
-        let (blocks, threads) = (grid.blocks.into(), grid.threads.into());
+        let stream = self.queue.enter()?;
+        let mut pointers = parameters.pointers();
+        let blocks = grid.blocks.into();
+        let threads = grid.threads.into();
         // SAFETY: the caller vouches for the kernel and its parameters, which CUDA copies at once.
         check("launch", unsafe {
             result::launch_kernel(self.function, blocks, threads, grid.shared_bytes, stream, &mut pointers)

@@ -98,10 +98,13 @@ impl Compiler for Hiprtc {
         let options = c_strings(options)?;
         let source = unit.text() + "\n#pragma clang force_cuda_host_device end\n";
         let source = CString::new(source).map_err(Error::invalid)?;
-        let (rtc, mut handle, count) = (self.rtc, Handle::default(), names.len() as c_int);
+        let rtc = self.rtc;
+        let mut handle = Handle::default();
+        let count = names.len() as c_int;
         // SAFETY: all strings end in NUL and outlive the program, and each list has the given length.
         unsafe {
-            let (texts, names) = (pointers(&texts), pointers(&names));
+            let texts = pointers(&texts);
+            let names = pointers(&names);
             let name = c"matog.cu".as_ptr();
             check((rtc.hiprtcCreateProgram)(
                 &mut handle,

@@ -89,8 +89,11 @@ fn architecture(properties: &[u8]) -> Option<String> {
 
 impl Hip {
     pub(super) fn open() -> Result<Self> {
-        let (hip, mut stream) = (Runtime::get()?, Handle::default());
-        let (mut name, mut memory, mut described) = ([0_u8; 256], 0, [0_u64; 1024]);
+        let hip = Runtime::get()?;
+        let mut stream = Handle::default();
+        let mut name = [0_u8; 256];
+        let mut memory = 0;
+        let mut described = [0_u64; 1024];
         // SAFETY: each pointer is to a live value, and no version of `hipDeviceProp_t` comes near 8 KiB.
         let opened = unsafe {
             check("find a GPU", (hip.hipSetDevice)(0))
@@ -182,7 +185,8 @@ impl Driver for Hip {
 
     unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
         // The runtime may read the image only when a function is first used.
-        let (image, mut module) = (Box::<[u8]>::from(image), Handle::default());
+        let image = Box::<[u8]>::from(image);
+        let mut module = Handle::default();
         // SAFETY: the caller vouches that the image is a code object, and it is kept with the module.
         self.queue.call("load a kernel", |hip, _| unsafe {
             (hip.hipModuleLoadData)(&mut module, image.as_ptr())
@@ -219,7 +223,9 @@ impl Driver for Hip {
     }
 
     fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
-        let (start, end, mut milliseconds) = (event(start), event(end), 0.0);
+        let start = event(start);
+        let end = event(end);
+        let mut milliseconds = 0.0;
         // SAFETY: the event is live.
         self.queue.call("wait for its timer", |hip, _| unsafe { (hip.hipEventSynchronize)(end) })?;
         // SAFETY: the events are live, and the pointer is to a live number.
@@ -315,7 +321,9 @@ impl Module for Entry {
     }
 
     fn symbol(&self, name: &str) -> Result<Option<Address>> {
-        let (name, mut address, mut bytes) = (CString::new(name).map_err(Error::invalid)?, 0, 0);
+        let name = CString::new(name).map_err(Error::invalid)?;
+        let mut address = 0;
+        let mut bytes = 0;
         // SAFETY: the module is loaded, the pointers are to live integers, and the name ends in NUL.
         match unsafe {
             (self.queue.hip.hipModuleGetGlobal)(&mut address, &mut bytes, self.module, name.as_ptr())

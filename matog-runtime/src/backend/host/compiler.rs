@@ -197,7 +197,8 @@ fn expanded_usage(text: &str, kernel: &str) -> Usage {
             Some((file.rsplit_once('"')?.0, number.parse::<usize>().ok()? + distance))
         });
         if let Some((file, line)) = marker {
-            (found.file, found.line) = (file.trim_start_matches("./").to_owned(), line);
+            found.file = file.trim_start_matches("./").to_owned();
+            found.line = line;
         }
     }
     usage

@@ -5,14 +5,14 @@ use std::io::Write;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::pool::Pool;
 use super::{SHARED_MEMORY, fibers};
 use crate::backend::{Address, Grid, Module, Parameters};
-use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Each fiber's stack is two mappings, and Linux gives a process 65,530 by default.
@@ -142,7 +142,7 @@ impl Module for Entry {
         let call = Call { run: self.run, parameters: pointers.as_ptr() };
         let [blocks, threads] =
             [grid.blocks, grid.threads].map(|size| size.map(u64::from).iter().product::<u64>());
-        let mut pool = lock(&self.pool);
+        let mut pool = self.pool.lock();
         let most = if self.waits { MAX_FIBERS / threads } else { u64::MAX };
         let workers = (pool.threads() as u64).min(blocks).min(most);
         // A thread starts on the same share in every launch, and so finds it in its own cache.

@@ -88,7 +88,8 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
             run_warp(fibers, states, &posted);
         }
         // A thread that has returned counts as having arrived, as on a GPU.
-        let (mut waiting, mut votes) = (0, 0);
+        let mut waiting = 0;
+        let mut votes = 0;
         for state in &states {
             match state {
                 State::Waiting(Wait { lanes: 0, value }) => {
@@ -118,7 +119,8 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
 fn run_warp(fibers: &mut [Fiber], states: &mut [State], posted: &[Cell<u64>; WARP]) {
     let mut released = true;
     while std::mem::take(&mut released) {
-        let (mut live, mut unmatched) = (0_u32, 0_u32);
+        let mut live = 0_u32;
+        let mut unmatched = 0_u32;
         for (lane, (fiber, state)) in fibers.iter_mut().zip(&mut *states).enumerate() {
             if let State::Ready(answer) = *state {
                 *state = match fiber.resume(answer) {

@@ -11,8 +11,10 @@ mod pool;
 
 use std::ptr::with_exposed_provenance_mut as pointer;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
+
+use parking_lot::Mutex;
 
 pub(super) use self::compiler::{HEADERS, SystemCompiler};
 use self::entry::Entry;
@@ -20,7 +22,6 @@ pub(super) use self::features::features;
 use self::pool::Pool;
 use super::{Address, Allocation, Compiler, Driver, Mark, Module, Properties};
 use crate::codegen::Unit;
-use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// As much as the largest GPUs give a block.
@@ -60,7 +61,7 @@ impl Host {
         if bytes < PARALLEL_BYTES {
             return part(0, bytes);
         }
-        let mut pool = lock(&self.pool);
+        let mut pool = self.pool.lock();
         let share = bytes.div_ceil(pool.threads()).next_multiple_of(4096);
         let claimed: Vec<_> = (0..bytes.div_ceil(share)).map(|_| AtomicBool::new(false)).collect();
         pool.run(&|thread| {
@@ -141,7 +142,7 @@ impl Driver for Host {
     }
 
     fn synchronize(&self) -> Result<()> {
-        drop(lock(&self.pool));
+        drop(self.pool.lock());
         Ok(())
     }
 }

@@ -3,12 +3,12 @@
 //! A work-stealing pool will not do. Its caller, while waiting, may pick up another task that
 //! launches too, and deadlock on the arrays that it has locked.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
-use crate::sync::lock;
+use parking_lot::Mutex;
 
 /// How long a thread polls before it sleeps. Launches come in bursts, and waking a thread takes
 /// longer than a small kernel.
@@ -59,7 +59,7 @@ impl Pool {
                         return;
                     }
                     let join = |_: &&Job| _ = shared.running.fetch_add(1, Ordering::Relaxed);
-                    let Some(job) = lock(&shared.job).as_ref().inspect(join).cloned() else { continue };
+                    let Some(job) = shared.job.lock().as_ref().inspect(join).cloned() else { continue };
                     (job.task)(index);
                     if shared.running.fetch_sub(1, Ordering::AcqRel) == 1 {
                         job.caller.unpark();
@@ -92,12 +92,23 @@ impl Pool {
         let erased = unsafe { std::mem::transmute::<&(dyn Fn(usize) + Sync), &'static Task>(&task) };
         self.start(Some(Job { task: erased, caller: thread::current() }));
         task(0);
-        *lock(&self.shared.job) = None;
+        self.publish(None);
         wait_until(|| self.shared.running.load(Ordering::Acquire) == 0);
     }
 
+    /// Polls for the lock, because a thread allocates when it first sleeps on one, and a launch must not allocate.
+    fn publish(&self, job: Option<Job>) {
+        loop {
+            if let Some(mut published) = self.shared.job.try_lock() {
+                *published = job;
+                return;
+            }
+            thread::yield_now();
+        }
+    }
+
     fn start(&self, job: Option<Job>) {
-        *lock(&self.shared.job) = job;
+        self.publish(job);
         self.shared.round.fetch_add(1, Ordering::Release);
         self.workers.iter().for_each(|worker| worker.thread().unpark());
     }
