@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use matog_runtime::__profiler::{Settings, Version1Settings};
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,7 +14,7 @@ use crate::worker::Machine;
 
 /// "MTOG".
 const APPLICATION: i32 = 0x4d54_4f47;
-const VERSION: i32 = 1;
+const VERSION: i32 = 2;
 
 const COPY_ATTEMPTS: usize = 100;
 
@@ -68,6 +69,24 @@ fn copy_database(from: &Path, to: &Path) -> Result<()> {
     bail!("it keeps changing; wait for the matog that is writing it")
 }
 
+/// Version 1 had a field for each knob, and kept a measurement under its variant's JSON.
+fn migrate_version_1(connection: &Connection) -> Result<()> {
+    let mut query = connection.prepare("SELECT rowid, value FROM measurements")?;
+    let rows: Vec<(i64, String)> = query.query_map((), |row| row.try_into())?.collect::<Result<_, _>>()?;
+    for (row, text) in rows {
+        let mut value: serde_json::Value = serde_json::from_str(&text)?;
+        let settings = value.pointer_mut("/variant/settings").context("a measurement has no variant")?;
+        let old: Version1Settings = serde_json::from_value(settings.take())?;
+        *settings = serde_json::to_value(Settings::from(old))?;
+        let measurement: Measurement = serde_json::from_value(value)?;
+        connection.execute(
+            "UPDATE measurements SET variant = ?1, value = ?2 WHERE rowid = ?3",
+            (measurement.variant.id().to_string(), serde_json::to_string(&measurement)?, row),
+        )?;
+    }
+    Ok(connection.pragma_update(None, "user_version", VERSION)?)
+}
+
 impl Store {
     pub const FILE: &str = "profile.sqlite";
 
@@ -112,11 +131,13 @@ impl Store {
             transaction.pragma_update(None, "user_version", VERSION)?;
         }
         ensure!(pragma("application_id")? == APPLICATION, "not a matog profile store");
-        let version = pragma("user_version")?;
-        ensure!(
-            version == VERSION,
-            "the store has format version {version}, and this matog reads version {VERSION}; upgrade matog"
-        );
+        match pragma("user_version")? {
+            VERSION => {}
+            1 => migrate_version_1(&transaction).context("cannot upgrade the store, which is unchanged")?,
+            version => bail!(
+                "the store has format version {version}, and this matog reads up to version {VERSION}; upgrade matog"
+            ),
+        }
         transaction.commit()?;
         Ok(connection)
     }
@@ -143,7 +164,10 @@ impl Store {
 
     /// The sites that have measurements, by kernel and then oldest first.
     pub fn sites(&self) -> Result<Vec<StoredSite>> {
-        let mut query = self.connection.prepare("SELECT id, device, kernel, key FROM sites WHERE id IN (SELECT site FROM measurements) ORDER BY kernel, id")?;
+        let mut query = self.connection.prepare(
+            "SELECT id, device, kernel, key FROM sites WHERE id IN (SELECT site FROM measurements)
+             ORDER BY kernel, id",
+        )?;
         let rows = query.query_map((), |row| {
             Ok(StoredSite { id: row.get(0)?, device: row.get(1)?, kernel: row.get(2)?, key: row.get(3)? })
         })?;
@@ -161,7 +185,7 @@ impl Store {
     }
 
     pub fn record(&self, site: i64, measurement: &Measurement) -> Result<()> {
-        let variant = serde_json::to_string(&measurement.variant)?;
+        let variant = measurement.variant.id().to_string();
         let value = serde_json::to_string(measurement)?;
         self.write(
             "INSERT INTO measurements VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3",
@@ -174,37 +198,37 @@ impl Store {
         let mut query =
             self.connection.prepare("SELECT device, value FROM facts WHERE key = ?1 ORDER BY device")?;
         let rows = query.query_map([Self::MACHINE], |row| <(String, String)>::try_from(row))?;
-        rows.map(|row| {
-            row.map_err(Into::into).and_then(|(key, value)| Ok((key, serde_json::from_str(&value)?)))
-        })
-        .collect()
+        let mut machines = Vec::new();
+        for row in rows {
+            let (key, value) = row?;
+            machines.push((key, serde_json::from_str(&value)?));
+        }
+        Ok(machines)
     }
 
     /// Adds all of another store, or on an error nothing. Of two results for one variant, a failure of the
     /// variant's own wins, and then the timing that says more. So neither the order nor a repeat makes a difference.
     pub fn absorb(&self, other: &Self) -> Result<()> {
         let transaction = self.connection.unchecked_transaction()?;
-        let weight = |m: &Measurement| {
-            let rounds = m.outcome.as_ref().map_or(usize::MAX, |timing| timing.rounds.len());
-            (m.is_final(), m.outcome.is_err(), m.joules.is_some(), rounds, serde_json::to_string(m).ok())
+        let precedence = |measurement: &Measurement| {
+            let rounds = measurement.outcome.as_ref().map_or(usize::MAX, |timing| timing.rounds.len());
+            let text = serde_json::to_string(measurement).ok();
+            (measurement.is_final(), measurement.outcome.is_err(), measurement.joules.is_some(), rounds, text)
         };
         for site in other.sites()? {
             let id = self.site(&site.device, &site.key, &site.kernel)?;
-            let known = HashMap::<_, _>::from_iter(
-                self.measurements(id)?.into_iter().map(|m| (m.variant.clone(), weight(&m))),
-            );
-            let is_news = |new: &Measurement| known.get(&new.variant).is_none_or(|old| weight(new) > *old);
-            other
-                .measurements(site.id)?
-                .into_iter()
-                .filter(is_news)
-                .try_for_each(|new| self.record(id, &new))?;
+            let mut known = HashMap::new();
+            for own in self.measurements(id)? {
+                known.insert(own.variant.clone(), precedence(&own));
+            }
+            for theirs in other.measurements(site.id)? {
+                if known.get(&theirs.variant).is_none_or(|own| precedence(&theirs) > *own) {
+                    self.record(id, &theirs)?;
+                }
+            }
         }
-        for fact in other
-            .connection
-            .prepare("SELECT * FROM facts")?
-            .query_map((), |row| <(String, String, String)>::try_from(row))?
-        {
+        let mut facts = other.connection.prepare("SELECT * FROM facts")?;
+        for fact in facts.query_map((), |row| <(String, String, String)>::try_from(row))? {
             self.write(
                 "INSERT INTO facts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = max(value, ?3)",
                 fact?,

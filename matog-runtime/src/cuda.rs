@@ -23,12 +23,16 @@ use std::sync::Arc;
 pub use cudarc;
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut};
 
-use crate::array::RawArray;
+use crate::array::Array;
 use crate::backend::cuda::Cuda;
-use crate::device::Context;
+use crate::device::Device;
 use crate::error::ensure;
-use crate::schema::{HostType, Type};
-use crate::{Array, Device, Error, ErrorKind, GpuArray, Layout, Result};
+use crate::host_type::HostType;
+use crate::layout::Layout;
+use crate::raw_array::RawArray;
+use crate::schema::{GpuArray, Type};
+use crate::services::Context;
+use crate::{Error, ErrorKind, Result};
 
 fn stream(context: &Context) -> Result<&Arc<CudaStream>> {
     let driver: &dyn std::any::Any = &*context.driver;

@@ -5,29 +5,36 @@ mod array;
 mod backend;
 mod cancel;
 mod capture;
+mod choice;
 mod codegen;
-mod convert;
 pub mod cuda;
 mod device;
+mod dispatch;
 mod error;
 mod expression;
 mod file;
+mod host_type;
 mod kernel;
 mod layout;
 mod plan;
+mod properties;
+mod raw_array;
 mod region;
 mod schema;
+mod services;
 mod source;
+mod variant;
 
 pub use crate::adapt::Reason;
 pub use crate::array::{Array, NonConst, Slice, SliceMut};
-pub use crate::backend::Backend;
-pub use crate::device::{Adapt, Decision, Device, DeviceBuilder, DeviceProperties, Stats};
+pub use crate::device::{Device, DeviceBuilder, DeviceProperties};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::kernel::{Arguments, Dimensions, Kernel, KernelBuilder, LaunchSize};
 pub use crate::layout::Layout;
+pub use crate::properties::Backend;
 pub use crate::region::Region;
 pub use crate::schema::GpuArray;
+pub use crate::services::{Adapt, Decision, Stats};
 pub use crate::source::Source;
 
 /// What derived code names. It is not stable.
@@ -39,34 +46,36 @@ pub mod __derive {
 /// What `matog-profile` needs. It is not stable.
 #[doc(hidden)]
 pub mod __profiler {
-    pub use crate::array::RawArray;
     pub use crate::backend::cuda::Nvrtc;
-    pub use crate::backend::{Compiler, Properties, Toolchain, open as open_driver};
+    pub use crate::backend::{Compiler, Toolchain, open as open_driver};
     pub use crate::capture::{
-        CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES, Declaration, Event, kind,
-        load_records,
+        CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES, Declaration, Event,
+        VISITS_VARIABLE, Visit, kind, load_records,
     };
+    pub use crate::choice::{Assignment, permits};
     pub use crate::codegen::Unit;
-    pub use crate::convert::conversion_units;
-    pub use crate::device::{METER_VARIABLE, Reading};
     pub use crate::file::Digest;
-    pub use crate::kernel::{ArrayShape, CONSTANT_BYTES, Call, MemoryPath, Program, Settings, Variant};
+    pub use crate::host_type::schema_of;
     pub use crate::layout::{Mapping, TILE_WIDTHS};
     pub use crate::plan::{
         Choice, Family, Feature, Forecast, InitialLayout, KernelPlan, Leaf, MAX_LAYOUTS, Node, Observed,
         Plan, RegionPlan, Section, SitePlan, Tree, Use,
     };
-    pub use crate::region::{Assignment, VISITS_VARIABLE, Visit, permits};
-    pub use crate::schema::{Scalar, Schema, schema_of};
+    pub use crate::properties::Properties;
+    pub use crate::raw_array::RawArray;
+    pub use crate::schema::{Scalar, Schema};
+    pub use crate::services::{METER_VARIABLE, Reading, conversion_units};
     pub use crate::source::Language;
+    pub use crate::variant::version_1::Settings as Version1Settings;
+    pub use crate::variant::{ArrayShape, Call, Knob, KnobValue, LayoutChoices, Program, Settings, Variant};
 }
 
 /// What matog's tests and benchmarks need besides, mostly to write drivers of their own. It is not stable.
 #[doc(hidden)]
 pub mod __testing {
     pub use crate::__profiler::*;
-    pub use crate::backend::{Address, Allocation, Driver, Grid, Mark, Module, Parameters};
-    pub use crate::kernel::Operand;
-    pub use crate::plan::Size;
+    pub use crate::backend::{Address, Allocation, Driver, Mark, Module, Parameters};
+    pub use crate::properties::Grid;
     pub use crate::schema::{Struct, Type};
+    pub use crate::variant::{Operand, Size};
 }

@@ -72,15 +72,15 @@ impl Reversal {
 
 fn each_memory_path_and_index_width_runs_its_own_code(target: Target) {
     let reversal = Reversal::new(target);
-    let paths = [
-        (MemoryPath::Cached, "ld.global.nc."),
-        (MemoryPath::Plain, "ld.global.u32"),
-        (MemoryPath::Constant, "ld.const."),
-    ];
+    let paths = [("cached", "ld.global.nc."), ("plain", "ld.global.u32"), ("constant", "ld.const.")];
     for layout in ["soa", "aosoa8"].map(layout) {
         for (path, load) in paths {
-            let [wide, narrow] = [false, true].map(|narrow| {
-                let settings = Settings { paths: vec![path; 2].into(), narrow, ..reversal.base.clone() };
+            let [wide, narrow] = [64, 32].map(|bits| {
+                let mut settings = reversal.base.clone();
+                settings.set_named("index.bits", None, bits);
+                for array in 0..2 {
+                    settings.set_named("path", Some(array), path);
+                }
                 reversal.run(&layout, settings).unwrap()
             });
             assert_ne!(wide, narrow, "{layout}, {path:?}");
@@ -96,8 +96,11 @@ fn each_memory_path_and_index_width_runs_its_own_code(target: Target) {
 /// A kernel cannot see its carveout, but the driver refuses one that is no percentage.
 fn the_carveout_reaches_the_driver(target: Target) {
     let reversal = Reversal::new(target);
-    let run =
-        |percent| reversal.run(&Layout::aos(), Settings { carveout: Some(percent), ..reversal.base.clone() });
+    let run = |percent: i64| {
+        let mut settings = reversal.base.clone();
+        settings.set_named("shared.carveout", None, percent);
+        reversal.run(&Layout::aos(), settings)
+    };
     for percent in [0, 50, 100] {
         run(percent).unwrap();
     }

@@ -13,7 +13,7 @@ cases![
     the_layout_follows_the_data,
     only_an_allowed_parameter_is_explored,
     a_limit_and_the_other_modes_are_kept_to,
-    short_lived_arrays_are_born_in_the_best_layout,
+    short_lived_arrays_start_in_the_best_layout,
     threads_conversions_and_failures_change_no_result,
     a_saved_plan_overwrites_only_its_own_part_of_a_plan,
 ];
@@ -204,11 +204,11 @@ fn a_limit_and_the_other_modes_are_kept_to(target: Target) {
     }
 }
 
-fn short_lived_arrays_are_born_in_the_best_layout(target: Target) {
+fn short_lived_arrays_start_in_the_best_layout(target: Target) {
     // No array lives long enough to lose the price of a conversion.
     let device = live(target, Script::new(|launch| favouring("aos", launch) / 1000.0));
     let first = describe(&device, "first").block(256).build().unwrap();
-    let born = || {
+    let first_layout = || {
         let mut scratch = device.zeroed::<Particle>("scratch", 1 << 16).unwrap();
         let layout = scratch.layout();
         for _ in 0..50 {
@@ -217,8 +217,8 @@ fn short_lived_arrays_are_born_in_the_best_layout(target: Target) {
         }
         layout
     };
-    until(|| (0..10).all(|_| born() == Layout::aos()));
-    assert!(has_decided(&device, Reason::Faster, "arrays named `scratch` are born in aos"));
+    until(|| (0..10).all(|_| first_layout() == Layout::aos()));
+    assert!(has_decided(&device, Reason::Faster, "arrays named `scratch` start in aos"));
     assert_eq!(device.zeroed::<Particle>("other", 1 << 16).unwrap().layout(), Layout::soa());
 }
 

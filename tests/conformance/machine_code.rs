@@ -130,12 +130,11 @@ fn each_memory_path_has_its_own_loads(_: Target) {
         shapes.each_ref().map(|shape| RawArray::new(&device, "a", &shape.schema, &[256], None).unwrap());
     let call = Call::on_arrays(&[256], shapes);
     let base = kernel.program().base(&call, device.driver().properties()).unwrap();
-    for (path, loads) in [
-        (MemoryPath::Cached, &["LDG.E.CONSTANT"][..]),
-        (MemoryPath::Plain, &["LDG.E"]),
-        (MemoryPath::Constant, &[]),
-    ] {
-        let settings = Settings { paths: vec![path; 2].into(), ..base.clone() };
+    for (path, loads) in [("cached", &["LDG.E.CONSTANT"][..]), ("plain", &["LDG.E"]), ("constant", &[])] {
+        let mut settings = base.clone();
+        for array in 0..2 {
+            settings.set_named("path", Some(array), path);
+        }
         unsafe { kernel.launch_with(&call, &arrays.each_ref(), &settings) }.unwrap();
         let instructions = driver.instructions();
         assert_eq!(

@@ -9,7 +9,7 @@ use crate::scripted::{Script, wait_for_compiler};
 use crate::*;
 
 cases![
-    arrays_are_born_and_converted_as_planned,
+    arrays_start_and_are_converted_as_planned,
     live_converts_once_the_code_has_compiled,
     swapped_buffers_are_not_converted_again,
     a_pin_or_off_overrules_the_plan,
@@ -82,7 +82,7 @@ fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPla
     }
 }
 
-/// The bytes of a plan in which `p` is born as `aosoa8`, `gather` wants `aos` and `V = 1`, and `stream`
+/// The bytes of a plan in which `p` starts as `aosoa8`, `gather` wants `aos` and `V = 1`, and `stream`
 /// wants `soa` and `V = 2`.
 fn plan(target: Target, edit: impl FnOnce(&Device, &mut Section)) -> Vec<u8> {
     let device = target.device();
@@ -126,7 +126,7 @@ fn array(device: &Device) -> Array<Particle> {
     device.array("p", &particles(LEN)).unwrap()
 }
 
-fn arrays_are_born_and_converted_as_planned(target: Target) {
+fn arrays_start_and_are_converted_as_planned(target: Target) {
     let device = target.open(following(&plan(target, |_, _| ())));
     let mut p = array(&device);
     assert_eq!(p.layout(), layout("aosoa8"));
@@ -137,7 +137,7 @@ fn arrays_are_born_and_converted_as_planned(target: Target) {
     assert_eq!(
         Vec::from_iter(stats.decisions().iter().map(|decision| (decision.launch(), decision.change()))),
         [
-            (0, "arrays named `p` are born in aosoa8"),
+            (0, "arrays named `p` start in aosoa8"),
             (0, "launches of about 1000 threads are planned, with block 256, V = 1"),
             (0, "`p` from aosoa8 to aos"),
             (1, "launches of about 1000 threads are planned, with block 256, V = 2"),

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use matog::Layout;
-use matog_runtime::__testing::{
-    Call, Mapping, MemoryPath, Program, Scalar, Schema, Settings, Struct, TILE_WIDTHS, Type,
-};
+use matog_runtime::__testing::{Call, Mapping, Program, Scalar, Schema, Settings, Struct, TILE_WIDTHS, Type};
 
 fn field(rng: &mut Rng, scalars: &[Scalar], depth: usize, names: &mut usize) -> Type {
     match rng.usize(..if depth < 2 { 8 } else { 1 }) {
@@ -81,18 +79,19 @@ pub fn layout(rng: &mut Rng, schema: Option<&Schema>, rank: usize) -> Layout {
     text.parse().unwrap()
 }
 
-/// Any settings that keep the parameters of `base`.
-pub fn settings(rng: &mut Rng, program: &Program, call: &Call, base: Settings) -> Settings {
-    let block = rng.usize(..program.block_count(call));
-    let path = rng.choice([MemoryPath::Cached, MemoryPath::Plain, MemoryPath::Constant]).unwrap();
-    Settings {
-        block,
-        paths: vec![path; call.arrays.len()].into(),
-        narrow: rng.bool(),
-        carveout: rng.choice([None, Some(0), Some(100)]).unwrap(),
-        shared: program.shared().iter().map(|array| layout(rng, None, array.rank)).collect(),
-        ..base
+/// Any settings that keep the parameters of these.
+pub fn settings(rng: &mut Rng, program: &Program, call: &Call, mut settings: Settings) -> Settings {
+    settings.block = rng.usize(..program.block_count(call));
+    let path = rng.choice(["cached", "plain", "constant"]).unwrap();
+    for array in 0..call.arrays.len() {
+        settings.set_named("path", Some(array), path);
     }
+    settings.set_named("index.bits", None, if rng.bool() { 32 } else { 64 });
+    if let Some(percent) = rng.choice([None, Some(0), Some(100)]).unwrap() {
+        settings.set_named("shared.carveout", None, percent);
+    }
+    settings.shared = program.shared().iter().map(|array| layout(rng, None, array.rank)).collect();
+    settings
 }
 
 /// Each leaf's bytes within a record.

@@ -9,7 +9,7 @@ use super::market::LayoutSet;
 use super::site::{Arm, LiveSite, permits};
 use super::window::Window;
 use super::{Combination, Conversions, Finding, History, Proposal, Reason};
-use crate::kernel::Settings;
+use crate::variant::Settings;
 
 /// No trial is reckoned to cost less, since its code must be compiled. So brief programs explore nothing.
 const LEAST_COST: f64 = 0.01;

@@ -1,7 +1,7 @@
 //! The layouts that the arrays of one element type and rank move between, and the prices of that.
 
-use crate::Layout;
 use crate::file::Digest;
+use crate::layout::Layout;
 use crate::plan::{Family, MAX_LAYOUTS};
 
 /// A number for each layout of a market. The last stands for every layout that is not listed.

@@ -30,10 +30,10 @@ pub(crate) use self::history::History;
 pub(crate) use self::market::LayoutCandidates;
 use self::market::{LayoutSet, Set, UNLISTED};
 use self::site::LiveSite;
-use crate::Layout;
 use crate::file::Digest;
-use crate::kernel::Settings;
-use crate::plan::{Section, Size, Use};
+use crate::layout::Layout;
+use crate::plan::{Section, Use};
+use crate::variant::{Settings, Size};
 
 /// Launches of further sizes share the nearest site.
 const MAX_SITES: usize = 64;

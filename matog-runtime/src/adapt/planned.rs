@@ -6,8 +6,9 @@ use super::beliefs::{Beliefs, Estimate};
 use super::market::{UNLISTED, ZEROS};
 use super::site::LiveSite;
 use super::{Kernel, Policy};
-use crate::backend::Properties;
-use crate::plan::{Choice, Forecast, InitialLayout, KernelPlan, Leaf, Section, SitePlan, Size, Tree};
+use crate::plan::{Choice, Forecast, InitialLayout, KernelPlan, Leaf, Section, SitePlan, Tree};
+use crate::properties::Properties;
+use crate::variant::Size;
 
 impl LiveSite {
     /// A site for launches of `size`, whose slots are these arrays, from the plan's site `origin`.

@@ -64,8 +64,7 @@ fn layouts() -> Vec<Layout> {
 }
 
 fn settings(block: usize) -> Arc<Settings> {
-    let (parameters, shared, paths) = Default::default();
-    Arc::new(Settings { block, parameters, shared, paths, narrow: true, carveout: None })
+    Arc::new(Settings { block, ..Settings::default() })
 }
 
 impl World {
@@ -173,7 +172,7 @@ impl World {
         let price = 0.5e-3 * self.price / SIZE.elements as f64;
         let prospectus = || LayoutCandidates { schema, rank: 1, candidates: layouts(), price };
         let mut history = policy.history((schema, 1), prospectus, Some(name), SIZE.elements as usize);
-        let planned = || policy.plan.as_ref()?.birth(name, schema, &[1], &Vec::new());
+        let planned = || policy.plan.as_ref()?.initial_layout(name, schema, &[1], &Vec::new());
         let layout =
             policy.best_initial_layout(&history).or_else(planned).cloned().unwrap_or_else(Layout::soa);
         policy.set_layout(&mut history, &layout, &[]);

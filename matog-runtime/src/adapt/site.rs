@@ -8,8 +8,8 @@ use super::explore::{Explorer, Round};
 use super::market::{LayoutSet, Row, Set, ZEROS};
 use super::sampling::Sampler;
 use super::{Births, Combination, Conversions, History, Reason};
-use crate::kernel::Settings;
-use crate::plan::{Size, Use};
+use crate::plan::Use;
+use crate::variant::{Settings, Size};
 
 const MAX_ARMS: usize = 48;
 

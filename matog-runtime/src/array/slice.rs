@@ -1,28 +1,14 @@
 //! Parts of an array, and other ways to pass one to a kernel.
 
 use std::marker::PhantomData;
-use std::ops::{Bound, Range, RangeBounds};
+use std::ops::RangeBounds;
 
-use super::RawArray;
+use super::handle::Array;
+use crate::Result;
 use crate::error::ensure;
-use crate::kernel::{Access, Window};
-use crate::{Array, GpuArray, Result};
-
-/// The positions that a range names among `len`.
-pub(super) fn positions(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
-    let start = match range.start_bound() {
-        Bound::Included(&start) => start,
-        Bound::Excluded(&start) => start.saturating_add(1),
-        Bound::Unbounded => 0,
-    };
-    let end = match range.end_bound() {
-        Bound::Included(&end) => end.saturating_add(1),
-        Bound::Excluded(&end) => end,
-        Bound::Unbounded => len,
-    };
-    ensure!(start <= end && end <= len, "the range {start}..{end} is outside its {len} elements");
-    Ok(start..end)
-}
+use crate::raw_array::{RawArray, positions};
+use crate::schema::GpuArray;
+use crate::variant::{Access, Window};
 
 /// An array, or a range of one.
 #[derive(Clone, Copy)]

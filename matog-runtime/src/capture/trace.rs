@@ -10,7 +10,7 @@ const LONGEST_BODY: usize = 64;
 /// The most items that a trace holds. It ends early beyond that.
 const MAX_ITEMS: usize = 1 << 20;
 
-/// Something that happened to arrays. An array's number is reused after its death.
+/// Something that happened to arrays. An array's number is reused once it is dropped.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields are named for what they hold")]
 pub enum Event {
@@ -52,7 +52,7 @@ impl Trace {
         })
     }
 
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.items.len() + self.stored >= MAX_ITEMS
     }
 

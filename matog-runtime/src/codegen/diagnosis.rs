@@ -1,15 +1,18 @@
 //! Turns a compiler's log into an error that says what to do.
 
-use super::emit;
-use super::entry::{Build, Generator, MISMATCH};
+use super::entry::{Generator, MISMATCH};
 use super::structs::spelling;
-use crate::backend::Compiler;
-use crate::kernel::{Access, Call, Operand, Program};
+use super::text::emit;
+use super::unit::Unit;
 use crate::schema::{Scalar, Type};
 use crate::source::Language;
 use crate::source::analysis::Parameter;
 use crate::source::tokens::tokenize;
+use crate::variant::{Access, Build, Call, Operand, Program};
 use crate::{Error, ErrorKind};
+
+/// Compiles a unit, and returns the compiler's error if there is one.
+type TryCompile<'a> = &'a dyn Fn(&Unit) -> Option<Error>;
 
 /// Template errors run to thousands of lines, and the first are the cause.
 const LOG_LINES: usize = 40;
@@ -40,7 +43,7 @@ pub(crate) fn explain(
     program: &Program,
     call: &Call,
     build: &Build,
-    compiler: &dyn Compiler,
+    try_compile: TryCompile,
     error: Error,
 ) -> Error {
     if error.kind() != ErrorKind::Compile {
@@ -56,10 +59,12 @@ pub(crate) fn explain(
     }
     let Ok(generator) = &Generator::new(program, call, build) else { return error };
     let first = log.lines().find(|line| line.contains("error")).unwrap_or_default();
-    if let Some(message) = first.contains(MISMATCH).then(|| mismatch(generator, compiler)).flatten() {
+    if first.contains(MISMATCH)
+        && let Some(message) = mismatch(generator, try_compile)
+    {
         return Error::invalid(message);
     }
-    if let Some(message) = blunder(generator, first) {
+    if let Some(message) = misdeclared_parameter(generator, first) {
         return Error::invalid(message);
     }
     let mut message = "does not compile".to_owned();
@@ -88,7 +93,7 @@ pub(crate) fn explain(
 }
 
 /// A parameter that is declared so that the compiler stops before the signature is checked.
-fn blunder(generator: &Generator, complaint: &str) -> Option<String> {
+fn misdeclared_parameter(generator: &Generator, complaint: &str) -> Option<String> {
     let parameters = generator.program.analysis.parameters.as_ref()?;
     parameters.iter().zip(&generator.call.operands).enumerate().find_map(
         |(position, (parameter, operand))| {
@@ -145,7 +150,7 @@ fn describe(call: &Call, operand: &Operand) -> String {
 }
 
 /// Finds the argument at fault by asking the compiler about each alone.
-fn mismatch(generator: &Generator, compiler: &dyn Compiler) -> Option<String> {
+fn mismatch(generator: &Generator, try_compile: TryCompile) -> Option<String> {
     let given = &generator.call.operands;
     let count = generator.arguments.len();
     let parameters = generator.program.analysis.parameters.as_deref().unwrap_or_default();
@@ -165,7 +170,7 @@ fn mismatch(generator: &Generator, compiler: &dyn Compiler) -> Option<String> {
     for (position, (_, ty)) in generator.arguments.iter().enumerate() {
         ask(position, ty, false, &format!("wrong {position}"));
     }
-    let log = compiler.compile(&generator.unit_ending(&aliases, &questions)).err()?.to_string();
+    let log = try_compile(&generator.unit_ending(&aliases, &questions))?.to_string();
     if log.contains("<count>") {
         let first = parameters.first().map(|first| format!(" in {}", first.place)).unwrap_or_default();
         let texts: Vec<_> = parameters.iter().map(|parameter| &*parameter.text).collect();
@@ -200,12 +205,14 @@ fn mismatch(generator: &Generator, compiler: &dyn Compiler) -> Option<String> {
         let types: Vec<_> = (0..count).map(|i| if i == position { ty } else { "matog_any" }).collect();
         emit!(questions, "static_assert(!matog_accepts<{}>, \"<{name}>\");", types.join(", "));
     };
-    scalars().for_each(|scalar| ask(&format!("matog_{}", scalar.rust_name()), scalar.rust_name()));
+    for scalar in scalars() {
+        ask(&format!("matog_{}", scalar.rust_name()), scalar.rust_name());
+    }
     if let Operand::Array(array, _) = operand {
         emit!(aliases, "using matog_mut = matog::View<matog::Borrowed<matog::Writable<matog_map{array}>>>;");
         ask("matog_mut", "mut");
     }
-    let log = compiler.compile(&generator.unit_ending(&aliases, &questions)).err();
+    let log = try_compile(&generator.unit_ending(&aliases, &questions));
     let fits = |name: &str| log.as_ref().is_some_and(|log| log.to_string().contains(&format!("<{name}>")));
     let cure = match (scalars().find(|scalar| fits(scalar.rust_name())), operand) {
         (Some(scalar), _) => {

@@ -5,56 +5,18 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::maps::{self, Streams, Traits};
 use super::structs::{Structs, spelling};
-use super::{Unit, emit, line_marker, opening, user_text};
-use crate::kernel::{Access, Call, Operand, PerArray, Program, Window};
+use super::text::{emit, line_marker};
+use super::unit::{Unit, opening, user_text};
 use crate::layout::{Layout, Mapping, Spacing};
 use crate::schema::{Scalar, Schema, Struct, Type};
 use crate::source::analysis::Analysis;
+use crate::variant::{Access, Build, Call, MemorySpace, Operand, Program, Window};
 use crate::{Error, Result};
 
 /// A failed signature check puts this in the compiler's log.
 pub(super) const MISMATCH: &str = "matog: the arguments do not match the kernel";
-
-/// Where an array's bytes are read from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Storage {
-    Global,
-    /// Global memory, through the read-only cache.
-    Cached,
-    /// A copy in a constant buffer of this many bytes.
-    Constant(usize),
-    /// A symbol for each pointer, so that the assembly shows which are used. It cannot be run.
-    Probe,
-}
-
-/// How the code reaches one array.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Use {
-    pub layout: Layout,
-    pub storage: Storage,
-    pub narrow: bool,
-    pub walked: bool,
-}
-
-/// All that differs between the units of one kernel and signature.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Build {
-    pub arrays: PerArray<Use>,
-    pub parameters: SmallVec<[i64; 16]>,
-    /// One for each of [`Program::shared`].
-    pub shared: SmallVec<[Layout; 4]>,
-    /// The block size, if the source names it.
-    pub block: Option<[u32; 3]>,
-    /// The host runs threads in runs of this many, each within one tile.
-    pub walk: usize,
-    /// There are more than 2^30 threads along x.
-    pub many_threads: bool,
-    pub carveout: Option<u8>,
-}
 
 pub(crate) fn constant_symbol(array: usize) -> String {
     format!("matog_constant_{array}")
@@ -91,7 +53,9 @@ impl<'a> Generator<'a> {
             locals: String::new(),
             arguments: Vec::new(),
         };
-        (0..call.passed()).try_for_each(|array| generator.add_array(array))?;
+        for array in 0..call.passed() {
+            generator.add_array(array)?;
+        }
         for (position, operand) in call.operands.iter().enumerate() {
             match operand {
                 Operand::Array(array, window) if window.is_plain(&call.arrays[*array]) => {
@@ -140,21 +104,21 @@ impl<'a> Generator<'a> {
 
     fn add_array(&mut self, id: usize) -> Result<()> {
         let array = &self.call.arrays[id];
-        let used = &self.build.arrays[id];
-        let mapping = Mapping::new(&array.schema, array.extents.len(), &used.layout)?;
-        let streams = match used.storage {
-            Storage::Constant(_) => Streams::single(&mapping),
+        let access = &self.build.arrays[id];
+        let mapping = Mapping::new(&array.schema, array.extents.len(), &access.layout)?;
+        let streams = match access.space {
+            MemorySpace::Constant(_) => Streams::single(&mapping),
             _ => Streams::new(&mapping, array.writable),
         };
         let mut pointers = Vec::new();
         for stream in 0..streams.roots.len() {
             let name = format!("matog_s{id}_{stream}");
-            pointers.push(match used.storage {
-                Storage::Constant(bytes) => {
+            pointers.push(match access.space {
+                MemorySpace::Constant(bytes) => {
                     emit!(self.declarations, "MATOG_CONSTANT char {}[{bytes}] = {{}};", constant_symbol(id));
                     constant_symbol(id)
                 }
-                Storage::Probe => {
+                MemorySpace::Probe => {
                     let bytes = 256 * mapping.element_bytes();
                     emit!(
                         self.declarations,
@@ -163,14 +127,14 @@ impl<'a> Generator<'a> {
                     );
                     probe_symbol(id, stream)
                 }
-                Storage::Cached => {
+                MemorySpace::Cached => {
                     self.parameters.push(format!("const char* __restrict__ {name}"));
                     // NVRTC gives a pointer either vector loads or the read-only cache. Vectors save more,
                     // and a whole element is loaded explicitly with both.
                     let is_column = mapping.groups[streams.roots[stream]].leaves.len() == 1;
                     if is_column { format!("(char*){name}") } else { format!("(char*)MATOG_ALIGNED({name})") }
                 }
-                Storage::Global => {
+                MemorySpace::Global => {
                     // `__restrict__` lets a compiler drop a load that follows another thread's store.
                     let shared = array.writable && self.analysis().usage.communicates;
                     self.parameters
@@ -179,8 +143,9 @@ impl<'a> Generator<'a> {
                 }
             });
         }
-        let cached = used.storage == Storage::Cached;
-        let traits = Traits { writable: array.writable, cached, narrow: used.narrow, walked: used.walked };
+        let cached = access.space == MemorySpace::Cached;
+        let traits =
+            Traits { writable: array.writable, cached, narrow: access.narrow, walked: access.walked };
         self.add_view(id, &mapping, &streams, traits, &pointers);
         Ok(())
     }
@@ -195,7 +160,9 @@ impl<'a> Generator<'a> {
         emit!(self.declarations, "using {part} = matog::Part<matog_map{id}, {writable}, {loose}, {ranged}>;");
         emit!(self.declarations, "using {view} = matog::View<matog::Borrowed<{part}>>;");
         let range = if ranged { format!("matog_r{position}") } else { "{}".to_owned() };
-        self.parameters.extend(ranged.then(|| format!("const matog::Range {range}")));
+        if ranged {
+            self.parameters.push(format!("const matog::Range {range}"));
+        }
         emit!(self.locals, "    const {part} matog_p{position}(matog_m{id}, {range});");
         emit!(self.locals, "    const {view} matog_w{position}{{{{&matog_p{position}}}}};");
         self.arguments.push((format!("matog_w{position}"), view));
@@ -226,7 +193,7 @@ impl<'a> Generator<'a> {
         let mut layouts = self.build.shared.iter();
         let unused = Layout::aos();
         for (site, (declared, reached)) in self.analysis().shared_sites.iter().enumerate() {
-            let layout = if *reached { layouts.next() } else { None }.unwrap_or(&unused);
+            let layout = if *reached { layouts.next().unwrap_or(&unused) } else { &unused };
             // The element may hide behind an alias or a template parameter, and then be any struct.
             let named = |record: &&Arc<Struct>| declared.element.contains(&record.name);
             let mut records: Vec<_> = self.structs.records.iter().filter(named).collect();

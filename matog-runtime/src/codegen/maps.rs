@@ -23,7 +23,9 @@ impl Streams {
         let mut root: Vec<usize> = (0..mapping.groups.len()).collect();
         for column in mapping.schema.columns.iter().filter(|column| column.leaves.len() > longest) {
             let first = root[mapping.places[column.leaves[0]].group];
-            column.leaves.iter().for_each(|&leaf| root[mapping.places[leaf].group] = first);
+            for &leaf in &column.leaves {
+                root[mapping.places[leaf].group] = first;
+            }
         }
         let mut roots = root.clone();
         roots.sort_unstable();

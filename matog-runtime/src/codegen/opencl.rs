@@ -5,15 +5,17 @@
 
 use std::sync::Arc;
 
-use super::entry::{Build, MISMATCH, Use};
+use super::diagnosis::wrong_argument;
+use super::entry::MISMATCH;
 use super::maps::{self, Streams};
 use super::structs::{Structs, identifier};
-use super::{Unit, emit, user_text};
+use super::text::emit;
+use super::unit::{Unit, user_text};
 use crate::error::ensure;
-use crate::kernel::{Access, ArrayShape, Call, Operand, Program, Window};
 use crate::layout::Mapping;
 use crate::schema::{Scalar, Schema, Type};
 use crate::source::analysis::Parameter;
+use crate::variant::{Access, Build, Call, Operand, Program, Window};
 use crate::{Error, Result};
 
 /// Words that C++ allows as names, and OpenCL C does not.
@@ -59,26 +61,26 @@ fn declaration(ty: &Type, name: &str) -> String {
 
 /// How one column is reached: the fields on its way, its path with `k0`, `k1` and so on, and their lengths.
 #[derive(Clone, Default)]
-struct Way {
+struct ColumnPath {
     fields: String,
     path: String,
     lens: Vec<usize>,
 }
 
 /// In the order of the schema's columns.
-fn ways(ty: &Type, mut way: Way) -> Vec<Way> {
+fn column_paths(ty: &Type, mut column: ColumnPath) -> Vec<ColumnPath> {
     match ty {
-        Type::Scalar(_) => vec![way],
+        Type::Scalar(_) => vec![column],
         Type::Array(element, len) => {
-            way.path += &format!("[k{}]", way.lens.len());
-            way.lens.push(*len);
-            ways(element, way)
+            column.path += &format!("[k{}]", column.lens.len());
+            column.lens.push(*len);
+            column_paths(element, column)
         }
         Type::Struct(record) => {
             let field = |(name, ty): &(String, Type)| {
-                let fields = format!("{}_{name}", way.fields);
-                let path = format!("{}.{}", way.path, field_name(name));
-                ways(ty, Way { fields, path, lens: way.lens.clone() })
+                let fields = format!("{}_{name}", column.fields);
+                let path = format!("{}.{}", column.path, field_name(name));
+                column_paths(ty, ColumnPath { fields, path, lens: column.lens.clone() })
             };
             record.fields.iter().flat_map(field).collect()
         }
@@ -139,8 +141,8 @@ impl Entry {
         let constant = if window.access == Access::Write { "" } else { "const " };
         let mut loads = String::new();
         let mut stores = String::new();
-        for (column, Way { fields, path, lens }) in
-            schema.columns.iter().zip(ways(&schema.ty, Way::default()))
+        for (column, ColumnPath { fields, path, lens }) in
+            schema.columns.iter().zip(column_paths(&schema.ty, ColumnPath::default()))
         {
             let ty = format!("__global {constant}{}*", scalar_name(schema.leaves[column.leaves[0]].scalar));
             let function = format!("{name}{}", if fields.is_empty() { "_at" } else { &fields });
@@ -270,9 +272,8 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
         given.len()
     );
 
-    let mapping =
-        |(array, used): (&ArrayShape, &Use)| Mapping::new(&array.schema, array.extents.len(), &used.layout);
-    let mappings: Vec<_> = call.arrays.iter().zip(&build.arrays).map(mapping).collect::<Result<_>>()?;
+    let layouts = Vec::from_iter(build.arrays.iter().map(|access| access.layout.clone()));
+    let mappings = call.mappings(&layouts)?;
     let streams = streams(program, call, &Vec::from_iter(&mappings));
     let arrays = Vec::from_iter(mappings.into_iter().zip(streams));
     for (id, (array, (mapping, streams))) in call.arrays.iter().zip(&arrays).enumerate() {
@@ -285,8 +286,7 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
         entry.add_frame(id, mapping.rank());
     }
     for (position, (operand, parameter)) in call.operands.iter().zip(given).enumerate() {
-        let wrong =
-            |cure: &str| Error::invalid(super::diagnosis::wrong_argument(call, position, parameter) + cure);
+        let wrong = |cure: &str| Error::invalid(wrong_argument(call, position, parameter) + cure);
         let is_view = parameter.has(&["matog_array"]);
         let &Operand::Array(id, window) = operand else {
             if is_view || parameter.has(&["*"]) {
@@ -297,7 +297,9 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
         };
         let (mapping, streams) = &arrays[id];
         let range = format!("matog_r{position}");
-        entry.parameters.extend(window.range.map(|_| format!("const matog_range {range}")));
+        if window.range.is_some() {
+            entry.parameters.push(format!("const matog_range {range}"));
+        }
         if is_view {
             let element = parameter.text.split_once('(').and_then(|(_, rest)| rest.rsplit_once(')'));
             entry.add_view(&parameter.name, id, mapping, streams, window, &range);

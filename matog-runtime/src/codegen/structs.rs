@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::emit;
 use crate::Result;
 use crate::error::ensure;
-use crate::kernel::{Call, Program};
 use crate::schema::{Scalar, Schema, Struct, Type, TypeArgument};
 use crate::source::tokens::in_ascii;
+use crate::variant::{Call, Program};
 
 /// Rust names that mean something else in C++ or CUDA.
 const RESERVED: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char \
@@ -78,8 +78,12 @@ impl Structs {
             Schema::try_from(ty.clone())?;
             structs.add(ty)?;
         }
-        program.dynamic_shared.iter().try_for_each(|(schema, _)| structs.add(&schema.ty))?;
-        call.operands.iter().try_for_each(|operand| structs.add(&call.schema(operand).ty))?;
+        for (schema, _) in &program.dynamic_shared {
+            structs.add(&schema.ty)?;
+        }
+        for operand in &call.operands {
+            structs.add(&call.schema(operand).ty)?;
+        }
         Ok(structs)
     }
 
@@ -94,7 +98,9 @@ impl Structs {
                         self.add(ty)?;
                     }
                 }
-                record.fields.iter().try_for_each(|(_, ty)| self.add(ty))?;
+                for (_, ty) in &record.fields {
+                    self.add(ty)?;
+                }
                 let clashes = |other: &Arc<Struct>| {
                     other.name == record.name
                         && (other.arguments == record.arguments || parameters(other) != parameters(record))
@@ -150,7 +156,10 @@ fn declare(out: &mut String, record: &Arc<Struct>) {
 fn proxy(out: &mut String, record: &Struct) {
     let name = format!("::{}", struct_name(record));
     let base = format!("matog_proxy<{name}, matog_N, matog_C>");
-    let (mut members, mut refs, mut loads, mut stores) = <(String, String, String, String)>::default();
+    let mut members = String::new();
+    let mut refs = String::new();
+    let mut loads = String::new();
+    let mut stores = String::new();
     emit!(out, "namespace matog {{\ntemplate <> constexpr bool is_composite<{name}> = true;");
     emit!(out, "template <int matog_N, class matog_C> struct Access<{name}, matog_N, matog_C> {{");
     let mut column = 0;

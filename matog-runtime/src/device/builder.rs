@@ -3,59 +3,35 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cudarc::driver::CudaStream;
-use parking_lot::Mutex;
 
-use super::meter::{METER_VARIABLE, Meter};
-use super::tuner::Tuner;
-use super::{Context, Device, Embedded, Loader, Memory};
+use super::handle::Device;
+use super::planned::{PlanSource, code_for, section_for};
 use crate::backend::cuda::Cuda;
-use crate::backend::{self, Driver, Properties};
-use crate::capture::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, DEFAULT_CAPTURE_BYTES, Recorder};
-use crate::convert::Converter;
+use crate::backend::{self, Driver};
+use crate::capture::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, DEFAULT_CAPTURE_BYTES, VISITS_VARIABLE};
 use crate::error::ensure;
-use crate::plan::{Plan, Section};
-use crate::region::{Journal, VISITS_VARIABLE};
-use crate::{Backend, Error, Layout, Result};
+use crate::layout::Layout;
+use crate::properties::Backend;
+use crate::services::{Adapt, Context, Embedded, Loader, METER_VARIABLE, RecordingPaths, Tuning};
+use crate::{Error, Result};
 
-/// How far the runtime may change layouts and launch settings.
-///
-/// ```
-/// assert_eq!("plan".parse::<matog::Adapt>()?, matog::Adapt::Plan);
-/// # Ok::<(), matog::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Adapt {
-    /// Ignore any plan, and convert only when told to.
-    Off,
-    /// Follow the plan, and wait for the compiler, so that every run makes the same choices.
-    Plan,
-    /// Also time launches, and explore where there is no plan or the times leave it. Code compiles in the
-    /// background.
-    #[default]
-    Live,
-}
-
-impl FromStr for Adapt {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text {
-            "off" => Ok(Self::Off),
-            "plan" => Ok(Self::Plan),
-            "live" => Ok(Self::Live),
-            _ => Err(Error::invalid(format_args!("`{text}` is no mode; use `off`, `plan` or `live`"))),
-        }
+impl Device {
+    /// Opens a GPU if there is one, and else the CPU.
+    ///
+    /// # Errors
+    ///
+    /// As for [`DeviceBuilder::open`].
+    pub fn open() -> Result<Self> {
+        Self::builder().open()
     }
-}
 
-#[derive(Clone, Debug)]
-enum PlanSource {
-    File(PathBuf),
-    Bytes(Vec<u8>),
+    /// Starts describing a device.
+    pub fn builder() -> DeviceBuilder {
+        DeviceBuilder::default()
+    }
 }
 
 /// Settings for opening a [`Device`]. An environment variable overrides its method, unless it is empty.
@@ -86,6 +62,19 @@ fn path_variable(name: &str) -> Option<PathBuf> {
 fn variable<T: FromStr<Err: std::fmt::Display>>(name: &str) -> Result<Option<T>> {
     let value = path_variable(name).map(|value| value.to_string_lossy().parse());
     value.transpose().map_err(|error| Error::invalid(error).context(name))
+}
+
+/// Where the `matog` command wants the files of the next device that is opened.
+fn recording_paths() -> Result<RecordingPaths> {
+    static OPENED: AtomicUsize = AtomicUsize::new(0);
+    let name = format!("{}-{}", std::process::id(), OPENED.fetch_add(1, Ordering::Relaxed));
+    let path = |variable| path_variable(variable).map(|directory| directory.join(&name));
+    let most_bytes = variable(CAPTURE_BYTES_VARIABLE)?.unwrap_or(DEFAULT_CAPTURE_BYTES);
+    Ok(RecordingPaths {
+        capture: path(CAPTURE_VARIABLE).map(|directory| (directory, most_bytes)),
+        visits: path(VISITS_VARIABLE),
+        meter: path(METER_VARIABLE),
+    })
 }
 
 impl DeviceBuilder {
@@ -155,7 +144,30 @@ impl DeviceBuilder {
     /// A variable has a wrong value, the plan cannot be read, or the backend is unusable. A GPU that is
     /// present but lacks its driver or NVRTC is an error, and no reason to use the CPU.
     pub fn open(self) -> Result<Device> {
-        let builder = Self {
+        let builder = self.with_variables()?;
+        let driver = match (builder.backend, &builder.stream) {
+            (Some(Backend::Cuda), Some(stream)) => Arc::new(Cuda::open(Some(stream.clone()))?),
+            (backend, _) => backend::open(backend)?,
+        };
+        let (tuning, loader) = builder.read_plan(&driver)?;
+        // The CPU can at least hold arrays without a compiler, and looking for one takes a while there.
+        if driver.properties().backend != Backend::Host && !loader.has_bundle() {
+            loader.check_compiler()?;
+        }
+        let context = Context::new(driver, loader, builder.memory_limit, tuning, recording_paths()?);
+        Ok(Device { context, symbols: Arc::default() })
+    }
+
+    /// Opens a given driver, and lets no variable override the builder.
+    #[doc(hidden)]
+    pub fn open_driver(self, driver: Arc<dyn Driver>) -> Result<Device> {
+        let (tuning, loader) = self.read_plan(&driver)?;
+        let context = Context::new(driver, loader, self.memory_limit, tuning, RecordingPaths::default());
+        Ok(Device { context, symbols: Arc::default() })
+    }
+
+    fn with_variables(self) -> Result<Self> {
+        let mut builder = Self {
             backend: variable("MATOG_BACKEND")?.or(self.backend),
             plan: path_variable("MATOG_PLAN").map(PlanSource::File).or(self.plan),
             layout: variable("MATOG_LAYOUT")?.or(self.layout),
@@ -165,115 +177,31 @@ impl DeviceBuilder {
             ..self
         };
         // A capture is of the kernels as the program states them, and would spoil any timing.
-        let is_held_back = builder.adapt == Adapt::Live && path_variable(CAPTURE_VARIABLE).is_some();
-        let builder = Self { adapt: if is_held_back { Adapt::Plan } else { builder.adapt }, ..builder };
-        let driver = match (builder.backend, &builder.stream) {
-            (Some(Backend::Cuda), Some(stream)) => Arc::new(Cuda::open(Some(stream.clone()))?),
-            (backend, _) => backend::open(backend)?,
-        };
-        let mut context = builder.context(driver)?;
-        // The CPU can at least hold arrays without a compiler, and looking for one takes a while there.
-        if context.properties().backend != Backend::Host && !context.loader.has_bundle() {
-            context.loader.check_compiler()?;
+        if builder.adapt == Adapt::Live && path_variable(CAPTURE_VARIABLE).is_some() {
+            builder.adapt = Adapt::Plan;
         }
-
-        static OPENED: AtomicUsize = AtomicUsize::new(0);
-        let name = format!("{}-{}", std::process::id(), OPENED.fetch_add(1, Ordering::Relaxed));
-        let most = variable(CAPTURE_BYTES_VARIABLE)?.unwrap_or(DEFAULT_CAPTURE_BYTES);
-        context.recorder =
-            path_variable(CAPTURE_VARIABLE).map(|directory| Recorder::new(directory.join(&name), most));
-        context.meter = path_variable(METER_VARIABLE).map(|directory| Meter::new(directory.join(&name)));
-        context.journal = path_variable(VISITS_VARIABLE).map(|directory| Journal::new(directory.join(&name)));
-        let context = Arc::new(context);
-        context.save_at_exit();
-        Ok(Device { context, symbols: Arc::default() })
+        Ok(builder)
     }
 
-    /// Opens a given driver, and lets no variable override the builder.
-    #[doc(hidden)]
-    pub fn open_driver(self, driver: Arc<dyn Driver>) -> Result<Device> {
-        Ok(Device { context: Arc::new(self.context(driver)?), symbols: Arc::default() })
-    }
-
-    /// The parts of the plan that are for this device.
-    fn planned(&self, device: &Properties) -> Result<(Option<Section>, Embedded)> {
-        let Plan { mut sections, code } = match &self.plan {
-            Some(PlanSource::File(path)) => Plan::load(path)?,
-            Some(PlanSource::Bytes(bytes)) => {
-                Plan::from_bytes(bytes).map_err(|error| error.context("the embedded plan"))?
-            }
-            None => {
-                ensure!(!self.strict, "strict mode needs a plan, and none is named");
-                return Ok((None, Embedded::default()));
-            }
-        };
-        let devices =
-            Vec::from_iter(sections.iter().map(|section| format!("`{}`", section.device.name))).join(", ");
-        let own = sections.iter().position(|section| section.device.name == device.name);
-        ensure!(
-            own.is_some() || !self.strict,
-            "in strict mode, the plan must be for `{}`, but it is for {devices}",
-            device.name
-        );
-        let section = match own {
-            Some(own) => Some(sections.swap_remove(own)),
-            None => Section::borrowed(sections, device),
-        };
-        if section.is_none() {
-            tracing::warn!(
-                device = device.name,
-                "the plan was made for other kinds of device, and is not used"
-            );
-        }
-        let architectures = Vec::from_iter(code.iter().map(|bundle| bundle.architecture.clone()));
-        let runnable = code.into_iter().filter(|bundle| bundle.runs_on(device));
-        let bundle = runnable.max_by_key(|bundle| bundle.features.len());
-        let is_all = self.strict && !architectures.is_empty();
-        ensure!(
-            !is_all || bundle.is_some(),
-            "in strict mode, the plan's code must run on `{}`, but it is for {}; run `matog tune --embed-code` here",
-            device.name,
-            architectures.join(", ")
-        );
-        Ok((section, Embedded { bundle, architectures, is_all }))
-    }
-
-    fn context(&self, driver: Arc<dyn Driver>) -> Result<Context> {
+    /// Makes the two services that depend on the plan.
+    fn read_plan(&self, driver: &Arc<dyn Driver>) -> Result<(Tuning, Loader)> {
         if let Some(layout) = &self.layout {
             ensure!(
                 layout.is_general(),
                 "the layout `{layout}` names fields or dimensions, so it cannot be every array's"
             );
         }
-        let (section, embedded) = self.planned(driver.properties())?;
-        let known = section.as_ref().filter(|_| self.strict).map(Section::signatures);
-        let plan = section.filter(|_| self.adapt != Adapt::Off).map(Arc::new);
-        let is_held = self.adapt == Adapt::Live && plan.as_ref().is_some_and(|plan| plan.is_fixed);
-        let adapt = if is_held { Adapt::Plan } else { self.adapt };
-        let launches = Arc::new(AtomicU64::new(0));
-        let cache = self.cache.clone().or_else(|| path_variable("MATOG_CACHE"));
-        Ok(Context {
-            loader: Loader::new(
-                driver.clone(),
-                cache.or_else(|| Some(dirs::cache_dir()?.join("matog"))),
-                embedded,
-            ),
-            memory: Memory::new(driver.clone(), self.memory_limit),
-            converter: Converter::new(driver.properties().backend.language()),
-            driver,
-            adapt,
-            layout: self.layout.clone(),
-            tuner: Mutex::new(Tuner::new(adapt == Adapt::Live, plan.clone(), launches.clone())),
-            timers: Default::default(),
-            plan,
-            known,
-            recorder: None,
-            meter: None,
-            journal: None,
-            whole: Mutex::default(),
-            launches,
-            planned: 0.into(),
-            conversions: 0.into(),
-        })
+        ensure!(self.plan.is_some() || !self.strict, "strict mode needs a plan, and none is named");
+        let mut section = None;
+        let mut embedded = Embedded::default();
+        if let Some(source) = &self.plan {
+            let plan = source.load()?;
+            section = section_for(driver.properties(), plan.sections, self.strict)?;
+            embedded = code_for(driver.properties(), plan.code, self.strict)?;
+        }
+        let tuning = Tuning::new(self.adapt, self.layout.clone(), section, self.strict);
+        let default_cache = || Some(dirs::cache_dir()?.join("matog"));
+        let cache = self.cache.clone().or_else(|| path_variable("MATOG_CACHE")).or_else(default_cache);
+        Ok((tuning, Loader::new(driver.clone(), cache, embedded)))
     }
 }

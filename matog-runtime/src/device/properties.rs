@@ -1,7 +1,6 @@
 //! What a program may know of its device.
 
-use crate::backend::Properties;
-use crate::kernel::{MAX_BLOCKS, MAX_THREADS};
+use crate::properties::{MAX_BLOCKS, MAX_THREADS, Properties};
 
 /// A device's size and limits. Made by [`Device::properties`](crate::Device::properties).
 ///

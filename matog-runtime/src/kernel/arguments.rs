@@ -2,10 +2,12 @@
 
 use smallvec::smallvec;
 
-use super::{Access, ArrayShape, Call, Operand, PerArray};
-use crate::array::{Part, RawArray};
-use crate::schema::HostType;
-use crate::{Array, GpuArray, NonConst, Result, Slice, SliceMut};
+use crate::Result;
+use crate::array::{Array, NonConst, Part, Slice, SliceMut};
+use crate::host_type::HostType;
+use crate::raw_array::RawArray;
+use crate::schema::GpuArray;
+use crate::variant::{Access, ArrayShape, Call, Operand, PerArray};
 
 /// A launch's arguments as they are gathered.
 #[derive(Default)]

@@ -1,9 +1,11 @@
 //! Describes a kernel and what may be tuned in it.
 
-use super::program::MAX_VALUES;
-use super::{Kernel, KernelSpec};
-use crate::schema::Type;
-use crate::{Device, GpuArray, Result, Source};
+use super::handle::Kernel;
+use crate::Result;
+use crate::device::Device;
+use crate::schema::{GpuArray, Type};
+use crate::source::Source;
+use crate::variant::{KernelSpec, MAX_VALUES};
 
 /// One size, or an array of sizes from x onwards. Each is a `usize`, or an expression as a `&str`.
 ///
@@ -71,26 +73,14 @@ pub struct KernelBuilder {
     spec: KernelSpec,
 }
 
-impl KernelBuilder {
-    pub(crate) fn new(device: &Device, source: &Source, name: &str) -> Self {
-        let spec = KernelSpec {
-            source: source.clone(),
-            name: name.to_owned(),
-            blocks: Vec::new(),
-            parameters: Vec::new(),
-            restrictions: Vec::new(),
-            grid: None,
-            shared_bytes: None,
-            shared: Vec::new(),
-            tolerances: Vec::new(),
-            base: Vec::new(),
-            explored: Vec::new(),
-            choices: Vec::new(),
-            reference: None,
-        };
-        Self { device: device.clone(), spec }
+impl Device {
+    /// Starts describing the kernel `name` in a source. A template is named with its arguments.
+    pub fn kernel(&self, source: &Source, name: &str) -> KernelBuilder {
+        KernelBuilder { device: self.clone(), spec: KernelSpec::new(source, name) }
     }
+}
 
+impl KernelBuilder {
     /// Fixes the block size, such as `256`, `[16, 16]` or `["TILE", "ROWS"]`.
     pub fn block(self, size: impl Dimensions) -> Self {
         self.blocks([size])

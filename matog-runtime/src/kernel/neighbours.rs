@@ -1,17 +1,25 @@
 //! The settings that may be tried on an application's own launches.
 
-use super::{Call, Program, Settings};
+use super::launch::Launch;
 use crate::plan::KernelPlan;
+use crate::variant::{Knob, Safety, Settings, Variant};
 
-/// For a kernel that was profiled, only those that the profile verified. For any other, those that a plan has, and
-/// then each change of the block size or of one parameter that the user lets the runtime explore. No other
-/// parameter changes, since nothing would check the output.
-pub(super) fn neighbours(
-    program: &Program,
-    call: &Call,
-    plan: Option<&KernelPlan>,
-    settings: &Settings,
-) -> Vec<Settings> {
+/// The knobs that take no conversion. There are none if the settings are not this kernel's.
+fn knobs(Launch { context, program, call, .. }: &Launch, settings: &Settings) -> Vec<Knob> {
+    if !program.owns(call, settings) {
+        return Vec::new();
+    }
+    program.knobs(call, &[], context.properties()).unwrap_or_default()
+}
+
+/// The settings as a variant, which is what knobs read and edit.
+fn without_layouts(settings: &Settings) -> Variant {
+    Variant { layouts: Vec::new(), settings: settings.clone() }
+}
+
+/// For a kernel that was profiled, only the settings that the profile verified. For any other, those that a plan has,
+/// and then each change of one knob that needs no profile.
+pub(super) fn neighbours(launch: &Launch, plan: Option<&KernelPlan>, settings: &Settings) -> Vec<Settings> {
     let mut neighbours = Vec::new();
     if let Some(plan) = plan {
         let choices = plan.sites.iter().flat_map(|site| &site.choices);
@@ -22,27 +30,33 @@ pub(super) fn neighbours(
         }
     }
     if !plan.is_some_and(KernelPlan::is_profiled) {
-        for (index, (name, values)) in program.spec.parameters.iter().enumerate() {
-            if !program.spec.explored.contains(name) || index >= settings.parameters.len() {
-                continue;
-            }
-            for &value in values {
-                let mut changed = settings.clone();
-                changed.parameters[index] = value;
-                neighbours.push(changed);
+        let mut knobs = knobs(launch, settings);
+        knobs.retain(|knob| knob.safety != Safety::NeedsProfile);
+        // A trial that a launch's check may refuse comes after those that are sure to run.
+        knobs.sort_by_key(|knob| knob.safety);
+        for knob in knobs {
+            for value in 0..knob.values.len() {
+                let mut changed = without_layouts(settings);
+                knob.set(&mut changed, value);
+                neighbours.push(changed.settings);
             }
         }
-        neighbours.extend((0..program.block_count(call)).map(|block| Settings { block, ..settings.clone() }));
     }
     neighbours.retain(|neighbour| neighbour != settings);
     neighbours
 }
 
-/// The block size and parameters of some settings, for people.
-pub(super) fn describe(program: &Program, call: &Call, settings: &Settings) -> String {
-    let block =
-        program.block_texts(call).get(settings.block).map(|sizes| format!("block {}", sizes.join(" x ")));
-    let values = program.spec.parameters.iter().zip(&settings.parameters);
-    Vec::from_iter(block.into_iter().chain(values.map(|((name, _), value)| format!("{name} = {value}"))))
-        .join(", ")
+/// Some settings for people: the block size, the parameters, and each named knob that is not at its default.
+pub(super) fn describe(Launch { program, call, .. }: &Launch, settings: &Settings) -> String {
+    let mut parts = Vec::new();
+    if let Some(sides) = program.block_texts(call).get(settings.block) {
+        parts.push(format!("block {}", sides.join(" x ")));
+    }
+    for ((name, _), value) in program.spec.parameters.iter().zip(&settings.parameters) {
+        parts.push(format!("{name} = {value}"));
+    }
+    for (name, value) in program.named_values(call, settings) {
+        parts.push(format!("{name} = {value}"));
+    }
+    parts.join(", ")
 }

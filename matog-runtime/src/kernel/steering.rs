@@ -3,21 +3,18 @@
 
 use std::sync::Arc;
 
-use parking_lot::MutexGuard;
-use smallvec::SmallVec;
-
+use super::conversions::convert_as_proposed;
+use super::launch::Launch;
 use super::neighbours::{describe, neighbours};
-use super::variants::Variants;
-use super::{Call, Settings};
-use crate::adapt::{Conversions, History, LaunchChoice, MAX_SLOTS, Neighbour, Proposal, Reason, SiteId};
-use crate::array::{RawArray, State};
-use crate::device::{Code, Context};
-use crate::layout::{Mapping, has_choice};
-use crate::plan::{KernelPlan, SitePlan};
-use crate::{Adapt, Error, Result};
+use crate::adapt::{LaunchChoice, MAX_SLOTS, Neighbour, Proposal, Reason, SiteId};
+use crate::layout::has_choice;
+use crate::plan::{Choice, KernelPlan, SitePlan};
+use crate::services::{Adapt, Context};
+use crate::variant::{Call, Program, Settings};
 
 /// A kernel's place in the policy and in the plan.
 pub(super) struct Steering {
+    /// Its number in the policy.
     number: usize,
     /// The distinct arrays that have a choice of layouts.
     slots: Vec<usize>,
@@ -25,44 +22,36 @@ pub(super) struct Steering {
     planned: Option<usize>,
 }
 
-/// A launch whose arrays are locked.
-pub(super) struct Launch<'a, 'b> {
-    pub variants: &'a Arc<Variants>,
-    pub call: &'a Call,
-    pub arrays: &'a [&'b RawArray],
-    pub states: &'a mut [MutexGuard<'b, State>],
+/// What comes next in a launch.
+pub(super) enum Step {
+    Run(LaunchChoice),
+    Change(Change),
 }
 
-/// The slots that convert, with their new mappings.
-type Moving = Vec<(usize, Arc<Mapping>)>;
-
-#[inline]
-fn histories<'a>(states: &'a mut [MutexGuard<State>]) -> SmallVec<[&'a mut History; MAX_SLOTS]> {
-    let mut histories = SmallVec::new();
-    states
-        .iter_mut()
-        .filter_map(|state| state.history.as_mut())
-        .take(MAX_SLOTS)
-        .for_each(|history| histories.push(history));
-    histories
+/// Work that comes before a launch, and that must be done without the policy's lock.
+pub(super) struct Change {
+    site: SiteId,
+    /// The launch is the first of its site.
+    is_first: bool,
+    proposal: Option<Proposal>,
 }
 
 impl Steering {
     /// `None` if the device has nothing to decide.
-    pub fn new(Variants { context, program, .. }: &Variants, call: &Call) -> Option<Self> {
-        let name = &program.spec.name;
+    pub fn new(context: &Context, program: &Program, call: &Call) -> Option<Self> {
+        let tuning = &context.tuning;
+        if !tuning.adapts() {
+            return None;
+        }
         let signature = call.signature(program.id);
         let arrays = call.arrays.iter().enumerate();
-        let slots = arrays.filter(|(_, array)| has_choice(&array.schema, array.extents.len()));
-        let slots = Vec::from_iter(slots.map(|(index, _)| index).take(MAX_SLOTS));
-        let plan = context.plan.as_ref();
-        let planned =
-            plan.and_then(|plan| plan.kernels.iter().position(|kernel| kernel.signature == signature));
-        context.adapts().then(|| Self {
-            number: context.tuner.lock().policy.kernel(name, signature, call.families(), &slots),
-            slots,
-            planned,
-        })
+        let with_choice = arrays.filter(|(_, array)| has_choice(&array.schema, array.extents.len()));
+        let slots = Vec::from_iter(with_choice.map(|(index, _)| index).take(MAX_SLOTS));
+        let mut kernels = tuning.plan.iter().flat_map(|plan| &plan.kernels);
+        let planned = kernels.position(|kernel| kernel.signature == signature);
+        let number =
+            tuning.tuner.lock().policy.kernel(&program.spec.name, signature, call.families(), &slots);
+        Some(Self { number, slots, planned })
     }
 
     pub fn is_planned(&self) -> bool {
@@ -70,208 +59,130 @@ impl Steering {
     }
 
     fn plan<'a>(&self, context: &'a Context) -> Option<&'a KernelPlan> {
-        Some(&context.plan.as_ref()?.kernels[self.planned?])
+        Some(&context.tuning.plan.as_ref()?.kernels[self.planned?])
     }
 
-    /// Converts the arrays for which that pays, and says how to run the launch.
-    pub fn steer(&self, launch: &mut Launch) -> LaunchChoice {
-        let context = &*launch.variants.context;
-        let call = launch.call;
-        let plan = self.plan(context);
+    /// Most launches change nothing, and take the policy's lock only this once.
+    #[inline]
+    pub fn decide(&self, launch: &mut Launch) -> Step {
+        let Launch { context, call, .. } = *launch;
         let size = call.measure();
         let work = size.work();
-        let mut tuner = context.tuner.lock();
-        let leaf =
-            plan.map_or(0, |plan| plan.tree.find(|feature| feature.of_launch(call, &tuner.observed)).0);
-        let (site, is_new) = tuner.policy.site(self.number, leaf, size);
-        let mut arrays = histories(launch.states);
-        let proposal = tuner.policy.propose(site, &mut arrays, work);
-        if proposal.is_none() && !is_new {
-            return tuner.policy.begin_launch(site, &mut arrays, work);
+        let mut tuner = context.tuning.tuner.lock();
+        let leaf = match self.plan(context) {
+            Some(plan) => plan.tree.find(|feature| feature.of_launch(call, &tuner.observed)).0,
+            None => 0,
+        };
+        let (site, is_first) = tuner.policy.site(self.number, leaf, size);
+        let mut histories = launch.histories();
+        let proposal = tuner.policy.propose(site, &mut histories, work);
+        if proposal.is_none() && !is_first {
+            return Step::Run(tuner.policy.begin_launch(site, &mut histories, work));
         }
-        let origin = tuner.policy.origin(site).filter(|_| is_new);
-        drop((tuner, arrays));
+        Step::Change(Change { site, is_first, proposal })
+    }
 
-        if let Some((plan, origin)) = plan.zip(origin) {
-            self.follow(launch, &plan.sites[origin]);
-        } else if is_new && context.plan.is_some() && plan.is_none() {
-            let kernel = &launch.variants.program.spec.name;
-            tracing::warn!(kernel, "the plan does not cover this source and these argument types");
+    /// Converts the arrays or starts a trial, and then says how to run the launch.
+    #[cold]
+    pub fn carry_out(
+        &self,
+        launch: &mut Launch,
+        Change { site, is_first, proposal }: Change,
+    ) -> LaunchChoice {
+        if is_first {
+            self.start_site(launch, site);
         }
         match proposal {
-            Some(Proposal::Convert(offer)) => self.convert(launch, site, offer),
+            Some(Proposal::Convert(conversions)) => {
+                convert_as_proposed(launch, site, &self.slots, conversions)
+            }
             Some(Proposal::TrySettings { settings, turn, cost }) => {
-                self.vary(launch, site, settings, turn, cost)
+                self.try_neighbour(launch, site, settings.as_deref(), turn, cost);
             }
             None => {}
         }
-        context.tuner.lock().policy.begin_launch(site, &mut histories(launch.states), work)
+        let work = launch.call.measure().work();
+        let mut tuner = launch.context.tuning.tuner.lock();
+        tuner.policy.begin_launch(site, &mut launch.histories(), work)
     }
 
-    /// Notes that launches like this one follow a site of the plan, and starts compiling what that expects.
-    #[cold]
-    fn follow(&self, &Launch { variants, call, .. }: &Launch, site: &SitePlan) {
-        let Variants { context, program, .. } = &**variants;
-        let scheduled = || site.choices.iter().filter(|choice| choice.scheduled);
-        let settings = scheduled().find_map(|choice| choice.settings.as_ref());
-        let settings =
-            settings.map_or("the defaults".to_owned(), |settings| describe(program, call, settings));
-        let change =
-            format!("launches of about {} threads are planned, with {settings}", call.measure().threads);
-        context.tuner.lock().decide(Some(&program.spec.name), &change, Reason::Plan, [0.0; 2]);
-        for choice in scheduled().filter(|_| context.adapt == Adapt::Live && context.layout.is_none()) {
-            let mappings =
-                context.plan.as_ref().and_then(|plan| call.mappings(&plan.layouts(call, choice)?).ok());
-            let prepare = |mappings: Vec<_>| {
-                variants.prepare_or_default(call, &Vec::from_iter(&mappings), choice.settings.as_ref()).ok()
-            };
-            if let Some((prepared, _)) = mappings.and_then(prepare) {
-                context.loader.is_ready_or_start(prepared.code());
+    fn start_site(&self, launch: &Launch, site: SiteId) {
+        let tuning = &launch.context.tuning;
+        let origin = tuning.tuner.lock().policy.origin(site);
+        match (self.plan(launch.context), origin) {
+            (Some(plan), Some(origin)) => follow(launch, &plan.sites[origin]),
+            (None, _) if tuning.plan.is_some() => {
+                let kernel = launch.kernel_name();
+                tracing::warn!(kernel, "the plan does not cover this source and these argument types");
             }
+            _ => {}
         }
     }
 
-    /// Makes a move once its code is compiled, or the next best if that code cannot be had.
-    #[cold]
-    fn convert(&self, launch: &mut Launch, site: SiteId, mut offer: Conversions) {
-        let Variants { context, program, .. } = &**launch.variants;
-        let kernel = &program.spec.name;
-        let log = |error: &Error| tracing::warn!(kernel, %error, "a change of layouts is given up");
-        let moving = loop {
-            let error = match self.arrange(launch, site, &offer).inspect_err(log) {
-                Ok(Some(moving)) => break moving,
-                Ok(None) => return,
-                Err(error) => error,
-            };
-            let policy = &mut context.tuner.lock().policy;
-            let arrays = &mut histories(launch.states);
-            if !error.is_refusal() {
-                return policy.record_conversions(site, &offer, arrays, &[]);
-            }
-            let Some(substitute) = policy.mark_failed(site, &offer, arrays) else { return };
-            offer = substitute;
-        };
-        let mut done = Vec::new();
-        let mut changes = Vec::new();
-        for (slot, mapping) in moving {
-            let array = launch.arrays[self.slots[slot]];
-            let state = &mut launch.states[self.slots[slot]];
-            let change =
-                format!("`{}` from {} to {}", array.name, state.storage.mapping.layout, mapping.layout);
-            let time_conversion =
-                |history| context.tuner.lock().policy.time_conversion(history, offer.layouts.get(slot));
-            let ticket = state.history.as_ref().and_then(time_conversion);
-            if array.convert_locked(state, mapping, ticket).inspect_err(log).is_err() {
-                break;
-            }
-            done.push(slot);
-            changes.push(change);
-        }
-        let mut tuner = context.tuner.lock();
-        tuner.policy.record_conversions(site, &offer, &mut histories(launch.states), &done);
-        if !done.is_empty() {
-            tuner.decide(
-                Some(kernel),
-                &changes.join(", "),
-                offer.reason,
-                [offer.saving, offer.cost].map(f64::from),
-            );
-        }
-    }
-
-    /// `None` while code for the move is compiling.
-    fn arrange(&self, launch: &Launch, site: SiteId, offer: &Conversions) -> Result<Option<Moving>> {
-        let context = &*launch.variants.context;
-        let call = launch.call;
-        let states = &*launch.states;
-        let mut targets = Vec::from_iter(states.iter().map(|state| state.storage.mapping.clone()));
-        let mut moving = Vec::new();
-        let settings = {
-            let policy = &mut context.tuner.lock().policy;
-            for (slot, &array) in self.slots.iter().enumerate() {
-                let layout = |history| policy.destination(history, offer.layouts.get(slot));
-                if let Some(layout) = states[array].history.as_ref().and_then(layout) {
-                    targets[array] =
-                        Arc::new(Mapping::new(&targets[array].schema, targets[array].rank(), layout)?);
-                    moving.push((slot, targets[array].clone()));
-                }
-            }
-            policy.settings(site, offer.layouts)
-        };
-        let mappings = Vec::from_iter(targets.iter().map(|target| &**target));
-        let mut needed =
-            vec![launch.variants.prepare_or_default(call, &mappings, settings.as_deref())?.0.code().clone()];
-        // The kernels that share these arrays, each with what changes for it.
-        let mut sharers: Vec<(Arc<Variants>, Vec<_>)> = Vec::new();
-        for (slot, to) in &moving {
-            let State { storage, users, .. } = &*states[self.slots[*slot]];
-            needed.extend(context.converter.code(context, to, &storage.mapping));
-            needed.extend(
-                context
-                    .converter
-                    .code(context, &storage.mapping, to)
-                    .filter(|_| offer.reason == Reason::Trial),
-            );
-            for (user, position) in users.others(launch.variants) {
-                let index =
-                    sharers.iter().position(|(known, _)| Arc::ptr_eq(known, &user)).unwrap_or(sharers.len());
-                sharers.extend((index == sharers.len()).then(|| (user, Vec::new())));
-                sharers[index].1.push((position, to.layout.clone()));
-            }
-        }
-        // Unless a plan vouches for the move, those must be able to run after it, and not stall.
-        let unplanned =
-            sharers.iter().filter(|_| context.adapt == Adapt::Live && offer.reason != Reason::Plan);
-        needed.extend(unplanned.filter_map(|(user, changes)| user.anticipate(changes)));
-        Ok(are_ready(context, &needed)?.then_some(moving))
-    }
-
-    /// Starts a trial of one neighbour of these settings, once it is compiled.
-    #[cold]
-    fn vary(
+    /// Starts a trial of neighbour number `turn` of these settings, once it is compiled.
+    fn try_neighbour(
         &self,
         launch: &mut Launch,
         site: SiteId,
-        settings: Option<Arc<Settings>>,
+        settings: Option<&Settings>,
         turn: usize,
         cost: f64,
     ) {
-        let variants @ Variants { context, program, .. } = &**launch.variants;
-        let call = launch.call;
-        let settings = settings
-            .map_or_else(|| program.base(call, context.properties()), |settings| Ok((*settings).clone()));
-        let next = settings.ok().and_then(|settings| {
-            neighbours(program, call, self.plan(context), &settings).into_iter().nth(turn)
-        });
-        let mappings = Vec::from_iter(launch.states.iter().map(|state| &*state.storage.mapping));
-        let neighbour = match next {
-            None => Neighbour::None,
-            Some(next) => {
-                let prepared = variants.prepare_tuned(call, &mappings, &next).ok().flatten();
-                match prepared.map(|prepared| are_ready(context, &[prepared.code().clone()])) {
-                    Some(Ok(true)) => {
-                        Neighbour::Ready { label: describe(program, call, &next), settings: Arc::new(next) }
-                    }
-                    Some(Ok(false)) => return,
-                    Some(Err(_)) | None => Neighbour::Unfit,
-                }
-            }
-        };
-        let mut tuner = context.tuner.lock();
+        let Some(neighbour) = self.neighbour(launch, settings, turn) else { return };
+        let mut tuner = launch.context.tuning.tuner.lock();
         if let Neighbour::Ready { label, .. } = &neighbour {
-            tuner.decide(Some(&program.spec.name), label, Reason::Trial, [0.0, cost]);
+            tuner.log_decision(Some(launch.kernel_name()), label, Reason::Trial, 0.0, cost);
         }
-        tuner.policy.try_settings(site, &histories(launch.states), neighbour);
+        tuner.policy.try_settings(site, &launch.histories(), neighbour);
+    }
+
+    /// `None` while its code is compiling.
+    fn neighbour(&self, launch: &Launch, settings: Option<&Settings>, turn: usize) -> Option<Neighbour> {
+        let Launch { context, program, variants, call, .. } = *launch;
+        let settings = match settings {
+            Some(settings) => Ok(settings.clone()),
+            None => program.base(call, context.properties()),
+        };
+        let Ok(settings) = settings else { return Some(Neighbour::None) };
+        let Some(next) = neighbours(launch, self.plan(context), &settings).into_iter().nth(turn) else {
+            return Some(Neighbour::None);
+        };
+        let Ok(Some(prepared)) = variants.prepare_tuned(call, &launch.mappings(), &next) else {
+            return Some(Neighbour::Unfit);
+        };
+        match launch.is_loaded(&[prepared.code().clone()]) {
+            Ok(true) => Some(Neighbour::Ready { label: describe(launch, &next), settings: Arc::new(next) }),
+            Ok(false) => None,
+            Err(_) => Some(Neighbour::Unfit),
+        }
     }
 }
 
-/// Whether all this code is loaded. A live device compiles what is missing in the background, and any other
-/// at once.
-fn are_ready(context: &Context, needed: &[Arc<Code>]) -> Result<bool> {
-    // Counting, unlike `any`, starts every one that is missing.
-    let missing = || needed.iter().filter(|code| !context.loader.is_ready_or_start(code)).count();
-    if context.adapt == Adapt::Live && missing() > 0 {
-        return Ok(false);
+/// Notes that launches like this one follow a site of the plan, and starts compiling what that expects.
+fn follow(launch: &Launch, site: &SitePlan) {
+    let tuning = &launch.context.tuning;
+    let scheduled = || site.choices.iter().filter(|choice| choice.scheduled);
+    let settings = match scheduled().find_map(|choice| choice.settings.as_ref()) {
+        Some(settings) => describe(launch, settings),
+        None => "the defaults".to_owned(),
+    };
+    let change =
+        format!("launches of about {} threads are planned, with {settings}", launch.call.measure().threads);
+    tuning.tuner.lock().log_decision(Some(launch.kernel_name()), &change, Reason::Plan, 0.0, 0.0);
+    if tuning.adapt == Adapt::Live && tuning.fixed_layout.is_none() {
+        for choice in scheduled() {
+            start_compiling(launch, choice);
+        }
     }
-    needed.iter().try_for_each(|code| context.loader.load(code).map(drop)).map(|()| true)
+}
+
+fn start_compiling(Launch { context, variants, call, .. }: &Launch, choice: &Choice) {
+    if let Some(plan) = &context.tuning.plan
+        && let Some(layouts) = plan.layouts(call, choice)
+        && let Ok(mappings) = call.mappings(&layouts)
+        && let Ok(prepared) =
+            variants.prepare_or_default(call, &Vec::from_iter(&mappings), choice.settings.as_ref())
+    {
+        context.loader.is_ready_or_start(prepared.code());
+    }
 }

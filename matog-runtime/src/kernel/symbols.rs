@@ -1,151 +1,104 @@
-//! Brings the values of a source's variables to a launch.
+//! Sets and reads the `__constant__` and `__device__` variables of a source.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
-use smallvec::SmallVec;
+use super::variables::complete;
+use crate::device::{Device, SymbolValue};
+use crate::error::ensure;
+use crate::host_type::{HostType, from_structs, to_structs};
+use crate::schema::{GpuArray, Scalar, Schema, Type};
+use crate::source::Source;
+use crate::source::analysis::declared_symbols;
+use crate::variant::Call;
+use crate::{Error, Result};
 
-use super::variants::Variants;
-use super::{Call, Kernel, Program};
-use crate::array::{RawArray, Storage};
-use crate::backend::{Driver, Module};
-use crate::device::{Context, Value, Variable};
-use crate::layout::Layout;
-use crate::source::symbols::Symbol;
-use crate::{Device, Error, Result, Source};
-
-/// The variables that a launch has values for.
-pub(super) type Bound<'a> = SmallVec<[(&'a Symbol, Arc<RawArray>); 8]>;
-
-fn never_set(Symbol { name, place, .. }: &Symbol) -> Error {
-    Error::invalid(format_args!(
-        "`{name}` in {place} has no initialiser, and was never set for this source; call `Device::set_symbol`"
-    ))
+/// The one scalar that a type consists of, or bytes.
+fn scalars_of(schema: &Schema) -> Result<Arc<Schema>> {
+    let first = schema.leaves[0].scalar;
+    let scalar = if schema.leaves.iter().all(|leaf| leaf.scalar == first) { first } else { Scalar::U8 };
+    Ok(Arc::new(Type::Scalar(scalar).try_into()?))
 }
 
-/// Completes a value from a module of the kernel that never runs.
-fn settle(kernel: &Kernel, call: &Call, symbol: &Symbol, value: &mut Value) -> Result<()> {
-    let context = &kernel.device.context;
-    let program = &kernel.program;
-    program.check(call)?;
-    let variants = Variants::new(context.clone(), program.clone(), call);
-    let mappings = call.mappings(&vec![Layout::soa(); call.arrays.len()])?;
-    let (prepared, _) = variants.prepare_or_default(call, &Vec::from_iter(&mappings), None)?;
-    let module =
-        context.loader.load(prepared.code()).map_err(|error| variants.explain(call, &prepared, error))?;
-    let variable = Variable::find(&*context.driver, module, &symbol.name)?;
-    if variable.is_some() && value.array.is_none() && !symbol.initialised {
-        return Err(never_set(symbol));
-    }
-    value.settle(context, &symbol.name, variable)
-}
-
-/// Finds the value that a variable's initialiser gives it.
-pub(crate) fn initial_value(device: &Device, source: &Source, name: &str, value: &mut Value) -> Result<()> {
+/// The value that a variable's initialiser gives it.
+fn initial_value(device: &Device, source: &Source, name: &str) -> Result<SymbolValue> {
     // A kernel has the variables that it names, and a local of that name needs no namespace.
     let text = format!("{}\n__global__ void matog_peek() {{ int {name}; }}", source.text);
-    let kernel = device.kernel(&Source { text, ..source.clone() }, "matog_peek").block(1).build()?;
-    let mut symbols = kernel.program.analysis.symbols.iter().filter(|symbol| *symbol.name == *name);
-    symbols.try_for_each(|symbol| settle(&kernel, &Call::on_arrays(&[1], []), symbol, value))
+    let program = device.kernel(&Source { text, ..source.clone() }, "matog_peek").block(1).build()?.program;
+    let mut value = SymbolValue::default();
+    for symbol in program.analysis.symbols.iter().filter(|symbol| *symbol.name == *name) {
+        complete(&device.context, &program, &Call::on_arrays(&[1], []), symbol, &mut value)?;
+    }
+    Ok(value)
 }
 
-impl Kernel {
-    /// A variable that only has its initialiser, and cannot change, is left to each module.
-    pub(super) fn bind<'a>(&'a self, call: &Call, bound: &mut Bound<'a>) -> Result<()> {
-        for (symbol, value) in self.program.analysis.symbols.iter().zip(&self.values) {
-            let mut value = value.lock();
-            if symbol.writable && value.settled.is_none() {
-                settle(self, call, symbol, &mut value)?;
-            }
-            bound.extend(value.array.clone().map(|array| (symbol, array)));
-        }
-        Ok(())
-    }
+/// The name of a source's variable, without its namespaces.
+fn declared<'a>(source: &Source, path: &'a str) -> Result<&'a str> {
+    let name = path.rsplit("::").next().unwrap_or(path);
+    let known = declared_symbols(source);
+    ensure!(
+        known.iter().any(|known| **known == *name),
+        "{} has no `__constant__` or `__device__` variable `{name}` that can be set; it has {}",
+        source.name,
+        if known.is_empty() { "none".to_owned() } else { known.join(", ") }
+    );
+    Ok(name)
 }
 
-/// One module's copy of a variable.
-struct Copy {
-    /// An index into the call's arrays.
-    array: usize,
-    variable: Variable,
-    writable: bool,
-    /// The edition of the value that it holds.
-    edition: AtomicU64,
-}
-
-/// A module's copies of the variables that calls of one signature have values for.
-pub(super) struct Copies(Vec<Copy>);
-
-impl Copies {
-    pub fn find(context: &Context, program: &Program, call: &Call, module: &dyn Module) -> Result<Self> {
-        let mut copies = Vec::new();
-        for symbol in &program.analysis.symbols {
-            let variable = Variable::find(&*context.driver, module, &symbol.name)?;
-            match (variable, call.symbols.iter().position(|name| *name == symbol.name)) {
-                (Some(variable), Some(index)) => copies.push(Copy {
-                    array: call.passed() + index,
-                    variable,
-                    writable: symbol.writable,
-                    edition: 0.into(),
-                }),
-                (Some(_), None) if !symbol.initialised => return Err(never_set(symbol)),
-                _ => {}
-            }
-        }
-        Ok(Self(copies))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Fails unless each value fits its variable.
-    pub fn check(&self, call: &Call) -> Result<()> {
-        self.0.iter().try_for_each(|Copy { array, variable, writable, .. }| {
-            let name = &call.symbols[array - call.passed()];
-            let shape = &call.arrays[*array];
-            variable.check(name, &shape.schema, shape.elements(), *writable)
-        })
-    }
-
-    /// Queues a launch with the copies up to date, and then takes what it may have changed.
+impl Device {
+    /// Overwrites the start of a `__constant__` or `__device__` variable, for all kernels of this source.
     ///
-    /// # Safety
+    /// ```
+    /// # let device = matog::Device::open()?;
+    /// let source = matog::Source::new("count.cu", r#"
+    ///     __constant__ int step;
+    ///     __device__ int total = 100;
+    ///     __global__ void count() { atomicAdd(&total, step); }
+    /// "#);
+    /// device.set_symbol(&source, "step", &[3])?;
+    /// unsafe { device.kernel(&source, "count").block(4).build()?.launch(4, ()) }?;
+    /// assert_eq!(device.read_symbol::<i32>(&source, "total")?, [112]);
+    /// # Ok::<(), matog::Error>(())
+    /// ```
     ///
-    /// These are the call's locked arrays, and it has been [checked](Self::check).
-    pub unsafe fn around(
-        &self,
-        driver: &dyn Driver,
-        call: &Call,
-        arrays: &[&Storage],
-        launch: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let bytes = |copy: &Copy| {
-            call.arrays[copy.array].elements() * call.arrays[copy.array].schema.leaves[0].scalar.size()
-        };
-        for copy in
-            self.0.iter().filter(|copy| copy.edition.load(Ordering::Relaxed) != arrays[copy.array].edition())
-        {
-            // SAFETY: the caller's.
-            unsafe { driver.copy(copy.variable.address, arrays[copy.array].address(), bytes(copy)) }?;
-        }
-        self.0.iter().for_each(|copy| copy.edition.store(0, Ordering::Relaxed));
-        launch()?;
-        for copy in &self.0 {
-            if copy.writable {
-                // SAFETY: the caller's.
-                unsafe { driver.copy(arrays[copy.array].address(), copy.variable.address, bytes(copy)) }?;
-                arrays[copy.array].revise();
-            }
-            copy.edition.store(arrays[copy.array].edition(), Ordering::Relaxed);
-        }
-        Ok(())
+    /// # Errors
+    ///
+    /// The source has no such variable, or there are no values. Values of another type, or too many, are
+    /// refused here or by the next launch.
+    pub fn set_symbol<T: GpuArray>(&self, source: &Source, name: &str, values: &[T]) -> Result<()> {
+        let name = declared(source, name)?;
+        let host = HostType::of::<T>()?;
+        ensure!(!values.is_empty(), "`{name}` cannot be set to no values");
+        let schema = scalars_of(&host.schema)?;
+        let bytes = to_structs(values)?;
+        self.symbols.value(source, name).lock().set(&self.context, name, schema, bytes)
     }
-}
 
-/// The values of a program's variables on a device.
-pub(super) fn values(device: &Device, program: &Program) -> Vec<Arc<Mutex<Value>>> {
-    let symbols = program.analysis.symbols.iter();
-    symbols.map(|symbol| device.symbols.value(&program.spec.source, &symbol.name)).collect()
+    /// The value of a `__constant__` or `__device__` variable, after the work queued so far. Of one that no
+    /// kernel can have changed, this is the part that was set.
+    ///
+    /// # Errors
+    ///
+    /// The source has no such variable, it was never set and has no initialiser, or it is of another type.
+    pub fn read_symbol<T: GpuArray>(&self, source: &Source, name: &str) -> Result<Vec<T>> {
+        let name = declared(source, name)?;
+        let host = HostType::of::<T>()?;
+        let value = self.symbols.value(source, name);
+        let value = value.lock();
+        let value = if value.array.is_some() { &*value } else { &initial_value(self, source, name)? };
+        let array =
+            value.array.as_ref().ok_or_else(|| Error::invalid(format_args!("`{name}` has no value")))?;
+        let bytes = array.records()?;
+        let asked = scalars_of(&host.schema)?;
+        if let Some(variable) = value.variable {
+            variable.check(name, &asked, 0, false)?;
+        }
+        let ty = &host.schema.ty;
+        let count = bytes.len();
+        ensure!(value.is_complete || asked == array.schema, "`{name}` was not set as `{ty}`");
+        ensure!(
+            count % host.to_struct.device_size == 0,
+            "the {count} bytes of `{name}` are no number of `{ty}`"
+        );
+        from_structs(bytes)
+    }
 }

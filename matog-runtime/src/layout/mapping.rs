@@ -94,7 +94,7 @@ impl Mapping {
     /// Applies `layout` to arrays of `rank` dimensions.
     pub fn new(schema: &Arc<Schema>, rank: usize, layout: &Layout) -> Result<Self> {
         ensure!((1..=MAX_RANK).contains(&rank), "an array has 1 to {MAX_RANK} dimensions, not {rank}");
-        let description = layout.description()?;
+        let description = layout.description();
         let named = |error: Error| error.context(format_args!("layout `{layout}`"));
         let mut parts = partition(schema, &description.terms).map_err(named)?;
         parts.sort_by_key(|(leaves, _)| leaves[0]);
@@ -108,7 +108,7 @@ impl Mapping {
             layout: layout.clone(),
             groups: Vec::new(),
             places: vec![Place::default(); schema.leaves.len()],
-            order: if ordered == 0 { (0..rank).collect() } else { description.order },
+            order: if ordered == 0 { (0..rank).collect() } else { description.order.clone() },
             align: if rank > 1 { description.align } else { 1 },
             skew: if rank > 1 { description.skew } else { 0 },
         };
@@ -130,7 +130,7 @@ impl Mapping {
         if mapping.element_bytes() != size || !mapping.places.iter().map(|place| &place.offset).eq(&offsets) {
             mapping.places = offsets.into_iter().map(|offset| Place { group: 0, offset }).collect();
             mapping.groups[0].stride = size;
-            mapping.layout = Layout("C structs".into());
+            mapping.layout = Layout::c_structs();
         }
         Ok(mapping)
     }
@@ -177,7 +177,7 @@ impl Mapping {
             terms.push(Term { storage: Storage::Columns, fields: Vec::new() });
         }
         let order = if self.order.is_sorted() { Vec::new() } else { self.order.clone() };
-        Layout::from(&Description { terms, order, align: self.align, skew: self.skew })
+        Layout::new(Description { terms, order, align: self.align, skew: self.skew })
     }
 
     /// The number of dimensions.

@@ -1,4 +1,4 @@
-//! The text of a layout.
+//! The parts of a layout, and their text.
 
 use std::fmt::{self, Display};
 
@@ -18,12 +18,40 @@ pub(super) enum Storage {
     Tiles { width: usize, pad: usize },
 }
 
+impl Storage {
+    pub fn tiles(width: usize) -> Result<Self> {
+        ensure!(TILE_WIDTHS.contains(&width), "the width of a tile is 4, 8, 16, 32, 64 or 128");
+        Ok(Self::Tiles { width, pad: 1 })
+    }
+}
+
+/// The dimensions from outermost to innermost, or none for row-major.
+#[derive(Clone, PartialEq)]
+pub(crate) struct DimensionOrder(pub Vec<usize>);
+
+impl DimensionOrder {
+    pub const ROW_MAJOR: Self = Self(Vec::new());
+}
+
+/// Rows are rounded up to a multiple of `align` elements, and then made `skew` elements longer.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct RowPadding {
+    pub align: usize,
+    pub skew: usize,
+}
+
+impl RowPadding {
+    pub const NONE: Self = Self { align: 1, skew: 0 };
+}
+
+#[derive(Clone)]
 pub(super) struct Term {
     pub storage: Storage,
     /// Empty for all the fields that no earlier term took.
     pub fields: Vec<String>,
 }
 
+#[derive(Clone)]
 pub(super) struct Description {
     pub terms: Vec<Term>,
     /// Empty for row-major.
@@ -33,6 +61,15 @@ pub(super) struct Description {
 }
 
 impl Description {
+    /// All leaves in one storage, in row-major order with no row padding.
+    pub fn of(storage: Storage) -> Self {
+        Self { terms: vec![Term { storage, fields: Vec::new() }], order: Vec::new(), align: 1, skew: 0 }
+    }
+
+    pub fn padding(&self) -> RowPadding {
+        RowPadding { align: self.align, skew: self.skew }
+    }
+
     pub fn parse(text: &str) -> Result<Self> {
         let mut parsed = Self { terms: Vec::new(), order: Vec::new(), align: 1, skew: 0 };
         let separator = |c: char| c == '+' || c.is_whitespace();
@@ -93,9 +130,7 @@ impl Description {
 
 fn storage(word: &str) -> Result<Storage> {
     if let Some(width) = word.strip_prefix("aosoa") {
-        let width = width.parse().unwrap_or(0);
-        ensure!(TILE_WIDTHS.contains(&width), "the width of a tile is 4, 8, 16, 32, 64 or 128");
-        return Ok(Storage::Tiles { width, pad: 1 });
+        return Storage::tiles(width.parse().unwrap_or(0));
     }
     match word {
         "soa" => Ok(Storage::Columns),
@@ -124,16 +159,30 @@ impl Display for Description {
             }
         }
         if !self.order.is_empty() {
-            let order: Vec<_> = self.order.iter().map(usize::to_string).collect();
-            write!(f, " order({})", order.join(","))?;
+            write!(f, " {}", DimensionOrder(self.order.clone()))?;
         }
-        if self.align > 1 {
-            write!(f, " align({})", self.align)?;
-        }
-        if self.skew > 0 {
-            write!(f, " skew({})", self.skew)?;
+        if self.padding() != RowPadding::NONE {
+            write!(f, " {}", self.padding())?;
         }
         Ok(())
+    }
+}
+
+impl Display for DimensionOrder {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let dimensions = Vec::from_iter(self.0.iter().map(usize::to_string));
+        write!(f, "order({})", dimensions.join(","))
+    }
+}
+
+impl Display for RowPadding {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { align, skew } = self;
+        match (align, skew) {
+            (_, 0) => write!(f, "align({align})"),
+            (1, _) => write!(f, "skew({skew})"),
+            _ => write!(f, "align({align}) skew({skew})"),
+        }
     }
 }
 

@@ -1,29 +1,42 @@
 //! What a device takes from a plan that was tuned on others.
 
-use super::{Section, SitePlan};
-use crate::backend::Properties;
+use super::kernel::{KernelPlan, SitePlan};
+use super::section::Section;
+use crate::properties::Properties;
+
+/// How unlike two devices of one backend are.
+fn distance(one: &Properties, other: &Properties) -> f64 {
+    let apart = |a: usize, b: usize| (a.max(1) as f64 / b.max(1) as f64).ln().abs();
+    f64::from(one.architecture != other.architecture)
+        + apart(one.multiprocessors, other.multiprocessors)
+        + 0.25 * apart(one.memory, other.memory)
+}
 
 impl Section {
-    /// The harmonic mean of its layouts' speed on these devices, each against its own best. Layouts that a
-    /// device never measured count as its slowest.
+    /// The time on another device of the layouts that one of its sites schedules, over that device's best. Layouts
+    /// that the other device never measured count as its slowest.
+    fn slowdown_on(&self, other: &Self, kernel: &KernelPlan, site: &SitePlan) -> Option<f64> {
+        let layouts = self.listed_layouts(kernel, site.choices.iter().find(|choice| choice.scheduled)?);
+        let their_kernel = other.kernel(kernel.signature)?;
+        let their_site =
+            their_kernel.sites.iter().find(|theirs| theirs.size.bucket() == site.size.bucket())?;
+        let choices = &their_site.choices;
+        let times = || choices.iter().map(|choice| choice.seconds);
+        let seconds =
+            match choices.iter().find(|choice| other.listed_layouts(their_kernel, choice) == layouts) {
+                Some(choice) => choice.seconds,
+                None => times().filter(|seconds| seconds.is_finite()).fold(0.0, f64::max),
+            };
+        Some(seconds / times().fold(f64::INFINITY, f64::min))
+    }
+
+    /// The harmonic mean of its layouts' speed on these devices, each against its own best.
     fn portability(&self, devices: &[Self]) -> f64 {
         let mut slowdowns = Vec::new();
-        for (kernel, device) in
-            self.kernels.iter().flat_map(|kernel| devices.iter().map(move |device| (kernel, device)))
-        {
-            let Some(theirs) = device.kernel(kernel.signature) else { continue };
-            for site in &kernel.sites {
-                let chosen = site.choices.iter().find(|choice| choice.scheduled);
-                let same = theirs.sites.iter().find(|other| other.size.bucket() == site.size.bucket());
-                let Some((chosen, same)) = chosen.zip(same) else { continue };
-                let layouts = self.named(kernel, chosen);
-                let seconds = || same.choices.iter().map(|choice| choice.seconds);
-                let there = same.choices.iter().find(|choice| device.named(theirs, choice) == layouts);
-                let slowest = || seconds().filter(|seconds| seconds.is_finite()).fold(0.0, f64::max);
-                slowdowns.push(
-                    there.map_or_else(slowest, |choice| choice.seconds)
-                        / seconds().fold(f64::INFINITY, f64::min),
-                );
+        for kernel in &self.kernels {
+            for device in devices {
+                slowdowns
+                    .extend(kernel.sites.iter().filter_map(|site| self.slowdown_on(device, kernel, site)));
             }
         }
         slowdowns.len() as f64 / slowdowns.iter().sum::<f64>().max(f64::MIN_POSITIVE)
@@ -33,14 +46,9 @@ impl Section {
     /// A GPU takes nothing from a CPU, or the other way round.
     pub(crate) fn borrowed(mut sections: Vec<Self>, device: &Properties) -> Option<Self> {
         sections.retain(|section| section.device.gpu == device.gpu);
-        let apart = |a: usize, b: usize| (a.max(1) as f64 / b.max(1) as f64).ln().abs();
-        let distance = |Self { device: other, .. }: &Self| {
-            f64::from(u8::from(other.architecture != device.architecture))
-                + apart(other.multiprocessors, device.multiprocessors)
-                + 0.25 * apart(other.memory, device.memory)
-        };
-        let kin = sections.iter().filter(|section| section.device.backend == device.backend);
-        let nearest = kin.min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        let same_backend = sections.iter().filter(|section| section.device.backend == device.backend);
+        let nearest =
+            same_backend.min_by(|a, b| distance(&a.device, device).total_cmp(&distance(&b.device, device)));
         let portable =
             || sections.iter().max_by(|a, b| a.portability(&sections).total_cmp(&b.portability(&sections)));
         let mut section = nearest.or_else(portable)?.clone();

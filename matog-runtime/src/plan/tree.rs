@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{Call, Operand};
 use crate::schema::Type;
+use crate::variant::{Call, Operand};
 
 /// The values that an application has declared, by name.
 pub type Observed = Vec<(String, f64)>;
@@ -95,9 +95,11 @@ impl<L> Tree<L> {
             match &self.nodes[index] {
                 Node::Leaf(answer) => return (index, answer),
                 Node::Split { feature, threshold, children, missing_is_above } => {
-                    let value = value(feature).filter(|value| !value.is_nan());
-                    index =
-                        children[usize::from(value.map_or(*missing_is_above, |value| value >= *threshold))];
+                    let is_above = match value(feature) {
+                        Some(value) if !value.is_nan() => value >= *threshold,
+                        _ => *missing_is_above,
+                    };
+                    index = children[usize::from(is_above)];
                 }
             }
         }

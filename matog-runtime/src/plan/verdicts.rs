@@ -1,8 +1,9 @@
 //! What a profile found right and wrong in a kernel. It holds for all of the kernel's inputs, and outlives what
 //! later runs learn.
 
-use super::{Choice, KernelPlan, Node, SitePlan, Size};
-use crate::kernel::Settings;
+use super::kernel::{Choice, KernelPlan, SitePlan};
+use super::tree::Node;
+use crate::variant::{Settings, VerifiedBlock};
 
 impl KernelPlan {
     fn profiled_choices(&self) -> impl Iterator<Item = &Choice> {
@@ -20,12 +21,12 @@ impl KernelPlan {
         self.profiled_choices().filter_map(|choice| choice.settings.as_ref())
     }
 
-    /// The index of each verified block size, with the size of a launch that it was checked on.
-    pub(crate) fn verified_blocks(&self) -> Vec<(usize, Size)> {
+    /// The block sizes that a profile found right.
+    pub(crate) fn verified_blocks(&self) -> Vec<VerifiedBlock> {
         let mut blocks = Vec::new();
         for site in self.sites.iter().filter(|site| site.profiled) {
             let settings = site.choices.iter().filter_map(|choice| choice.settings.as_ref());
-            blocks.extend(settings.map(|settings| (settings.block, site.size)));
+            blocks.extend(settings.map(|settings| VerifiedBlock { block: settings.block, size: site.size }));
         }
         blocks.dedup();
         blocks

@@ -1,6 +1,5 @@
 //! A struct as data: its leaves and their types.
 
-mod host;
 mod scalar;
 mod shape;
 
@@ -9,8 +8,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::host::schema_of;
-pub(crate) use self::host::{HostType, from_structs, to_records, to_structs};
 pub use self::scalar::Scalar;
 pub use self::shape::{GpuArray, Shape, ShapeArgument};
 use crate::Result;

@@ -52,7 +52,7 @@ pub enum ShapeArgument {
 }
 
 impl Shape {
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         match self {
             Self::Scalar(scalar) => scalar.size(),
             Self::Array { element, len } => element.size() * len,
@@ -61,7 +61,7 @@ impl Shape {
     }
 
     /// Appends the offset of each leaf, in the schema's order.
-    pub(super) fn offsets(&self, start: usize, out: &mut Vec<usize>) {
+    pub(crate) fn offsets(&self, start: usize, out: &mut Vec<usize>) {
         match self {
             Self::Scalar(_) => out.push(start),
             Self::Array { element, len } => {

@@ -12,8 +12,7 @@ pub(crate) mod usage;
 
 use std::fmt::Display;
 
-use serde::{Deserialize, Serialize};
-
+use crate::file::named_entries;
 use crate::schema::{GpuArray, Type};
 
 /// What a source is written in.
@@ -41,7 +40,7 @@ pub enum Language {
 /// .header("twice.h", "__device__ float twice(float v) { return 2 * v; }")
 /// .define("OFFSET", 1.5);
 /// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Source {
     pub(crate) name: String,
@@ -51,6 +50,7 @@ pub struct Source {
     pub(crate) options: Vec<String>,
     pub(crate) uses: Vec<Type>,
 }
+named_entries!(Source, required: [name, text], defaulted: [headers, defines, options, uses]);
 
 /// A [`Source`] from a file, which is found as `include_str!` finds it and compiled into the
 /// program.

@@ -132,7 +132,7 @@ impl Cuda {
             let dynamic = self.properties.shared_memory as i32 - check("configure a kernel", fixed)?;
             set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)?;
         }
-        if let Some(percent) = unit.carveout.filter(|_| self.properties.carveout) {
+        if let Some(percent) = unit.load_options.carveout {
             set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, percent.into())?;
         }
         Ok(entry)

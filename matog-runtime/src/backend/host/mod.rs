@@ -25,7 +25,7 @@ use crate::codegen::Unit;
 use crate::{Error, ErrorKind, Result};
 
 /// As much as the largest GPUs give a block.
-pub(super) const SHARED_MEMORY: usize = 227 << 10;
+pub(super) const SHARED_MEMORY: usize = crate::properties::HOST_SHARED_MEMORY;
 
 /// Below this size, one thread copies faster than several can be started.
 const PARALLEL_BYTES: usize = 1 << 20;

@@ -1,0 +1,40 @@
+//! Generates a kernel's unit in the language of its source.
+
+use super::entry::Generator;
+use super::maps::Streams;
+#[cfg(feature = "opencl")]
+use super::opencl;
+use super::unit::Unit;
+use crate::Result;
+use crate::layout::Mapping;
+use crate::properties::Properties;
+use crate::variant::{Build, Call, Program, Variant};
+
+/// The unit that runs a kernel.
+pub(crate) fn generate(program: &Program, call: &Call, build: &Build) -> Result<Unit> {
+    match program.spec.language() {
+        #[cfg(feature = "opencl")]
+        crate::source::Language::OpenCl => opencl::unit(program, call, build),
+        _ => Ok(Generator::new(program, call, build)?.unit()),
+    }
+}
+
+/// The pointers through which that unit's entry takes each array.
+#[cfg_attr(not(feature = "opencl"), expect(unused_variables, reason = "only OpenCL needs the program"))]
+pub(crate) fn streams(program: &Program, call: &Call, mappings: &[&Mapping]) -> Vec<Streams> {
+    #[cfg(feature = "opencl")]
+    if program.spec.language() == crate::source::Language::OpenCl {
+        return opencl::streams(program, call, mappings);
+    }
+    mappings.iter().zip(&call.arrays).map(|(mapping, array)| Streams::new(mapping, array.writable)).collect()
+}
+
+impl Program {
+    /// The unit of a variant on some device, which need not be at hand.
+    pub fn unit(&self, call: &Call, variant: &Variant, device: &Properties) -> Result<Unit> {
+        let mappings = call.mappings(&variant.layouts)?;
+        let shape = self.shape(call, &variant.settings, device)?;
+        let build = self.build(call, &Vec::from_iter(&mappings), &variant.settings, &shape, device)?;
+        generate(self, call, &build)
+    }
+}

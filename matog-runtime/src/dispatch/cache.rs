@@ -1,0 +1,168 @@
+//! The units of one kernel with one signature, each generated and compiled once.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use super::variables::Globals;
+use crate::codegen::{self, Unit};
+use crate::layout::{Layout, Mapping};
+use crate::services::{Code, Context};
+use crate::variant::{Build, Call, LaunchShape, Program, Settings, VerifiedBlock};
+use crate::{Error, Result};
+
+/// One unit of a kernel, and what its launches would otherwise work out each time.
+pub(super) struct Entry {
+    index: usize,
+    pub build: Build,
+    pub code: Arc<Code>,
+    /// For each array, the groups that the entry takes a pointer to.
+    pub roots: Vec<Vec<usize>>,
+    pub globals: OnceLock<Result<Globals>>,
+    /// Of the first launch that needed it.
+    call: Call,
+    settings: Settings,
+}
+
+/// A variant that is permitted for a call. Its code may not be compiled yet.
+pub(crate) struct Prepared {
+    pub(super) shape: LaunchShape,
+    pub(super) entry: Arc<Entry>,
+    /// The settings that were asked for do not suit the call, so it has the defaults.
+    pub is_substitute: bool,
+}
+
+impl Prepared {
+    pub fn code(&self) -> &Arc<Code> {
+        &self.entry.code
+    }
+}
+
+pub(crate) struct VariantCache {
+    pub context: Arc<Context>,
+    pub program: Arc<Program>,
+    first_settings: Settings,
+    /// `Some` if the plan has a profile of the kernel. The policy then asks only for settings that were verified.
+    verified_blocks: Option<Vec<VerifiedBlock>>,
+    entries: Mutex<Vec<Arc<Entry>>>,
+    /// The index of the entry that ran last.
+    latest: AtomicUsize,
+}
+
+impl VariantCache {
+    pub fn new(context: Arc<Context>, program: Arc<Program>, call: &Call) -> Self {
+        let planned = context.tuning.kernel_plan(call.signature(program.id));
+        let profiled = planned.filter(|plan| plan.is_profiled());
+        Self {
+            verified_blocks: profiled.map(|plan| plan.verified_blocks()),
+            first_settings: program.first_settings(),
+            context,
+            program,
+            entries: Mutex::default(),
+            latest: 0.into(),
+        }
+    }
+
+    /// The variant with these settings, if the call permits them.
+    pub fn prepare(&self, call: &Call, mappings: &[&Mapping], settings: &Settings) -> Result<Prepared> {
+        let shape = self.program.shape(call, settings, self.context.properties())?;
+        self.find_or_generate(call, mappings, settings, shape)
+    }
+
+    /// The variant with settings that the policy asks for, if the call permits them and they keep its result.
+    pub fn prepare_tuned(
+        &self,
+        call: &Call,
+        mappings: &[&Mapping],
+        settings: &Settings,
+    ) -> Result<Option<Prepared>> {
+        let device = self.context.properties();
+        let shape = match &self.verified_blocks {
+            Some(verified) => self.program.verified_shape(call, settings, verified, device),
+            None => self.program.unverified_shape(call, settings, &self.first_settings, device),
+        };
+        shape.map(|shape| self.find_or_generate(call, mappings, settings, shape)).transpose()
+    }
+
+    /// The variant with the kernel's defaults.
+    pub fn prepare_default(&self, call: &Call, mappings: &[&Mapping]) -> Result<Prepared> {
+        let device = self.context.properties();
+        if let Ok(shape) = self.program.try_shape(call, &self.first_settings, device) {
+            return self.find_or_generate(call, mappings, &self.first_settings, shape);
+        }
+        let mut base = self.first_settings.clone();
+        let shape = self.program.fit(&mut base, call, device)?;
+        self.find_or_generate(call, mappings, &base, shape)
+    }
+
+    /// The [tuned](Self::prepare_tuned) variant, or else the one with the defaults.
+    pub fn prepare_or_default(
+        &self,
+        call: &Call,
+        mappings: &[&Mapping],
+        settings: Option<&Settings>,
+    ) -> Result<Prepared> {
+        let Some(settings) = settings else { return self.prepare_default(call, mappings) };
+        match self.prepare_tuned(call, mappings, settings)? {
+            Some(prepared) => Ok(prepared),
+            None => Ok(Prepared { is_substitute: true, ..self.prepare_default(call, mappings)? }),
+        }
+    }
+
+    fn find_or_generate(
+        &self,
+        call: &Call,
+        mappings: &[&Mapping],
+        settings: &Settings,
+        shape: LaunchShape,
+    ) -> Result<Prepared> {
+        let build = self.program.build(call, mappings, settings, &shape, self.context.properties())?;
+        let mut entries = self.entries.lock();
+        let latest = entries.get(self.latest.load(Ordering::Relaxed));
+        if let Some(entry) = latest.into_iter().chain(&*entries).find(|entry| entry.build == build) {
+            return Ok(Prepared { shape, entry: entry.clone(), is_substitute: false });
+        }
+        let streams = codegen::streams(&self.program, call, mappings);
+        let entry = Arc::new(Entry {
+            index: entries.len(),
+            code: Code::new(codegen::generate(&self.program, call, &build)?),
+            build,
+            roots: streams.into_iter().map(|streams| streams.roots).collect(),
+            globals: OnceLock::new(),
+            call: call.clone(),
+            settings: settings.clone(),
+        });
+        entries.push(entry.clone());
+        Ok(Prepared { shape, entry, is_substitute: false })
+    }
+
+    pub(super) fn mark_latest(&self, entry: &Entry) {
+        self.latest.store(entry.index, Ordering::Relaxed);
+    }
+
+    /// The code that a launch like the latest would need, if the arrays at some positions had other layouts.
+    pub fn code_after(&self, changes: &[(usize, Layout)]) -> Option<Arc<Code>> {
+        let latest = self.entries.lock().get(self.latest.load(Ordering::Relaxed))?.clone();
+        let mut layouts = Vec::from_iter(latest.build.arrays.iter().map(|access| access.layout.clone()));
+        for (position, layout) in changes {
+            layouts[*position] = layout.clone();
+        }
+        let mappings = latest.call.mappings(&layouts).ok()?;
+        let prepared = self.prepare(&latest.call, &Vec::from_iter(&mappings), &latest.settings).ok()?;
+        Some(prepared.code().clone())
+    }
+
+    /// Compiles the variant unless that has been done. An error is the compiler's own.
+    pub fn compile(&self, prepared: &Prepared) -> Result<()> {
+        self.context.loader.load(prepared.code())?;
+        Ok(())
+    }
+
+    /// Spends more compiles on saying why the variant does not compile.
+    pub fn explain(&self, call: &Call, prepared: &Prepared, error: Error) -> Error {
+        let Ok(compiler) = self.context.driver.compiler() else { return error };
+        let try_compile = |unit: &Unit| compiler.compile(unit).err();
+        codegen::explain(&self.program, call, &prepared.entry.build, &try_compile, error)
+    }
+}

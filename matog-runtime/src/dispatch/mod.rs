@@ -1,0 +1,12 @@
+//! Compiles the variants of a kernel, and queues them on arrays that are laid out already. It decides nothing.
+
+mod cache;
+mod parameters;
+mod probe;
+mod run;
+mod users;
+mod variables;
+
+pub(crate) use self::cache::VariantCache;
+pub(crate) use self::users::Users;
+pub(crate) use self::variables::{Variable, never_set};

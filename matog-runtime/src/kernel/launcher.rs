@@ -1,0 +1,148 @@
+//! Takes a launch that has been described through its other steps, so that it runs exactly once.
+
+use std::sync::Arc;
+
+use super::conversions::convert_to_runnable;
+use super::launch::Launch;
+use super::steering::{Steering, Step};
+use crate::adapt::{LaunchChoice, TimingRequest};
+use crate::dispatch::VariantCache;
+use crate::layout::Layout;
+use crate::raw_array::RawArray;
+use crate::services::Context;
+use crate::variant::{Call, Program, Settings};
+use crate::{Error, ErrorKind, Result};
+
+/// A kernel with the types of its arguments.
+pub(super) struct Launcher {
+    /// A call of those types.
+    pub example: Call,
+    pub variants: Arc<VariantCache>,
+    /// `None` if the device has nothing to decide.
+    steering: Option<Steering>,
+    /// The layouts in which a profile saw it fail.
+    rejected: Vec<Vec<Layout>>,
+}
+
+impl Launcher {
+    pub fn new(context: &Arc<Context>, program: &Arc<Program>, call: &Call) -> Result<Self> {
+        let signature = call.signature(program.id);
+        program.check(call)?;
+        context.tuning.check_strict(signature)?;
+        let mut rejected = Vec::new();
+        if let Some(plan) = &context.tuning.plan
+            && let Some(kernel) = plan.kernel(signature)
+        {
+            rejected.extend(kernel.rejected().into_iter().filter_map(|choice| plan.layouts(call, choice)));
+        }
+        Ok(Self {
+            example: call.clone(),
+            variants: Arc::new(VariantCache::new(context.clone(), program.clone(), call)),
+            steering: Steering::new(context, program, call),
+            rejected,
+        })
+    }
+
+    /// # Safety
+    ///
+    /// `arrays` are those of the call, and [`Kernel::launch`](crate::Kernel::launch)'s conditions hold.
+    pub unsafe fn launch(&self, call: &Call, arrays: &[&RawArray]) -> Result<()> {
+        let mut launch = Launch::lock(&self.variants, call, arrays);
+        self.leave_rejected_layouts(&mut launch);
+        let mut choice = match &self.steering {
+            None => LaunchChoice::default(),
+            Some(steering) => match steering.decide(&mut launch) {
+                Step::Run(choice) => choice,
+                Step::Change(change) => steering.carry_out(&mut launch, change),
+            },
+        };
+        launch.register_with_arrays();
+        // SAFETY: the caller's.
+        let outcome = unsafe { self.run(&mut launch, &mut choice) };
+
+        let context = launch.context;
+        context.queue.cancel_timing(choice.ticket);
+        if outcome.is_ok() {
+            context.tuning.count_launch(self.steering.as_ref().is_some_and(Steering::is_planned));
+        }
+        if choice.collects_timings {
+            context.collect_timings();
+        }
+        outcome
+    }
+
+    /// Another kernel may have taken the arrays to layouts in which this one is known to fail.
+    fn leave_rejected_layouts(&self, launch: &mut Launch) {
+        let layouts = || launch.states.iter().map(|state| state.layout());
+        if !self.rejected.iter().any(|rejected| rejected.iter().eq(layouts())) {
+            return;
+        }
+        if launch.states.iter().any(|state| state.history.is_some() && state.allowed.len() != 1) {
+            convert_to_runnable(launch, &self.rejected, "the profile saw the kernel fail in these layouts");
+        }
+    }
+
+    /// Runs the launch as chosen. If that is refused, which means that nothing has run, it tries the kernel's
+    /// defaults, and then layouts that the plan has code for.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::launch`].
+    unsafe fn run(&self, launch: &mut Launch, choice: &mut LaunchChoice) -> Result<()> {
+        let context = launch.context;
+        let settings = choice.settings.as_deref();
+        let is_recorded = &mut false;
+        // SAFETY: the caller's.
+        let mut outcome = unsafe { attempt(launch, settings, &mut choice.ticket, is_recorded) };
+
+        // The compiler may refuse the settings, and so may the driver, say for want of registers.
+        if settings.is_some()
+            && let Err(error) = &outcome
+            && error.is_refusal()
+        {
+            tracing::warn!(kernel = launch.kernel_name(), %error, "the kernel runs with its default settings");
+            context.tuning.tuner.lock().policy.reject_settings(choice.site, choice.id);
+            // SAFETY: the caller's.
+            outcome = unsafe { attempt(launch, None, &mut None, is_recorded) };
+        }
+
+        let is_unavailable = |error: &Error| error.kind() == ErrorKind::Unavailable;
+        if outcome.as_ref().is_err_and(is_unavailable) && context.loader.has_bundle() {
+            let cause = "the plan has no code for the arrays as they were";
+            if convert_to_runnable(launch, &self.rejected, cause) {
+                // SAFETY: the caller's.
+                outcome = unsafe { attempt(launch, None, &mut None, is_recorded) };
+            }
+        }
+        outcome
+    }
+}
+
+/// Compiles and queues the launch with these settings, or with `None` its defaults. The first attempt whose code
+/// compiles is the one that is recorded.
+///
+/// # Safety
+///
+/// As for [`Launcher::launch`].
+unsafe fn attempt(
+    launch: &Launch,
+    settings: Option<&Settings>,
+    request: &mut Option<TimingRequest>,
+    is_recorded: &mut bool,
+) -> Result<()> {
+    let Launch { variants, call, .. } = launch;
+    let prepared = variants.prepare_or_default(call, &launch.mappings(), settings)?;
+    if let Err(error) = variants.compile(&prepared) {
+        // Only a failure of the defaults reaches the user.
+        return Err(if settings.is_none() { variants.explain(call, &prepared, error) } else { error });
+    }
+    if !*is_recorded {
+        launch.record();
+        *is_recorded = true;
+    }
+    if prepared.is_substitute {
+        launch.context.queue.cancel_timing(request.take());
+    }
+    // SAFETY: the caller's, and the variant was prepared for these locked arrays.
+    unsafe { variants.run(call, &prepared, &launch.buffers(), request) }
+}

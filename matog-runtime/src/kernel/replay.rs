@@ -1,0 +1,39 @@
+//! What the profiler replays a launch with.
+
+use super::handle::Kernel;
+use super::launch::Launch;
+use crate::Result;
+use crate::raw_array::RawArray;
+use crate::variant::{Call, Program, Settings, Variant};
+
+#[doc(hidden)]
+impl Kernel {
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub fn compile_variant(&self, call: &Call, variant: &Variant) -> Result<()> {
+        let variants = &self.launcher(call)?.variants;
+        let mappings = call.mappings(&variant.layouts)?;
+        variants.compile(&variants.prepare(call, &Vec::from_iter(&mappings), &variant.settings)?)
+    }
+
+    /// The leaves of each distinct array that the kernel reads or writes.
+    pub fn touched(&self, call: &Call, settings: &Settings) -> Result<Vec<Vec<usize>>> {
+        self.launcher(call)?.variants.touched(call, settings)
+    }
+
+    /// Runs the call on arrays as they are laid out.
+    ///
+    /// # Safety
+    ///
+    /// The arrays are distinct, are this device's, and have the call's shapes. [`Self::launch`]'s
+    /// conditions hold.
+    pub unsafe fn launch_with(&self, call: &Call, arrays: &[&RawArray], settings: &Settings) -> Result<()> {
+        let variants = &self.launcher(call)?.variants;
+        let launch = Launch::lock(variants, call, arrays);
+        let prepared = variants.prepare(call, &launch.mappings(), settings)?;
+        // SAFETY: the caller's, and the variant is prepared for these locked arrays.
+        unsafe { variants.run(call, &prepared, &launch.buffers(), &mut None) }
+    }
+}

@@ -1,0 +1,101 @@
+//! What other libraries on the same device need of an array: its memory, and copies to and from theirs.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::array::RawArray;
+use super::ranges::positions;
+use super::transfer::Direction;
+use crate::Result;
+use crate::backend::Address;
+use crate::error::ensure;
+use crate::layout::{Layout, Mapping};
+use crate::schema::Scalar;
+
+/// Scalars of one type, evenly spaced in a device's memory.
+#[derive(Debug, PartialEq)]
+pub struct Strided {
+    /// The first.
+    pub address: Address,
+    /// The number of scalars from the first to the last, with any gaps.
+    pub len: usize,
+    /// The scalars between neighbouring elements, along each dimension.
+    pub strides: Vec<usize>,
+}
+
+impl RawArray {
+    /// Converts the array, even on a device that holds every array in one layout. Returns that one.
+    pub fn lend(&mut self, layout: &Layout) -> Result<Option<Layout>> {
+        match &self.context.tuning.fixed_layout {
+            Some(fixed) => self.force(layout).map(|()| Some(fixed.clone())),
+            None => self.convert(layout).map(|()| None),
+        }
+    }
+
+    /// Converts the array, whatever its limits.
+    pub fn force(&self, layout: &Layout) -> Result<()> {
+        self.convert_locked(&mut self.lock(), self.mapping(layout)?, None)
+    }
+
+    /// Where a field is now, or with no path the whole element.
+    pub fn strided(&self, path: Option<&str>, scalar: Scalar) -> Result<Strided> {
+        let schema = &self.schema;
+        let buffer = &self.lock().buffer;
+        let mapping = &buffer.mapping;
+        let all = Vec::from_iter(0..schema.leaves.len());
+        let leaves = path.map_or(all.clone(), |path| schema.select(path));
+        let what = path.map_or("an element".to_owned(), |path| format!("`{path}`"));
+        ensure!(
+            !leaves.is_empty(),
+            "`{}` has no field {what}, but: {}",
+            schema.ty,
+            schema.paths(&all).join(", ")
+        );
+        ensure!(
+            leaves.iter().all(|&leaf| schema.leaves[leaf].scalar == scalar),
+            "{what} does not consist of {} alone",
+            scalar.rust_name()
+        );
+        let first = mapping.places[leaves[0]];
+        let size = scalar.size();
+        let group = &mapping.groups[first.group];
+        let follows = |(k, &leaf): (usize, &usize)| {
+            (mapping.places[leaf].group, mapping.places[leaf].offset)
+                == (first.group, first.offset + k * size)
+        };
+        ensure!(
+            group.width == 1 && leaves.iter().enumerate().all(follows),
+            "in `{}`, {what} is not in one evenly spaced piece; use `aos`, or `soa` for one leaf",
+            mapping.layout
+        );
+        let strides = buffer.geometry.strides[..self.extents.len()].iter();
+        let strides = Vec::from_iter(strides.map(|slots| slots * group.stride / size));
+        let last =
+            || self.extents.iter().zip(&strides).map(|(extent, stride)| (extent - 1) * stride).sum::<usize>();
+        Ok(Strided {
+            address: buffer.address() + mapping.offset(&buffer.geometry, &[], leaves[0]) as Address,
+            len: if self.len() == 0 { 0 } else { last() + leaves.len() },
+            strides,
+        })
+    }
+
+    /// Copies a range of elements from the C structs at `address`, or with `outwards` to them.
+    ///
+    /// # Safety
+    ///
+    /// That many structs lie at the address, in this device's memory and outside this array.
+    pub unsafe fn exchange(&self, range: Range<usize>, address: Address, outwards: bool) -> Result<()> {
+        positions(range.clone(), self.len())?;
+        let context = &*self.context;
+        let structs = Arc::new(Mapping::structs(&self.schema, self.extents.len())?);
+        let first = range.start;
+        let size = structs.element_bytes();
+        let direction = if outwards { Direction::Down } else { Direction::Up };
+        self.transfer(&self.lock().buffer, structs, range, direction, |chunk, ours| {
+            let theirs = address + ((chunk.start - first) * size) as Address;
+            let (to, from) = if outwards { (theirs, ours) } else { (ours, theirs) };
+            // SAFETY: the caller vouches for their side, and ours has room for the chunk.
+            context.queue.submit(|| unsafe { context.driver.copy(to, from, chunk.len() * size) })
+        })
+    }
+}

@@ -1,0 +1,219 @@
+//! Picks the kernel for a pair of mappings, and writes the tables that specialise it.
+
+use crate::codegen::{Unit, emit};
+use crate::layout::{Geometry, Mapping, Spacing};
+use crate::properties::Properties;
+use crate::source::Language;
+
+/// The static shared memory of a block on a GPU.
+const SHARED_BYTES: usize = 48 << 10;
+
+/// A CPU assembles a chunk on its stack, so the chunk's size is bounded.
+const CPU_CHUNK_BYTES: usize = 256 << 10;
+
+/// The slots that a CPU's block takes where it reads them in order.
+const CPU_SPAN: usize = 4096;
+
+/// A way to convert. Each is a file in `kernels/`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Scheme {
+    Direct,
+    /// As direct, in OpenCL C.
+    Portable,
+    GpuRegroup {
+        chunk: usize,
+    },
+    GpuTranspose {
+        square: usize,
+    },
+    CpuRegroup {
+        chunk: usize,
+    },
+    CpuReorder {
+        chunk: usize,
+        span: usize,
+        rows: usize,
+    },
+}
+
+fn innermost(mapping: &Mapping) -> usize {
+    mapping.order[mapping.rank() - 1]
+}
+
+fn widths(mapping: &Mapping) -> impl Iterator<Item = usize> {
+    mapping.groups.iter().map(|group| group.width)
+}
+
+impl Scheme {
+    /// The way to copy a range.
+    pub fn direct(language: Language) -> Self {
+        if language == Language::Cuda { Self::Direct } else { Self::Portable }
+    }
+
+    /// The fastest way to convert a whole array.
+    pub fn new(to: &Mapping, from: &Mapping, device: &Properties) -> Self {
+        let language = device.backend.language();
+        let gpu = device.gpu;
+        let same_slots = to.has_slots_of(from);
+        let transposes = innermost(to) != innermost(from);
+        let widest = widths(to).chain(widths(from)).fold(64, usize::max);
+        let scheme = if language != Language::Cuda {
+            None
+        } else if !gpu {
+            let chunk = widest;
+            (chunk * to.element_bytes() <= CPU_CHUNK_BYTES).then_some(match (same_slots, transposes) {
+                (true, _) => Self::CpuRegroup { chunk },
+                (_, true) => Self::cpu_transpose(to),
+                _ => Self::CpuReorder { chunk, span: CPU_SPAN, rows: 4 },
+            })
+        } else if same_slots {
+            let fits = |&chunk: &usize| chunk * (to.element_bytes() + from.element_bytes()) <= SHARED_BYTES;
+            [256, 128, 64]
+                .into_iter()
+                .filter(|&chunk| chunk >= widest)
+                .find(fits)
+                .map(|chunk| Self::GpuRegroup { chunk })
+        } else {
+            // Each leaf's square is aligned on its own.
+            let bytes = |square: usize| square * (square + 1) * from.element_bytes() + 8 * from.places.len();
+            let square = [32, 16].into_iter().find(|&square| transposes && bytes(square) <= SHARED_BYTES);
+            square.map(|square| Self::GpuTranspose { square })
+        };
+        scheme.unwrap_or(Self::direct(language))
+    }
+
+    /// Reads from as few places at once as lets it write whole cache lines of every group.
+    fn cpu_transpose(to: &Mapping) -> Self {
+        let filling = to.groups.iter().map(|group| 64 >> group.stride.trailing_zeros().min(6));
+        let chunk = filling.chain(widths(to)).fold(16, usize::max);
+        Self::CpuReorder { chunk, span: 48_usize.next_multiple_of(chunk), rows: 1024 }
+    }
+
+    /// The blocks, and the threads in each, that convert `count` elements.
+    pub fn grid(
+        self,
+        to: &Mapping,
+        from: &Mapping,
+        geometry: &Geometry,
+        extents: &[usize],
+        count: usize,
+    ) -> (usize, u32) {
+        let pieces = |side: &dyn Fn(usize) -> usize| {
+            (0..extents.len()).map(|d| extents[d].div_ceil(side(d))).product()
+        };
+        match self {
+            Self::Direct | Self::Portable => (count.div_ceil(256), 256),
+            Self::GpuRegroup { chunk } => (geometry.capacity / chunk, 256),
+            Self::GpuTranspose { square } => {
+                (pieces(&|d| if d == innermost(to) || d == innermost(from) { square } else { 1 }), 256)
+            }
+            Self::CpuRegroup { .. } => (geometry.capacity.div_ceil(CPU_SPAN), 1),
+            Self::CpuReorder { span, rows, .. } => {
+                let along = innermost(to);
+                let second = to.order[to.rank() - 2];
+                let across = if along == innermost(from) { second } else { innermost(from) };
+                let side = |d| {
+                    if d == along {
+                        usize::MAX
+                    } else if d == across {
+                        rows
+                    } else {
+                        1
+                    }
+                };
+                (geometry.strides[second].div_ceil(span) * pieces(&side), 1)
+            }
+        }
+    }
+
+    pub fn unit(self, to: &Mapping, from: &Mapping) -> Unit {
+        let walk = widths(to).chain(widths(from)).filter(|&width| width > 1).fold(32, usize::min);
+        let (name, text, sizes) = match self {
+            Self::Direct => ("direct.cu", include_str!("kernels/direct.cu"), vec![]),
+            Self::Portable => ("portable.cl", include_str!("kernels/portable.cl"), vec![]),
+            Self::GpuRegroup { chunk } => {
+                ("gpu_regroup.cu", include_str!("kernels/gpu_regroup.cu"), vec![("CHUNK", chunk)])
+            }
+            Self::GpuTranspose { square } => {
+                ("gpu_transpose.cu", include_str!("kernels/gpu_transpose.cu"), vec![("SQUARE", square)])
+            }
+            Self::CpuRegroup { chunk } => {
+                let sizes = vec![("CHUNK", chunk), ("SPAN", CPU_SPAN), ("WALK", walk)];
+                ("cpu_regroup.cu", include_str!("kernels/cpu_regroup.cu"), sizes)
+            }
+            Self::CpuReorder { chunk, span, rows } => {
+                let sizes = vec![("CHUNK", chunk), ("SPAN", span), ("ROWS", rows)];
+                ("cpu_reorder.cu", include_str!("kernels/cpu_reorder.cu"), sizes)
+            }
+        };
+        let headers = [
+            ("generated.h", tables(to, from, &sizes, self == Self::Portable)),
+            ("common.h", include_str!("kernels/common.h").to_owned()),
+            ("cpu.h", include_str!("kernels/cpu.h").to_owned()),
+        ];
+        let barriers = matches!(self, Self::GpuRegroup { .. } | Self::GpuTranspose { .. });
+        Unit::internal(name, text, headers.map(|(name, text)| (name.to_owned(), text)).into(), barriers)
+    }
+}
+
+/// Names no struct or field, so that types with the same leaves share their compiled code.
+fn tables(to: &Mapping, from: &Mapping, sizes: &[(&str, usize)], in_c: bool) -> String {
+    let mut out = String::new();
+    let facts = [
+        ("RANK", to.rank()),
+        ("GAP", Spacing::GLOBAL.gap),
+        ("TO_ORDER", to.packed_order()),
+        ("FROM_INNERMOST", innermost(from)),
+    ];
+    for (name, value) in facts.iter().chain(sizes) {
+        emit!(out, "#define {name} {value}");
+    }
+    for (side, upper, mapping) in [("To", "TO", to), ("From", "FROM", from)] {
+        emit!(out, "#define {upper}_BYTES {}", mapping.element_bytes());
+        emit!(out, "#define {upper}_ROW_MAJOR {}", mapping.is_row_major());
+        for (i, group) in mapping.groups.iter().enumerate() {
+            let facts = format!("{i}, {}, {}, {}", group.width, group.stride, group.prefix);
+            out += &if in_c {
+                format!("#define {side}{i} {facts}\n")
+            } else {
+                format!("using {side}{i} = Group<{facts}>;\n")
+            };
+        }
+        let list: String = (0..mapping.groups.len()).map(|i| format!(" X({side}{i})")).collect();
+        emit!(out, "#define EACH_{upper}_GROUP(X){list}");
+    }
+    out += "#define EACH_LEAF(X)";
+    for (i, (leaf, (to, from))) in to.schema.leaves.iter().zip(to.places.iter().zip(&from.places)).enumerate()
+    {
+        let ty = ["char", "short", "int", if in_c { "long" } else { "long long" }]
+            [leaf.scalar.size().ilog2() as usize];
+        out += &format!(
+            " \\\n X({i}, unsigned {ty}, To{}, {}, From{}, {})",
+            to.group, to.offset, from.group, from.offset
+        );
+    }
+    out + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host_type::HostType;
+
+    /// The ways from `soa` to `aos`, and from there to its transpose.
+    fn schemes<const WORDS: usize>() -> [Scheme; 2] {
+        let schema = &HostType::of::<[u64; WORDS]>().unwrap().schema;
+        let [soa, aos, transposed] = ["soa", "aos", "aos order(1,0)"]
+            .map(|text| Mapping::new(schema, 2, &text.parse().unwrap()).unwrap());
+        let gpu = Properties { gpu: true, ..Properties::default() };
+        [Scheme::new(&aos, &soa, &gpu), Scheme::new(&transposed, &aos, &gpu)]
+    }
+
+    /// The conformance suite runs these same conversions on a GPU.
+    #[test]
+    fn wider_elements_get_smaller_tiles_on_a_gpu() {
+        assert_eq!(schemes::<4>(), [Scheme::GpuRegroup { chunk: 256 }, Scheme::GpuTranspose { square: 32 }]);
+        assert_eq!(schemes::<20>(), [Scheme::GpuRegroup { chunk: 128 }, Scheme::GpuTranspose { square: 16 }]);
+        assert_eq!(schemes::<25>(), [Scheme::GpuRegroup { chunk: 64 }, Scheme::Direct]);
+    }
+}

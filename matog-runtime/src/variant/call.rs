@@ -1,0 +1,198 @@
+//! A launch as data: its size and arguments, without the arrays' contents.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::size::Size;
+use crate::Result;
+use crate::file::{Digest, named_entries};
+use crate::layout::{Layout, MAX_RANK, Mapping};
+use crate::schema::Schema;
+
+/// A value for each distinct array of a launch. Up to this many, a launch allocates nothing.
+pub type PerArray<T> = SmallVec<[T; 16]>;
+
+/// One launch.
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    /// The threads asked for along x, y and z, as far as they were given.
+    pub size: SmallVec<[usize; 3]>,
+    /// The distinct arrays, in the order of their first use, and then the values of `symbols`.
+    pub arrays: PerArray<ArrayShape>,
+    /// The source's variables that have values.
+    pub symbols: SmallVec<[Arc<str>; 8]>,
+    /// The arguments.
+    pub operands: SmallVec<[Operand; 24]>,
+}
+named_entries!(Call, required: [size], defaulted: [arrays, symbols, operands]);
+
+/// An array that a launch uses.
+#[derive(Clone, Debug)]
+pub struct ArrayShape {
+    /// Its element type.
+    pub schema: Arc<Schema>,
+    /// Its extents.
+    pub extents: SmallVec<[usize; MAX_RANK]>,
+    /// The elements that there is room for beyond its length.
+    pub spare: usize,
+    /// The kernel may write it.
+    pub writable: bool,
+}
+named_entries!(ArrayShape, required: [schema, extents], defaulted: [spare, writable]);
+
+impl ArrayShape {
+    /// One with no room to spare.
+    pub fn new(schema: Arc<Schema>, extents: &[usize], writable: bool) -> Self {
+        Self { schema, extents: extents.into(), spare: 0, writable }
+    }
+
+    /// Its extents with the room to spare, all of which is converted and captured.
+    pub fn allocated(&self) -> SmallVec<[usize; MAX_RANK]> {
+        let mut extents = self.extents.clone();
+        if let Some(outermost) = extents.first_mut() {
+            *outermost = outermost.saturating_add(self.spare);
+        }
+        extents
+    }
+
+    /// The number of elements.
+    pub fn elements(&self) -> usize {
+        self.extents.iter().product()
+    }
+}
+
+/// What a kernel may do with an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Access {
+    /// Read it.
+    Read,
+    /// Read it, through a pointer that may lack `const`.
+    NonConst,
+    /// Read and write it.
+    Write,
+}
+
+/// How an argument shows its array.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Window {
+    /// The start and the end, unless it is the whole array.
+    pub(crate) range: Option<[usize; 2]>,
+    pub(crate) access: Access,
+}
+
+impl Window {
+    fn whole(writable: bool) -> Self {
+        Self { range: None, access: if writable { Access::Write } else { Access::Read } }
+    }
+
+    /// All of it that the code depends on.
+    fn kind(self) -> (bool, Access) {
+        (self.range.is_some(), self.access)
+    }
+
+    /// Whether it shows the array as it is.
+    pub(crate) fn is_plain(self, array: &ArrayShape) -> bool {
+        self.kind() == Self::whole(array.writable).kind()
+    }
+}
+
+/// One argument.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Operand {
+    /// An index into [`Call::arrays`].
+    Array(usize, Window),
+    /// A value, as the bytes of its C++ type.
+    Value(Arc<Schema>, SmallVec<[u8; 64]>),
+}
+
+type ArrayKind = (usize, usize, (bool, Access));
+
+impl Call {
+    /// A launch whose arguments are these distinct arrays.
+    pub fn on_arrays(size: &[usize], arrays: impl IntoIterator<Item = ArrayShape>) -> Self {
+        let arrays = PerArray::from_iter(arrays);
+        let operands =
+            arrays.iter().enumerate().map(|(i, array)| Operand::Array(i, Window::whole(array.writable)));
+        Self { size: size.into(), operands: operands.collect(), arrays, symbols: SmallVec::new() }
+    }
+
+    /// The element type and rank of each distinct array.
+    pub fn families(&self) -> Vec<(Digest, usize)> {
+        self.arrays.iter().map(|array| (array.schema.id, array.extents.len())).collect()
+    }
+
+    /// The number of distinct arrays that are arguments.
+    pub fn passed(&self) -> usize {
+        self.arrays.len() - self.symbols.len()
+    }
+
+    /// The positions of the arguments that are this distinct array.
+    pub(crate) fn positions(&self, array: usize) -> impl Iterator<Item = usize> {
+        (0..self.operands.len())
+            .filter(move |&at| matches!(self.operands[at], Operand::Array(i, _) if i == array))
+    }
+
+    pub(crate) fn schema<'a>(&'a self, operand: &'a Operand) -> &'a Schema {
+        match operand {
+            Operand::Array(array, _) => &self.arrays[*array].schema,
+            Operand::Value(schema, _) => schema,
+        }
+    }
+
+    /// Each argument's type, and for an array its index, rank and window. Then each variable's type.
+    fn kinds(&self) -> impl Iterator<Item = (Digest, Option<ArrayKind>)> {
+        let arguments = self.operands.iter().map(|operand| match operand {
+            Operand::Array(i, window) => {
+                let array = &self.arrays[*i];
+                (array.schema.id, Some((*i, array.extents.len(), window.kind())))
+            }
+            Operand::Value(schema, _) => (schema.id, None),
+        });
+        arguments.chain(self.arrays[self.passed()..].iter().map(|array| (array.schema.id, None)))
+    }
+
+    /// Applies one layout to each distinct array.
+    pub fn mappings(&self, layouts: &[Layout]) -> Result<Vec<Mapping>> {
+        let apply =
+            |(array, layout): (&ArrayShape, _)| Mapping::new(&array.schema, array.extents.len(), layout);
+        self.arrays.iter().zip(layouts).map(apply).collect()
+    }
+
+    /// Whether the two differ at most in sizes and values.
+    pub(crate) fn has_types_of(&self, other: &Self) -> bool {
+        self.size.len() == other.size.len() && self.symbols == other.symbols && self.kinds().eq(other.kinds())
+    }
+
+    /// Identifies a kernel together with the types that it is launched with.
+    pub fn signature(&self, kernel: Digest) -> Digest {
+        Digest::of(&(kernel, self.size.len(), &self.symbols, self.kinds().collect::<Vec<_>>()))
+    }
+
+    /// Whether every index and range is in bounds, and every array has a size.
+    pub(crate) fn is_sound(&self) -> bool {
+        let Some(passed) = self.arrays.len().checked_sub(self.symbols.len()) else { return false };
+        let operand = |operand: &Operand| match operand {
+            Operand::Array(array, window) => self.arrays[..passed].get(*array).is_some_and(|array| {
+                window.range.is_none_or(|[start, end]| start <= end && array.extents[..] >= [end][..])
+            }),
+            Operand::Value(schema, bytes) => bytes.len() == schema.ty.c_layout().0,
+        };
+        let sized = |array: &ArrayShape| {
+            let mapping = Mapping::new(&array.schema, array.extents.len(), &Layout::aos());
+            mapping.and_then(|mapping| mapping.geometry(&array.allocated())).is_ok()
+        };
+        (1..=3).contains(&self.size.len())
+            && self.operands.iter().all(operand)
+            && self.arrays.iter().all(sized)
+            && (0..passed).all(|array| self.positions(array).next().is_some())
+    }
+
+    /// How large it is.
+    pub fn measure(&self) -> Size {
+        let threads = self.size.iter().map(|&threads| threads as u64).fold(1, u64::saturating_mul);
+        let elements = self.arrays.iter().map(|array| array.elements() as u64).fold(0, u64::saturating_add);
+        Size { threads, elements }
+    }
+}

@@ -1,0 +1,67 @@
+//! Turns a launch's layouts and settings into the [`Build`] that they need.
+
+use smallvec::SmallVec;
+
+use super::build::{ArrayAccess, Build, LoadOptions, MemorySpace};
+use super::call::{Call, PerArray};
+use super::knobs::{Subject, apply_named_knobs};
+use super::program::Program;
+use super::settings::Settings;
+use super::shape::LaunchShape;
+use crate::Result;
+use crate::error::ensure;
+use crate::layout::Mapping;
+use crate::properties::Properties;
+use crate::source::Language;
+
+impl Program {
+    pub(crate) fn build(
+        &self,
+        call: &Call,
+        mappings: &[&Mapping],
+        settings: &Settings,
+        shape: &LaunchShape,
+        device: &Properties,
+    ) -> Result<Build> {
+        ensure!(mappings.len() == call.arrays.len(), "the layouts are for another kernel");
+        let subject = Subject { program: self, call, device };
+        let walk = self.walk(mappings, shape, device);
+        let threads = shape.grid.map_or(0, |grid| u64::from(grid.blocks[0]) * u64::from(grid.threads[0]));
+        let mut build = Build {
+            arrays: PerArray::new(),
+            parameters: settings.parameters.clone(),
+            shared: settings.shared.clone(),
+            block: self.analysis.usage.block_constants.then_some(shape.block),
+            walk,
+            many_threads: threads > 1 << 30,
+            compiler_options: SmallVec::new(),
+            load_options: LoadOptions::default(),
+        };
+        let mut bytes = PerArray::new();
+        for (index, (array, mapping)) in call.arrays.iter().zip(mappings).enumerate() {
+            let geometry = mapping.geometry(&array.allocated())?;
+            let outer = &mapping.order[..mapping.rank() - 1];
+            build.arrays.push(ArrayAccess {
+                layout: mapping.layout.clone(),
+                space: if subject.can_cache(index) { MemorySpace::Cached } else { MemorySpace::Global },
+                narrow: false,
+                walked: walk > 1 && outer.iter().all(|&dimension| geometry.strides[dimension] % walk == 0),
+            });
+            bytes.push(geometry.bytes);
+        }
+        apply_named_knobs(&subject, &settings.named, &bytes, &mut build)?;
+        Ok(build)
+    }
+
+    /// See [`Build::walk`]. Only a CPU walks through tiles, and only with the accessors of CUDA C++.
+    fn walk(&self, mappings: &[&Mapping], shape: &LaunchShape, device: &Properties) -> usize {
+        if device.gpu || self.spec.language() != Language::Cuda || self.analysis.usage.waits() {
+            return 1;
+        }
+        let widths = mappings.iter().flat_map(|mapping| &mapping.groups).map(|group| group.width);
+        match widths.filter(|&width| width > 1).min() {
+            Some(narrowest) => narrowest.min(1 << shape.block[0].trailing_zeros()),
+            None => 1,
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! A kernel, a launch and the ways to run it, as plain data that needs no device.
+
+mod block_sizes;
+mod build;
+mod call;
+mod defaults;
+mod identity;
+mod knobs;
+mod lowering;
+mod program;
+mod settings;
+mod shape;
+mod size;
+mod spec;
+pub mod version_1;
+
+pub(crate) use self::block_sizes::VerifiedBlock;
+pub(crate) use self::build::{Build, LoadOptions, MemorySpace};
+pub(crate) use self::call::PerArray;
+pub use self::call::{Access, ArrayShape, Call, Operand, Window};
+pub use self::knobs::{Knob, LayoutChoices};
+pub(crate) use self::knobs::{Safety, live_layouts};
+pub(crate) use self::program::MAX_VALUES;
+pub use self::program::Program;
+pub use self::settings::{KnobValue, Settings, Variant};
+pub(crate) use self::shape::LaunchShape;
+pub use self::size::Size;
+pub use self::spec::KernelSpec;
