@@ -75,6 +75,7 @@ pub mod __profiler {
 pub mod __testing {
     pub use crate::__profiler::*;
     pub use crate::backend::{Address, Allocation, Driver, Mark, Module, Parameters};
+    pub use crate::plan::Bundle;
     pub use crate::properties::Grid;
     pub use crate::schema::{Struct, Type};
     pub use crate::variant::{Operand, Size};
