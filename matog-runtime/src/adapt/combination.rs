@@ -1,34 +1,52 @@
-//! A layout for each of a launch's arrays, in one word.
+//! A layout for each of a launch's arrays, packed into one word.
 
-/// Arrays of one launch beyond this many that have a choice keep their layouts.
+/// The most arrays of one launch whose layouts the policy chooses. Any further arrays keep their layouts.
 pub(crate) const MAX_SLOTS: usize = 16;
 
-/// An index into its market for each *slot*: an array of the launch that has a choice.
+const SLOT_BITS: usize = 4;
+const SLOT_MASK: u64 = (1 << SLOT_BITS) - 1;
+
+/// A layout for each *slot*. The slots of a launch are those of its arrays that have a choice of layouts.
+/// Each layout is an index into that array's [`LayoutSet`](super::layout_set::LayoutSet).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Combination(u64);
 
 impl Combination {
     pub fn get(self, slot: usize) -> usize {
-        (self.0 >> (4 * slot) & 15) as usize
+        ((self.0 >> (SLOT_BITS * slot)) & SLOT_MASK) as usize
     }
 
     pub fn with(self, slot: usize, layout: usize) -> Self {
-        Self(self.0 & !(15 << (4 * slot)) | (layout as u64) << (4 * slot))
+        let shift = SLOT_BITS * slot;
+        let other_slots = self.0 & !(SLOT_MASK << shift);
+        Self(other_slots | ((layout as u64) << shift))
     }
 
-    /// The slots in which the two differ.
+    /// The slots in which the two combinations differ.
     pub fn differences(self, other: Self) -> impl Iterator<Item = usize> + Clone {
         let mut bits = self.0 ^ other.0;
         std::iter::from_fn(move || {
-            let slot = (bits != 0).then(|| bits.trailing_zeros() as usize / 4)?;
-            bits &= !(15 << (4 * slot));
+            if bits == 0 {
+                return None;
+            }
+            let slot = bits.trailing_zeros() as usize / SLOT_BITS;
+            bits &= !(SLOT_MASK << (SLOT_BITS * slot));
             Some(slot)
         })
+    }
+
+    /// The number of slots in which the two combinations differ.
+    pub fn distance(self, other: Self) -> usize {
+        self.differences(other).count()
     }
 }
 
 impl FromIterator<usize> for Combination {
     fn from_iter<I: IntoIterator<Item = usize>>(layouts: I) -> Self {
-        layouts.into_iter().enumerate().fold(Self::default(), |all, (slot, layout)| all.with(slot, layout))
+        let mut combination = Self::default();
+        for (slot, layout) in layouts.into_iter().enumerate() {
+            combination = combination.with(slot, layout);
+        }
+        combination
     }
 }

@@ -1,306 +1,311 @@
-//! Launches of one kernel at about one size: what they cost in each combination of layouts, and when
-//! that is reason to convert.
+//! A *site* stands for the launches of one kernel at about one size. It decides what happens at each of them.
 
 use std::sync::Arc;
 
-use super::beliefs::{Beliefs, Estimate};
-use super::explore::{Explorer, Round};
-use super::market::{LayoutSet, Row, Set, ZEROS};
-use super::sampling::Sampler;
-use super::{Births, Combination, Conversions, History, Reason};
-use crate::kernel::Settings;
-use crate::plan::{Size, Use};
+use super::arms::{Arms, SettingsSearch};
+use super::combination::Combination;
+use super::conversions::Conversions;
+use super::estimates::{Change, Estimate, Estimates};
+use super::explorer::{Explorer, Trial, TrialStatus};
+use super::forecasts::Forecasts;
+use super::history::{History, current_layouts};
+use super::initial_layouts::InitialLayouts;
+use super::layout_set::{LayoutSet, UNLISTED};
+use super::messages::{Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimedWork, TimingRequest};
+use super::reason::Reason;
+use super::sampler::Sampler;
+use crate::plan::{Choice, KernelPlan, Size};
 
-const MAX_ARMS: usize = 48;
+/// The seconds that a launch counts as until one has been timed.
+const UNKNOWN_SECONDS: f64 = 1e-5;
 
-/// After failures in a row, no conversion is tried for up to this many launches.
-const LONGEST_TRUCE: u32 = 1 << 12;
+/// The most launches that a [`Cooldown`] lasts.
+const MAX_COOLDOWN: u32 = 1 << 12;
 
-/// One combination of layouts, with the settings that it runs with.
-#[derive(Clone)]
-pub(super) struct Arm {
-    pub layouts: Combination,
-    /// `None` for the kernel's defaults.
-    pub settings: Option<Arc<Settings>>,
-    /// Changes with the layouts and the settings, so that a late timing of others is not taken for theirs.
-    pub id: u32,
-    /// It is never converted to.
-    pub broken: bool,
-    pub round: Round,
-    advice: Advice,
+/// A pause in a site's conversions after one has failed. It doubles with each failure in a row.
+#[derive(Default)]
+struct Cooldown {
+    /// Both are numbers of launches.
+    length: u32,
+    remaining: u32,
 }
 
-impl Arm {
-    /// What a slot's other layouts would save on one unit of work, as of the latest advice.
-    pub fn lost(&self, slot: usize) -> &Row {
-        &self.advice.slots[slot].lost
+impl Cooldown {
+    fn start(&mut self) {
+        self.length = (2 * self.length).clamp(1, MAX_COOLDOWN);
+        self.remaining = self.length;
+    }
+
+    /// Counts a launch, and returns whether it falls within the pause.
+    #[inline]
+    fn count_launch(&mut self) -> bool {
+        if self.remaining == 0 {
+            return false;
+        }
+        self.remaining -= 1;
+        true
     }
 }
 
-#[derive(Clone, Default)]
-struct Advice {
-    is_fresh: bool,
-    slots: Vec<Counsel>,
-}
-
-/// What a slot's other layouts would save on one unit of work.
-#[derive(Clone)]
-struct Counsel {
-    lost: Row,
-    /// The layouts for which that is known.
-    known: Set,
-    /// The array's limit that it was worked out for.
-    limit: Set,
-}
-
-/// For each use that may have come before: a plan's cost of all that follows, for each element.
-pub(super) type Forecasts = Vec<(Option<Use>, Row)>;
-
 pub(super) struct LiveSite {
-    /// The leaf of the plan's tree, and the size of the first launch.
+    /// The leaf of the plan's decision tree that its launches fall in.
     pub leaf: usize,
+    /// The size of its first launch.
     pub size: Size,
-    /// The plan's site that it started from.
+    /// The index of the plan's site that it started from.
     pub origin: Option<usize>,
-    pub arms: Vec<Arm>,
-    pub beliefs: Beliefs,
-    /// One for each slot, or none.
-    pub forecasts: Vec<Forecasts>,
-    pub explorer: Explorer,
-    pub sampler: Sampler,
-    ids: u32,
-    /// The latest launch's arm.
-    pub running: usize,
-    /// The launches for which nothing converts, and how many that was at first.
-    truce: (u32, u32),
+    pub arms: Arms,
+    forecasts: Forecasts,
+    explorer: Explorer,
+    sampler: Sampler,
+    cooldown: Cooldown,
 }
 
 impl LiveSite {
-    pub fn new(leaf: usize, size: Size, beliefs: Beliefs) -> Self {
+    /// A site of which nothing is known.
+    pub fn new(leaf: usize, size: Size) -> Self {
+        Self::with_arms(leaf, size, Arms::new(Estimates::new(Vec::new(), false)))
+    }
+
+    /// A site that starts from what is known about a site of another size.
+    pub fn inherit(other: &Self, size: Size) -> Self {
+        Self::with_arms(other.leaf, size, Arms::inherit(&other.arms))
+    }
+
+    /// A site that starts from the plan's site `origin`. `slots` says which distinct array is in each slot.
+    pub fn planned(leaf: usize, size: Size, kernel: &KernelPlan, origin: usize, slots: &[usize]) -> Self {
+        Self {
+            origin: Some(origin),
+            forecasts: Forecasts::new(&kernel.sites[origin], slots),
+            ..Self::with_arms(leaf, size, planned_arms(kernel, origin, slots))
+        }
+    }
+
+    fn with_arms(leaf: usize, size: Size, arms: Arms) -> Self {
         Self {
             leaf,
             size,
             origin: None,
-            arms: Vec::new(),
-            beliefs,
-            forecasts: Vec::new(),
+            arms,
+            forecasts: Forecasts::default(),
             explorer: Explorer::default(),
             sampler: Sampler::default(),
-            ids: 0,
-            running: 0,
-            truce: (0, 0),
+            cooldown: Cooldown::default(),
         }
     }
 
-    /// A site for another size, which starts from what this one knows.
-    pub fn bequeath(&self, size: Size) -> Self {
-        let mut heir = Self {
-            arms: self.arms.clone(),
-            ids: self.ids,
-            ..Self::new(self.leaf, size, self.beliefs.bequeath())
-        };
-        heir.reconsider();
-        heir
-    }
-
-    pub fn next_id(&mut self) -> u32 {
-        self.ids = self.ids.wrapping_add(1);
-        self.ids
-    }
-
-    pub fn new_arm(&mut self, layouts: Combination, settings: Option<Arc<Settings>>) -> Arm {
-        Arm {
-            layouts,
-            settings,
-            id: self.next_id(),
-            broken: false,
-            round: Round::default(),
-            advice: Advice::default(),
-        }
-    }
-
+    /// Counts what a launch would lose in its arrays' present layouts, and says what should be done first.
     #[inline]
-    pub fn find(&self, layouts: Combination) -> Option<usize> {
-        let is_it = |arm: &Arm| arm.layouts == layouts;
-        self.arms
-            .get(self.running)
-            .is_some_and(is_it)
-            .then_some(self.running)
-            .or_else(|| self.arms.iter().position(is_it))
-    }
-
-    pub fn cost(&self, arm: usize) -> Option<f64> {
-        self.beliefs.now().estimates[arm].cost
-    }
-
-    /// The settings that these layouts have, or would get: those of the fastest among the most alike.
-    pub fn settings(&self, layouts: Combination) -> Option<Arc<Settings>> {
-        let rank = |&arm: &usize| {
-            let cost = self.cost(arm).unwrap_or(f64::INFINITY);
-            // Costs are positive, so their bits are in order.
-            (self.arms[arm].layouts.differences(layouts).count(), cost.to_bits())
-        };
-        self.arms[(0..self.arms.len()).min_by_key(rank)?].settings.clone()
-    }
-
-    /// The arm of these layouts, which is added if need be.
-    #[inline]
-    pub fn arm(&mut self, layouts: Combination, slots: usize) -> usize {
-        self.find(layouts).unwrap_or_else(|| self.add_arm(layouts, slots))
-    }
-
-    #[cold]
-    fn add_arm(&mut self, layouts: Combination, slots: usize) -> usize {
-        let arm = self.new_arm(layouts, self.settings(layouts));
-        let dearest = |&a: &usize, &b: &usize| {
-            let [a, b] = [a, b]
-                .map(|arm| if self.arms[arm].broken { 0.0 } else { self.cost(arm).unwrap_or(f64::INFINITY) });
-            a.total_cmp(&b)
-        };
-        let index = (0..self.arms.len()).max_by(dearest).filter(|_| self.arms.len() >= MAX_ARMS);
-        for regime in &mut self.beliefs.regimes {
-            let estimate = Estimate::guess(interpolate(&self.arms, &regime.estimates, layouts, slots));
-            put(&mut regime.estimates, index, estimate);
+    pub fn propose(
+        &mut self,
+        arrays: &mut [&mut History],
+        work: f64,
+        layout_sets: &[LayoutSet],
+        initial_layouts: &mut InitialLayouts,
+        may_explore: bool,
+    ) -> Option<Proposal> {
+        let arm = self.arms.select(arrays);
+        match self.explorer.layout_trial_status(&self.arms, arm, arrays, layout_sets) {
+            TrialStatus::Running => return None,
+            TrialStatus::Overdue(way_back) => return Some(Proposal::Convert(way_back)),
+            TrialStatus::NotOnTrial => {}
         }
-        put(&mut self.arms, index, arm);
-        self.reconsider();
-        index.unwrap_or(self.arms.len() - 1)
-    }
-
-    /// Notes that costs have changed.
-    pub fn reconsider(&mut self) {
-        self.arms.iter_mut().for_each(|arm| arm.advice.is_fresh = false);
-    }
-
-    /// The arms that the arrays could move to from `arm`, with what each saves on one unit of work.
-    fn alternatives<'a>(
-        &'a self,
-        arm: usize,
-        arrays: &'a [&mut History],
-    ) -> impl Iterator<Item = (Combination, f64)> + 'a {
-        let is_trusted = self.beliefs.now().profiled || !self.beliefs.is_erratic();
-        let from = self.arms[arm].layouts;
-        let cost = self.cost(arm).filter(|_| is_trusted);
-        self.arms.iter().enumerate().filter_map(move |(other, Arm { layouts, broken, .. })| {
-            let saving = cost? - self.cost(other)?;
-            (other != arm && !broken && permits(arrays, from, *layouts)).then_some((*layouts, saving))
-        })
-    }
-
-    /// An alternative's saving is shared by the arrays that must convert for it, by their prices, so that
-    /// they fall due together.
-    #[inline]
-    fn advise(&mut self, arm: usize, arrays: &[&mut History], markets: &[LayoutSet]) {
-        let limits = || arrays.iter().map(|array| array.allowed);
-        let advice = &self.arms[arm].advice;
-        if !advice.is_fresh || !advice.slots.iter().map(|slot| slot.limit).eq(limits()) {
-            self.work_out(arm, arrays, markets);
-        }
-    }
-
-    #[cold]
-    fn work_out(&mut self, arm: usize, arrays: &[&mut History], markets: &[LayoutSet]) {
-        let mut slots = std::mem::take(&mut self.arms[arm].advice.slots);
-        slots.clear();
-        slots.extend(arrays.iter().map(|array| Counsel {
-            lost: ZEROS,
-            known: Set::default().with(array.layout),
-            limit: array.allowed,
-        }));
-        let weight = |slot: usize| arrays[slot].elements * markets[arrays[slot].market].guess;
-        for (layouts, saving) in self.alternatives(arm, arrays) {
-            let moving = self.arms[arm].layouts.differences(layouts);
-            let total: f32 = moving.clone().map(weight).sum();
-            for slot in moving {
-                let share = saving as f32 * (weight(slot) / total);
-                let layout = layouts.get(slot);
-                let Counsel { lost, known, .. } = &mut slots[slot];
-                lost[layout] = if known.has(layout) { lost[layout].max(share) } else { share };
-                *known = known.with(layout);
+        let is_regret_due = self.add_regret(arm, arrays, work, layout_sets, initial_layouts);
+        let is_cooling_down = self.cooldown.count_launch();
+        if !is_cooling_down {
+            if let Some(conversions) = self.forecasts.best_conversions(&self.arms, arm, arrays, layout_sets) {
+                return Some(Proposal::Convert(conversions));
+            }
+            if is_regret_due
+                && let Some(conversions) = self.arms.conversions_due_to_regret(arm, arrays, layout_sets)
+            {
+                return Some(Proposal::Convert(conversions));
             }
         }
-        self.arms[arm].advice = Advice { is_fresh: true, slots };
+        if may_explore {
+            self.explorer.propose_trial(&mut self.arms, arm, arrays, work, layout_sets)
+        } else {
+            None
+        }
     }
 
-    /// Counts a launch that is about to run in `arm`, and says what should be converted first.
+    /// Adds what a launch in `arm` loses to each array's regret. Returns whether any array's regret has
+    /// reached the cost of a conversion.
     #[inline]
-    pub fn weigh(
+    fn add_regret(
         &mut self,
         arm: usize,
         arrays: &mut [&mut History],
         work: f64,
-        markets: &[LayoutSet],
-        births: &mut Births,
-    ) -> Option<Conversions> {
-        self.advise(arm, arrays, markets);
-        let scale = work * self.beliefs.tempo;
-        let profiled = self.beliefs.now().profiled;
-        let seconds = (self.cost(arm).unwrap_or(0.0) * scale) as f32;
-        let mut due = false;
-        for (array, Counsel { lost, known, .. }) in arrays.iter_mut().zip(&self.arms[arm].advice.slots) {
-            due |= array.suffer(lost, scale as f32, seconds, &markets[array.market]);
-            if let Some(tally) = array.tally.filter(|_| !profiled) {
-                births.tallies[tally].count(lost, scale as f32, *known);
+        layout_sets: &[LayoutSet],
+        initial_layouts: &mut InitialLayouts,
+    ) -> bool {
+        self.arms.update_savings(arm, arrays, layout_sets);
+        let scale = work * self.arms.estimates.slowdown;
+        let seconds = (self.arms.cost(arm).unwrap_or(0.0) * scale) as f32;
+        let scale = scale as f32;
+        let is_profiled = self.arms.estimates.regime().profiled;
+        let mut is_due = false;
+        for (array, savings) in arrays.iter_mut().zip(&self.arms.list[arm].savings) {
+            is_due |= array.count_launch(&savings.by_layout, scale, seconds, &layout_sets[array.layout_set]);
+            // While the profile holds, so do the initial layouts that the plan has chosen.
+            if !is_profiled && let Some(record) = array.name_record {
+                initial_layouts.records[record].count_launch(&savings.by_layout, scale, savings.known);
             }
         }
-        if self.truce.0 > 0 {
-            self.truce.0 -= 1;
+        is_due
+    }
+
+    /// Notes how an attempt at `conversions` has ended. The arrays were in the layouts `from` before it.
+    pub fn record_conversions(
+        &mut self,
+        from: Combination,
+        conversions: &Conversions,
+        arrays: &[&mut History],
+    ) {
+        if current_layouts(arrays) != conversions.layouts {
+            self.cooldown.start();
+            self.explorer.restart();
+            return;
+        }
+        self.cooldown = Cooldown::default();
+        if conversions.reason == Reason::Trial {
+            self.explorer.record_trial_conversions(&mut self.arms, from, conversions.layouts, arrays.len());
+        }
+    }
+
+    /// Notes that the kernel cannot run in the layouts of `conversions`, and returns those to make instead.
+    pub fn mark_failed(
+        &mut self,
+        conversions: &Conversions,
+        arrays: &[&mut History],
+        layout_sets: &[LayoutSet],
+    ) -> Option<Conversions> {
+        let failed_arm = self.arms.find_or_add(conversions.layouts, arrays.len());
+        self.arms.list[failed_arm].failed = true;
+        self.arms.invalidate_savings();
+        self.explorer.restart();
+        // A failed trial needs no cooldown, since the next one must wait for its budget anyway.
+        if conversions.reason == Reason::Trial {
             return None;
         }
-        self.foreseen(arm, arrays, markets).or_else(|| due.then(|| self.regretted(arm, arrays, markets))?)
+        let arm = self.arms.find_or_add(current_layouts(arrays), arrays.len());
+        self.arms.update_savings(arm, arrays, layout_sets);
+        let planned = self.forecasts.next_best_conversions(&self.arms, arm, arrays, layout_sets);
+        let substitute = planned.or_else(|| self.arms.conversions_due_to_regret(arm, arrays, layout_sets));
+        if substitute.is_none() {
+            self.cooldown.start();
+        }
+        substitute
     }
 
-    /// What to convert in place of a move that is broken. It is always to an arm that is not.
-    pub fn substitute(
-        &mut self,
-        arm: usize,
-        arrays: &[&mut History],
-        markets: &[LayoutSet],
-    ) -> Option<Conversions> {
-        self.advise(arm, arrays, markets);
-        self.next_best(arm, arrays, markets).or_else(|| self.regretted(arm, arrays, markets))
+    pub fn try_settings(&mut self, arrays: &[&mut History], neighbour: Neighbour) {
+        let arm = self.arms.select(arrays);
+        self.explorer.try_settings(&mut self.arms, arm, neighbour);
     }
 
-    /// The best alternative whose arrays have, together, lost what it costs.
-    #[cold]
-    fn regretted(&self, arm: usize, arrays: &[&mut History], markets: &[LayoutSet]) -> Option<Conversions> {
-        let from = self.arms[arm].layouts;
-        let offers =
-            self.alternatives(arm, arrays).filter(|(_, saving)| *saving > 0.0).map(|(to, saving)| {
-                let offer = Conversions::between(from, to, Reason::Loss, arrays, markets);
-                let regret: f32 = from.differences(to).map(|slot| arrays[slot].regret[to.get(slot)]).sum();
-                (Conversions { saving: regret, ..offer }, saving)
-            });
-        let due = offers.filter(|(offer, _)| offer.saving >= offer.cost);
-        due.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(offer, _)| offer)
+    /// Goes back to the kernel's defaults, or ends a trial, since the settings with this id cannot run.
+    pub fn reject_settings(&mut self, id: u32) {
+        if let Some(arm) = self.arms.find_by_id(id) {
+            self.arms.list[arm].settings = None;
+        }
+        self.explorer.cancel_trial(id);
     }
 
-    /// Notes how an attempt to convert ended.
-    pub fn conclude(&mut self, failed: bool) {
-        let length = if failed { (2 * self.truce.1).clamp(1, LONGEST_TRUCE) } else { 0 };
-        self.truce = (length, length);
+    /// Says how to run a launch when nothing is timed or explored.
+    #[inline]
+    pub fn begin_untimed_launch(&mut self, site: SiteId, arrays: &[&mut History]) -> LaunchChoice {
+        let arm = self.arms.select(arrays);
+        let arm = &self.arms.list[arm];
+        LaunchChoice {
+            site,
+            settings: arm.settings.clone(),
+            id: arm.id,
+            ticket: None,
+            collects_timings: false,
+        }
+    }
+
+    /// Counts a launch, and says how to run it and whether to time it.
+    #[inline]
+    pub fn begin_live_launch(&mut self, site: SiteId, arrays: &[&mut History], work: f64) -> LaunchChoice {
+        let arm = self.arms.select(arrays);
+        let seconds = self.arms.expected_seconds(arm, work).unwrap_or(UNKNOWN_SECONDS);
+        self.arms.estimates.regime_mut().seconds += seconds;
+
+        let mut id = self.arms.list[arm].id;
+        let mut settings = self.arms.list[arm].settings.as_ref();
+        let trial = self.explorer.count_launch(id, seconds);
+        if let Some(Trial { candidate: Some(candidate), .. }) = trial {
+            id = candidate.id;
+            settings = Some(&candidate.settings);
+        }
+
+        let is_trial = trial.is_some();
+        let is_urgent = is_trial || (self.sampler.is_receiving() && self.arms.estimates.needs_timings(arm));
+        let is_timing_due = self.sampler.count_launch(seconds, is_urgent);
+        let request = if is_timing_due && self.sampler.try_request(is_trial) {
+            Some(TimingRequest(TimedWork::Launch { site, id, work }))
+        } else {
+            None
+        };
+        LaunchChoice {
+            site,
+            settings: settings.cloned(),
+            id,
+            ticket: request,
+            collects_timings: is_timing_due,
+        }
+    }
+
+    /// Takes a launch's seconds for each unit of work, or `None` if its timing is lost.
+    pub fn record_timing(&mut self, id: u32, timing: Option<f64>) -> Option<Finding> {
+        self.sampler.record_answer(timing.is_none());
+        let timing = timing?;
+        let Some(arm) = self.arms.find_by_id(id) else {
+            return self.explorer.record_settings_timing(&mut self.arms, id, timing);
+        };
+        let change = self.arms.estimates.record_timing(arm, timing)?;
+        self.arms.invalidate_savings();
+        match change {
+            Change::Costs => {
+                self.explorer.end_layout_trial(&mut self.arms, arm);
+                None
+            }
+            Change::Drift { factor, novel } => {
+                self.explorer.restart();
+                if novel {
+                    for arm in &mut self.arms.list {
+                        arm.search = SettingsSearch::default();
+                    }
+                }
+                Some(Finding::Drift { factor, novel })
+            }
+        }
     }
 }
 
-/// Whether the arrays may go from one combination to another.
-pub(super) fn permits(arrays: &[&mut History], from: Combination, to: Combination) -> bool {
-    from.differences(to).all(|slot| arrays[slot].allowed.has(to.get(slot)))
-}
+/// An arm for each choice of the plan's site `origin`. Layouts that the plan rejects at any site have failed.
+fn planned_arms(kernel: &KernelPlan, origin: usize, slots: &[usize]) -> Arms {
+    let plan = &kernel.sites[origin];
+    let rejected = kernel.rejected();
+    let is_rejected = |choice: &Choice| rejected.iter().any(|other| other.layouts == choice.layouts);
+    let mut choices = Vec::from_iter(plan.choices.iter().filter(|choice| !is_rejected(choice)));
+    choices.extend(rejected.iter().copied());
 
-fn put<T>(list: &mut Vec<T>, index: Option<usize>, value: T) {
-    match index {
-        Some(index) => list[index] = value,
-        None => list.push(value),
+    let mut estimates = Vec::new();
+    for choice in &choices {
+        let cost = choice.seconds / plan.size.work();
+        let is_valid = cost.is_normal() && cost > 0.0;
+        estimates.push(Estimate::planned(if is_valid { Some(cost) } else { None }));
     }
-}
 
-/// The mean cost of the arms that are most like these layouts, if each has been seen in its slot.
-fn interpolate(arms: &[Arm], estimates: &[Estimate], layouts: Combination, slots: usize) -> Option<f64> {
-    let known =
-        || arms.iter().zip(estimates).filter_map(|(arm, estimate)| Some((arm.layouts, estimate.cost?)));
-    let distance = |other: Combination| other.differences(layouts).count();
-    let least = known().map(|(other, _)| distance(other)).min()?;
-    let nearest = || known().filter(|(other, _)| distance(*other) == least).map(|(_, cost)| cost);
-    let is_seen = |slot| known().any(|(other, _)| other.get(slot) == layouts.get(slot));
-    (0..slots).all(is_seen).then(|| nearest().sum::<f64>() / nearest().count() as f64)
+    let mut arms = Arms::new(Estimates::new(estimates, plan.profiled));
+    for choice in choices {
+        let layout_of = |&array: &usize| choice.layouts.get(array).map_or(UNLISTED, |&layout| layout.into());
+        let layouts = slots.iter().map(layout_of).collect();
+        let settings = choice.settings.clone().filter(|settings| kernel.permits(settings));
+        arms.push(layouts, settings.map(Arc::new), choice.seconds.is_infinite());
+    }
+    arms
 }

@@ -1,0 +1,17 @@
+//! Why the policy makes a change.
+
+/// Why the runtime made a [`Decision`](crate::Decision).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The plan says so.
+    Plan,
+    /// The time lost in the present layout has paid for a conversion.
+    Loss,
+    /// Something is tried for a few launches, or such a trial is called off.
+    Trial,
+    /// It has been measured to be faster.
+    Faster,
+    /// The launches no longer take the time that was expected.
+    Drift,
+}
