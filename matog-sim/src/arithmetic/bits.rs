@@ -1,6 +1,6 @@
 //! Logic, shifts and bit fields.
 
-use super::{Function, binary, quaternary, ternary, unary};
+use super::lanes::{Function, binary, quaternary, ternary, unary};
 use crate::ptx::Opcode;
 use crate::scalar::Integer;
 

@@ -1,7 +1,7 @@
 //! `setp`.
 
 use super::float::Treatment;
-use super::{Function, binary};
+use super::lanes::{Function, binary};
 use crate::ptx::Opcode;
 use crate::scalar::Type;
 

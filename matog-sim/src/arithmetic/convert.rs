@@ -1,7 +1,7 @@
 //! `cvt`.
 
 use super::float::Treatment;
-use super::{Function, unary};
+use super::lanes::{Function, unary};
 use crate::ptx::Opcode;
 use crate::rounding::{Format, Rounding};
 use crate::scalar::Type;

@@ -1,6 +1,6 @@
 //! Floating-point arithmetic. Where the GPU approximates, the result here is the accurate one.
 
-use super::{Function, binary, ternary, unary};
+use super::lanes::{Function, binary, ternary, unary};
 use crate::ptx::Opcode;
 use crate::rounding::{Format, Rounding};
 
