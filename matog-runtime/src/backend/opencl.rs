@@ -22,6 +22,9 @@ use crate::{Error, ErrorKind, Result};
 /// A part of the name of the device to use.
 const DEVICE_VARIABLE: &str = "MATOG_OPENCL_DEVICE";
 
+/// Every allocation starts at a multiple of this many bytes.
+const ALIGNMENT: usize = 256;
+
 fn check<T>(action: &str, outcome: Result<T, impl Into<ClError>>) -> Result<T> {
     outcome.map_err(|error| {
         let error = error.into();
@@ -42,8 +45,15 @@ const BATCH: u32 = 64;
 struct Queue {
     queue: CommandQueue,
     context: Context,
-    /// The length of the batch that is being filled, and the last command of the one before.
-    batch: Mutex<(u32, Option<Event>)>,
+    batch: Mutex<Batch>,
+}
+
+/// The batch of commands that is being filled.
+#[derive(Default)]
+struct Batch {
+    len: u32,
+    /// The last command of the batch before.
+    previous_end: Option<Event>,
 }
 
 impl Queue {
@@ -51,10 +61,17 @@ impl Queue {
     /// never waits would fill the host's memory, and its timings would come too late to be of use.
     fn throttle(&self, command: Event) -> Result<()> {
         let mut batch = self.batch.lock();
-        batch.0 = (batch.0 + 1) % BATCH;
-        let old = if batch.0 == 0 { batch.1.replace(command) } else { None };
+        batch.len += 1;
+        if batch.len < BATCH {
+            return Ok(());
+        }
+        batch.len = 0;
+        let previous_end = batch.previous_end.replace(command);
         drop(batch);
-        old.map_or(Ok(()), |old| check("finish earlier work", old.wait()))
+        match previous_end {
+            Some(event) => check("finish earlier work", event.wait()),
+            None => Ok(()),
+        }
     }
 }
 
@@ -62,7 +79,8 @@ impl Queue {
 pub struct OpenCl {
     queue: Arc<Queue>,
     properties: Properties,
-    largest: usize,
+    /// In bytes.
+    max_allocation: usize,
     description: String,
     identity: String,
 }
@@ -74,57 +92,55 @@ fn choose() -> Result<Device> {
     // Finding the devices is not safe on several threads at once in every driver.
     static FINDING: Mutex<()> = Mutex::new(());
     let _alone = FINDING.lock();
-    let all =
-        Vec::from_iter(get_all_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default().into_iter().map(Device::new));
+    let ids = get_all_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
+    let all = Vec::from_iter(ids.into_iter().map(Device::new));
     if all.is_empty() {
         return Err(unavailable(
             "no OpenCL device was found; install libOpenCL and a driver, such as PoCL".into(),
         ));
     }
     let name = |device: &Device| device.name().unwrap_or_default();
-    let usable =
-        all.iter().filter(|device| device.svm_mem_capability() != 0 && name(device).contains(&wanted));
-    usable
-        .min_by_key(|device| device.dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0))
-        .copied()
-        .ok_or_else(|| {
-            let names = Vec::from_iter(all.iter().map(name)).join(", ");
-            unavailable(format!(
-                "none of {names} has shared virtual memory and {DEVICE_VARIABLE}=`{wanted}` in its name"
-            ))
-        })
+    let is_usable = |device: &&Device| device.svm_mem_capability() != 0 && name(device).contains(&wanted);
+    let is_cpu = |device: &&Device| device.dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0);
+    let Some(device) = all.iter().filter(is_usable).min_by_key(is_cpu) else {
+        let names = Vec::from_iter(all.iter().map(name)).join(", ");
+        return Err(unavailable(format!(
+            "none of {names} has shared virtual memory and {DEVICE_VARIABLE}=`{wanted}` in its name"
+        )));
+    };
+    Ok(*device)
 }
 
 impl OpenCl {
     pub(super) fn open() -> Result<Self> {
-        let device = choose()?;
-        let open = || {
-            let context = Context::from_device(&device)?;
-            let queue = CommandQueue::create_default_with_properties(&context, CL_QUEUE_PROFILING_ENABLE, 0)?;
-            let name = device.name()?;
-            let description = format!("OpenCL driver {}", device.driver_version()?);
-            let identity = format!("{name} with {description}");
-            let threads = device.max_work_group_size()?;
-            let properties = Properties {
-                backend: Backend::OpenCl,
-                name: format!("{name} (OpenCL)"),
-                architecture: "opencl".to_owned(),
-                features: vec![identity.clone()],
-                gpu: device.dev_type()? & CL_DEVICE_TYPE_CPU == 0,
-                carveout: false,
-                memory: device.global_mem_size()? as usize,
-                shared_memory: device.local_mem_size()? as usize,
-                multiprocessors: device.max_compute_units()? as usize,
-                warp_size: 32,
-                wavefront: device.wavefront_width_amd().map_or(32, |width| width as usize),
-                block_threads: threads.min(1024),
-                multiprocessor_threads: threads,
-            };
-            let queue = Arc::new(Queue { queue, context, batch: Mutex::default() });
-            let largest = device.max_mem_alloc_size()? as usize;
-            Ok::<_, ClError>(Self { queue, properties, largest, description, identity })
+        check("open its device", Self::on_device(&choose()?))
+    }
+
+    fn on_device(device: &Device) -> Result<Self, ClError> {
+        let context = Context::from_device(device)?;
+        let queue = CommandQueue::create_default_with_properties(&context, CL_QUEUE_PROFILING_ENABLE, 0)?;
+        let name = device.name()?;
+        let description = format!("OpenCL driver {}", device.driver_version()?);
+        let identity = format!("{name} with {description}");
+        let threads = device.max_work_group_size()?;
+        let properties = Properties {
+            backend: Backend::OpenCl,
+            name: format!("{name} (OpenCL)"),
+            architecture: "opencl".to_owned(),
+            features: vec![identity.clone()],
+            gpu: device.dev_type()? & CL_DEVICE_TYPE_CPU == 0,
+            carveout: false,
+            memory: device.global_mem_size()? as usize,
+            shared_memory: device.local_mem_size()? as usize,
+            multiprocessors: device.max_compute_units()? as usize,
+            warp_size: 32,
+            wavefront: device.wavefront_width_amd().map_or(32, |width| width as usize),
+            block_threads: threads.min(1024),
+            multiprocessor_threads: threads,
         };
-        check("open its device", open())
+        let queue = Arc::new(Queue { queue, context, batch: Mutex::default() });
+        let max_allocation = device.max_mem_alloc_size()? as usize;
+        Ok(Self { queue, properties, max_allocation, description, identity })
     }
 
     fn marker(&self) -> Result<Event> {
@@ -136,10 +152,13 @@ impl OpenCl {
     ///
     /// Both ranges are valid until the copy is done, and do not overlap.
     unsafe fn transfer(&self, to: *mut c_void, from: *const c_void, bytes: usize, waits: bool) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
         let blocking = if waits { CL_BLOCKING } else { CL_NON_BLOCKING };
         // SAFETY: the caller's.
-        let copy = || unsafe { self.queue.queue.enqueue_svm_mem_cpy(blocking, to, from, bytes, &[]) };
-        if bytes == 0 { Ok(()) } else { self.queue.throttle(check("copy", copy())?) }
+        let command = unsafe { self.queue.queue.enqueue_svm_mem_cpy(blocking, to, from, bytes, &[]) };
+        self.queue.throttle(check("copy", command)?)
     }
 }
 
@@ -154,7 +173,9 @@ impl Compiler for OpenCl {
 
     fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
         let headers = tempfile::tempdir().map_err(|error| Error::file(&std::env::temp_dir(), error))?;
-        unit.supplied().try_for_each(|(name, text)| crate::file::write_below(headers.path(), name, text))?;
+        for (name, text) in unit.supplied() {
+            crate::file::write_below(headers.path(), name, text)?;
+        }
         let options = format!("-I {} {}", headers.path().display(), unit.options.join(" "));
         let program = Program::create_and_build_from_source(&self.queue.context, &unit.text(), &options);
         let program = program.map_err(|log| Error::new(ErrorKind::Compile, log))?;
@@ -176,20 +197,21 @@ impl Driver for OpenCl {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
-        // A driver need not align to more than 128 bytes.
+        // A driver need not align to more than 128 bytes, so there is room to round the address up.
         // SAFETY: the context is live.
-        let start = unsafe { svm_alloc(self.queue.context.get(), CL_MEM_READ_WRITE, bytes + 256, 0) };
-        let refused =
-            |_| Error::new(ErrorKind::OutOfMemory, format!("OpenCL gives at most {} at once", self.largest));
-        Ok(Box::new(Memory(self.queue.clone(), start.map_err(refused)?.expose_provenance())))
+        let start = unsafe { svm_alloc(self.queue.context.get(), CL_MEM_READ_WRITE, bytes + ALIGNMENT, 0) };
+        let Ok(start) = start else {
+            let message = format!("OpenCL gives at most {} at once", self.max_allocation);
+            return Err(Error::new(ErrorKind::OutOfMemory, message));
+        };
+        Ok(Box::new(Memory { queue: self.queue.clone(), start: start.expose_provenance() }))
     }
 
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range, and the pattern is copied at once.
-        check("clear memory", unsafe {
-            self.queue.queue.enqueue_svm_mem_fill(pointer(to as usize), &[0_u8], bytes, &[])
-        })
-        .and_then(|command| self.queue.throttle(command))
+        let command =
+            unsafe { self.queue.queue.enqueue_svm_mem_fill(pointer(to as usize), &[0_u8], bytes, &[]) };
+        self.queue.throttle(check("clear memory", command)?)
     }
 
     unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
@@ -211,7 +233,7 @@ impl Driver for OpenCl {
         let program = Program::create_and_build_from_binary(&self.queue.context, &[image], "");
         let kernel =
             check("load a kernel", program.and_then(|program| Kernel::create(&program, "matog_entry")))?;
-        Ok(Box::new(Entry(self.queue.clone(), Mutex::new(kernel))))
+        Ok(Box::new(Entry { queue: self.queue.clone(), kernel: Mutex::new(kernel) }))
     }
 
     fn mark(&self) -> Result<Mark> {
@@ -219,17 +241,20 @@ impl Driver for OpenCl {
     }
 
     fn mark_again(&self, mark: &mut Mark) -> Result<()> {
-        self.marker().map(|new| *mark.downcast_mut().expect("the mark is this driver's") = new)
+        *mark.downcast_mut().expect("the mark is this driver's") = self.marker()?;
+        Ok(())
     }
 
     fn has_passed(&self, mark: &Mark) -> Result<bool> {
         check("start its queue", self.queue.queue.flush())?;
-        Ok(check("ask about a marker", event(mark).command_execution_status())?.0 <= CL_COMPLETE)
+        let status = check("ask about a marker", event(mark).command_execution_status())?;
+        Ok(status.0 <= CL_COMPLETE)
     }
 
     fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
         let nanoseconds = |mark| {
-            check("read its timer", event(mark).wait().and_then(|()| event(mark).profiling_command_end()))
+            check("read its timer", event(mark).wait())?;
+            check("read its timer", event(mark).profiling_command_end())
         };
         Ok(nanoseconds(end)?.saturating_sub(nanoseconds(start)?) as f64 / 1e9)
     }
@@ -243,58 +268,67 @@ fn event(mark: &Mark) -> &Event {
     mark.downcast_ref().expect("the mark is this driver's")
 }
 
-struct Memory(Arc<Queue>, usize);
+struct Memory {
+    queue: Arc<Queue>,
+    /// The address that the driver gave, before it is aligned.
+    start: usize,
+}
 
 impl Allocation for Memory {
     fn address(&self) -> Address {
-        self.1.next_multiple_of(256) as Address
+        self.start.next_multiple_of(ALIGNMENT) as Address
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if self.0.queue.finish().is_ok() {
+        if self.queue.queue.finish().is_ok() {
             // SAFETY: the queue is empty, and the address is not used again.
-            let _ = unsafe { svm_free(self.0.context.get(), pointer(self.1)) };
+            let _ = unsafe { svm_free(self.queue.context.get(), pointer(self.start)) };
         }
     }
 }
 
-/// A kernel holds its arguments until it is queued, so it has one user at a time.
-struct Entry(Arc<Queue>, Mutex<Kernel>);
+struct Entry {
+    queue: Arc<Queue>,
+    /// A kernel holds its arguments until it is queued, so it has one user at a time.
+    kernel: Mutex<Kernel>,
+}
+
+/// # Safety
+///
+/// The kernel is an entry that takes these parameters.
+unsafe fn set_arguments(kernel: &Kernel, parameters: &Parameters, shared_bytes: u32) -> Result<()> {
+    let values = parameters.pointers().into_iter().zip(&parameters.spans);
+    for (index, (value, span)) in (0..).zip(values) {
+        // SAFETY: the caller vouches for the parameters, which OpenCL copies at once.
+        let outcome = unsafe {
+            if span.is_address {
+                set_kernel_arg_svm_pointer(kernel.get(), index, value.cast::<*const c_void>().read())
+            } else {
+                set_kernel_arg(kernel.get(), index, span.bytes as usize, value)
+            }
+        };
+        check("pass an argument", outcome)?;
+    }
+    let last = parameters.spans.len() as u32;
+    let bytes = shared_bytes.max(16) as usize;
+    // SAFETY: an entry's last parameter is its local memory, which has a size and no value.
+    check("reserve local memory", unsafe { set_kernel_arg(kernel.get(), last, bytes, null()) })
+}
 
 impl Module for Entry {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
-        let kernel = self.1.lock();
+        let kernel = self.kernel.lock();
         let local = grid.threads.map(|threads| threads as usize);
         let global: [usize; 3] = std::array::from_fn(|axis| grid.blocks[axis] as usize * local[axis]);
-        // SAFETY: the caller vouches for the kernel and its parameters, which OpenCL copies at once. An
-        // entry's last parameter is its local memory.
-        unsafe {
-            for (index, (value, span)) in (0..).zip(parameters.pointers().into_iter().zip(&parameters.spans))
-            {
-                check(
-                    "pass an argument",
-                    match span.is_address {
-                        true => set_kernel_arg_svm_pointer(
-                            kernel.get(),
-                            index,
-                            value.cast::<*const c_void>().read(),
-                        ),
-                        false => set_kernel_arg(kernel.get(), index, span.bytes as usize, value),
-                    },
-                )?;
-            }
-            let last = parameters.spans.len() as u32;
-            let bytes = grid.shared_bytes.max(16) as usize;
-            check("reserve local memory", set_kernel_arg(kernel.get(), last, bytes, null()))?;
-            let queue = &self.0.queue;
-            check(
-                "launch",
-                queue.enqueue_nd_range_kernel(kernel.get(), 3, null(), global.as_ptr(), local.as_ptr(), &[]),
-            )
-            .and_then(|command| self.0.throttle(command))
-        }
+        let queue = &self.queue.queue;
+        // SAFETY: the caller vouches for the kernel and its parameters, and both sizes have three axes.
+        let command = unsafe {
+            set_arguments(&kernel, parameters, grid.shared_bytes)?;
+            queue.enqueue_nd_range_kernel(kernel.get(), 3, null(), global.as_ptr(), local.as_ptr(), &[])
+        };
+        self.queue.throttle(check("launch", command)?)
     }
 
     fn symbol(&self, _: &str) -> Result<Option<Address>> {

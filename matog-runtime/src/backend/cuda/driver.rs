@@ -23,9 +23,10 @@ function_table! {
     }
 }
 
-/// The driver under its own name, and under the name that cudarc tries first, which a toolkit's stub also has.
 struct Libraries {
+    /// The driver under its own name.
     installed: Option<Probe>,
+    /// The library under the name that cudarc tries first. It may be a toolkit's stub.
     linked: Option<Probe>,
 }
 
@@ -43,7 +44,10 @@ impl Probe {
         let mut number = 0;
         // SAFETY: the pointer is to a live integer.
         let status = unsafe { (self.cuDriverGetVersion)(&mut number) };
-        (status == 0).then_some(Version { major: number / 1000, minor: number % 1000 / 10 })
+        if status != 0 {
+            return None;
+        }
+        Some(Version { major: number / 1000, minor: number % 1000 / 10 })
     }
 
     /// Whether it sees a GPU, or fails for some other reason than that there is none.
@@ -116,7 +120,7 @@ pub(super) unsafe fn elapsed_milliseconds(start: CUevent, end: CUevent) -> Resul
 }
 
 /// What to do when the GPU cannot be opened.
-pub(super) fn cure_for_opening(DriverError(code): DriverError) -> &'static str {
+pub(super) fn advice_for_opening(DriverError(code): DriverError) -> &'static str {
     match code {
         CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => {
             "libcuda.so and the kernel's module are of different versions, so reboot if the driver was upgraded"

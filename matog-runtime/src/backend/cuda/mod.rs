@@ -46,6 +46,30 @@ impl Queue {
     }
 }
 
+fn attribute(context: &CudaContext, which: sys::CUdevice_attribute) -> Result<usize> {
+    Ok(check("describe the GPU", context.attribute(which))? as usize)
+}
+
+fn describe(context: &CudaContext, architecture: usize) -> Result<Properties> {
+    let attribute = |which| attribute(context, which);
+    Ok(Properties {
+        backend: Backend::Cuda,
+        name: check("describe the GPU", context.name())?,
+        gpu: true,
+        architecture: format!("sm_{architecture}"),
+        features: vec![format!("sm_{architecture}")],
+        memory: check("describe the GPU", context.total_mem())?,
+        shared_memory: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            .max(BASIC_SHARED_MEMORY),
+        multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        warp_size: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+        wavefront: 32,
+        carveout: architecture >= VOLTA,
+        block_threads: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+        multiprocessor_threads: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+    })
+}
+
 /// One GPU.
 pub struct Cuda {
     queue: Queue,
@@ -67,36 +91,19 @@ impl Cuda {
         let stream = match stream {
             Some(stream) => stream,
             None => CudaContext::new(0).and_then(|gpu| gpu.new_stream()).map_err(|error| {
-                let cure = driver::cure_for_opening(error);
-                unavailable(format_args!("CUDA could not open the GPU: {:?}; {cure}", error.0))
+                let advice = driver::advice_for_opening(error);
+                unavailable(format_args!("CUDA could not open the GPU: {:?}; {advice}", error.0))
             })?,
         };
-        // Its handle names another stream on each thread, so the work would be in no one order.
+        // That handle names a different stream on each thread, so the work would not be in one order.
         ensure!(
             stream.cu_stream() != stream.context().per_thread_stream().cu_stream(),
             "a device cannot use the per-thread stream; give it the default stream, or a new one"
         );
         let context = stream.context();
-        let attribute =
-            |which| check("describe the GPU", context.attribute(which)).map(|value| value as usize);
-        let architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-            + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let properties = Properties {
-            backend: Backend::Cuda,
-            name: check("describe the GPU", context.name())?,
-            gpu: true,
-            architecture: format!("sm_{architecture}"),
-            features: vec![format!("sm_{architecture}")],
-            memory: check("describe the GPU", context.total_mem())?,
-            shared_memory: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
-                .max(BASIC_SHARED_MEMORY),
-            multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            warp_size: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
-            wavefront: 32,
-            carveout: architecture >= VOLTA,
-            block_threads: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-            multiprocessor_threads: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
-        };
+        let architecture = 10 * attribute(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + attribute(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let properties = describe(context, architecture)?;
         Ok(Self {
             queue: Queue(stream),
             properties,
@@ -146,7 +153,8 @@ impl Driver for Cuda {
 
     fn compiler(&self) -> Result<&dyn Compiler> {
         let machine = Machine { architecture: self.architecture, driver: Some(self.driver_version) };
-        Ok(self.nvrtc.get_or_init(|| Nvrtc::for_machine(machine)).as_ref().map_err(Error::clone)?)
+        let nvrtc = self.nvrtc.get_or_init(|| Nvrtc::for_machine(machine));
+        Ok(nvrtc.as_ref().map_err(Error::clone)?)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
@@ -275,7 +283,10 @@ impl Module for Entry {
         // SAFETY: the module is loaded.
         match unsafe { result::module::get_global(self.module, name) } {
             Err(DriverError(CUresult::CUDA_ERROR_NOT_FOUND)) => Ok(None),
-            found => Ok(Some(check("find a symbol", found)?.0)),
+            found => {
+                let (address, _) = check("find a symbol", found)?;
+                Ok(Some(address))
+            }
         }
     }
 }

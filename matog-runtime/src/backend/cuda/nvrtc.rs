@@ -41,7 +41,7 @@ function_table! {
 }
 
 function_table! {
-    /// Has a compile ask now and then whether to stop.
+    /// Sets a callback through which a compile asks now and then whether it should stop.
     Flow {
         nvrtcSetFlowCallback(Handle, extern "C" fn(*mut c_void, *mut c_void) -> c_int, *mut c_void);
     }
@@ -96,6 +96,32 @@ impl Installed {
             all
         })
     }
+
+    /// The first NVRTC that makes machine code for the machine, or else the first whose PTX runs there.
+    fn choose(machine: Machine) -> Result<(&'static Self, Output)> {
+        let mut first_with_ptx = None;
+        let mut refusals = Vec::new();
+        for nvrtc in Self::all() {
+            match machine.output(nvrtc.version, &nvrtc.architectures) {
+                Ok(output @ Output::Cubin(_)) => return Ok((nvrtc, output)),
+                Ok(output @ Output::Ptx(_)) => {
+                    first_with_ptx.get_or_insert((nvrtc, output));
+                }
+                Err(reason) => {
+                    let file = file_of(nvrtc.library.nvrtcVersion as _);
+                    refusals.push(format!("NVRTC {} ({}) {reason}", nvrtc.version, file.display()));
+                }
+            }
+        }
+        if let Some(found) = first_with_ptx {
+            return Ok(found);
+        }
+        if refusals.is_empty() {
+            refusals.push("NVRTC (libnvrtc.so) was not found".to_owned());
+        }
+        let message = format!("{}; {}", refusals.join("; "), machine.installation_advice());
+        Err(Error::new(ErrorKind::Unavailable, message))
+    }
 }
 
 /// NVRTC, for one architecture.
@@ -117,7 +143,7 @@ impl Nvrtc {
             .or_else(|_| Self::for_machine(Machine { architecture, driver: None }))
     }
 
-    /// The first NVRTC that makes machine code for the machine, or else the first whose PTX runs there.
+    /// Loads the NVRTC that suits a machine best.
     pub(super) fn for_machine(machine: Machine) -> Result<Self> {
         if machine.architecture < OLDEST_ARCHITECTURE {
             return Err(driver::unavailable(format_args!(
@@ -125,25 +151,7 @@ impl Nvrtc {
                 machine.architecture
             )));
         }
-        let mut usable = Vec::new();
-        let mut refusals = Vec::new();
-        for nvrtc in Installed::all() {
-            match machine.output(nvrtc.version, &nvrtc.architectures) {
-                Ok(output) => usable.push((nvrtc, output)),
-                Err(reason) => {
-                    let file = file_of(nvrtc.library.nvrtcVersion as _);
-                    refusals.push(format!("NVRTC {} ({}) {reason}", nvrtc.version, file.display()));
-                }
-            }
-        }
-        let best = usable.into_iter().min_by_key(|(_, output)| matches!(output, Output::Ptx(_)));
-        let Some((nvrtc, output)) = best else {
-            if refusals.is_empty() {
-                refusals.push("NVRTC (libnvrtc.so) was not found".to_owned());
-            }
-            let message = format!("{}; {}", refusals.join("; "), machine.cure());
-            return Err(Error::new(ErrorKind::Unavailable, message));
-        };
+        let (nvrtc, output) = Installed::choose(machine)?;
         let mut description = format!("NVRTC {}", nvrtc.version);
         let target = match output {
             Output::Cubin(architecture) => format!("-arch=sm_{architecture}"),
@@ -171,7 +179,9 @@ impl Nvrtc {
         let options = c_strings(self.options.iter().chain(&unit.options).map(String::as_str))?;
         let pointers = pointers(&options);
         let cancellation = Cancellation::current();
-        if let Some((flow, cancellation)) = self.flow.zip(cancellation.as_deref()) {
+        if let Some(flow) = self.flow
+            && let Some(cancellation) = cancellation.as_deref()
+        {
             let payload = std::ptr::from_ref(cancellation).cast_mut().cast();
             // SAFETY: the program is live, and the callback is thread-safe and never takes back its answer.
             check(unsafe { (flow.nvrtcSetFlowCallback)(program.handle, should_stop, payload) })?;
@@ -185,7 +195,7 @@ impl Nvrtc {
         };
         let log = text(&program.log()?);
         if status == BUILTIN_OPERATION_FAILURE {
-            let message = format!("{}; {}", log.trim(), self.machine.cure());
+            let message = format!("{}; {}", log.trim(), self.machine.installation_advice());
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
         Err(if log.trim().is_empty() { failure } else { Error::new(ErrorKind::Compile, log) })

@@ -15,7 +15,7 @@ impl fmt::Display for Version {
     }
 }
 
-/// That of driver 535.
+/// The version of CUDA that driver 535 supports.
 pub(super) const OLDEST_DRIVER: Version = Version { major: 12, minor: 2 };
 
 /// C++20 came with 12.0, and room for the parameters of wide structs with 12.1.
@@ -70,7 +70,7 @@ impl Machine {
     }
 
     /// How to get an NVRTC that suits the machine.
-    pub fn cure(self) -> String {
+    pub fn installation_advice(self) -> String {
         let needs_12 = self.architecture < OLDEST_ARCHITECTURE_OF_NVRTC_13
             || self.driver.is_some_and(|driver| driver.major == 12);
         let (toolkit, package) = if needs_12 {
@@ -97,8 +97,12 @@ mod tests {
         Version { major, minor }
     }
 
-    fn output(architecture: u32, driver: Version, nvrtc: (Version, &[u32])) -> Result<Output, String> {
-        Machine { architecture, driver: Some(driver) }.output(nvrtc.0, nvrtc.1)
+    fn output(
+        architecture: u32,
+        driver: Version,
+        (nvrtc, known): (Version, &[u32]),
+    ) -> Result<Output, String> {
+        Machine { architecture, driver: Some(driver) }.output(nvrtc, known)
     }
 
     #[test]
@@ -124,8 +128,9 @@ mod tests {
     }
 
     #[test]
-    fn the_cure_names_a_package_that_suits() {
-        let needs_12 = |architecture, driver| Machine { architecture, driver }.cure().contains("-cu12");
+    fn the_advice_names_a_package_that_suits() {
+        let needs_12 =
+            |architecture, driver| Machine { architecture, driver }.installation_advice().contains("-cu12");
         assert!(needs_12(70, None));
         assert!(needs_12(90, Some(cuda(12, 9))));
         assert!(!needs_12(75, Some(cuda(13, 0))));

@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind, Result};
 
 pub(crate) const TARGET: &str = include_str!("target.h");
 
-/// The options of NVRTC that mean something here. Others are left out.
+/// The options of NVRTC that hiprtc has too, each with hiprtc's name for it. Others are left out.
 const OPTIONS: [(&str, &str); 3] = [
     ("--use_fast_math", "-ffast-math"),
     ("-use_fast_math", "-ffast-math"),
@@ -28,11 +28,16 @@ pub struct Hiprtc {
 }
 
 fn check(status: c_int) -> Result<()> {
-    let failure = || Error::new(ErrorKind::Unavailable, format_args!("hiprtc failed with status {status}"));
-    (status == 0).then_some(()).ok_or_else(failure)
+    match status {
+        0 => Ok(()),
+        _ => Err(Error::new(ErrorKind::Unavailable, format_args!("hiprtc failed with status {status}"))),
+    }
 }
 
-struct Program(&'static Rtc, Handle);
+struct Program {
+    rtc: &'static Rtc,
+    handle: Handle,
+}
 
 impl Program {
     /// # Safety
@@ -46,19 +51,30 @@ impl Program {
         let mut len = 0;
         // SAFETY: the program is live, and the buffer has the size that hiprtc asks for, and a byte for a NUL.
         unsafe {
-            check(size(self.1, &mut len))?;
+            check(size(self.handle, &mut len))?;
             let mut bytes = vec![0; len + 1];
-            check(get(self.1, bytes.as_mut_ptr()))?;
+            check(get(self.handle, bytes.as_mut_ptr()))?;
             bytes.truncate(len);
             Ok(bytes)
         }
+    }
+
+    fn log(&self) -> Result<String> {
+        // SAFETY: both functions are the log's.
+        let bytes = unsafe { self.result(self.rtc.hiprtcGetProgramLogSize, self.rtc.hiprtcGetProgramLog) }?;
+        Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
+    }
+
+    fn code(&self) -> Result<Vec<u8>> {
+        // SAFETY: both functions are the code object's.
+        unsafe { self.result(self.rtc.hiprtcGetCodeSize, self.rtc.hiprtcGetCode) }
     }
 }
 
 impl Drop for Program {
     fn drop(&mut self) {
         // SAFETY: the program was created by hiprtc, and is not used again.
-        unsafe { (self.0.hiprtcDestroyProgram)(&mut self.1) };
+        unsafe { (self.rtc.hiprtcDestroyProgram)(&mut self.handle) };
     }
 }
 
@@ -78,6 +94,16 @@ impl Hiprtc {
         let identity = Digest::of(&(&description, metadata.len(), metadata.mtime(), &options, TARGET));
         Ok(Self { rtc, identity: identity.to_string(), options, description })
     }
+
+    fn options_for(&self, unit: &Unit) -> Result<Vec<CString>> {
+        let mut options = Vec::from_iter(self.options.iter().map(String::as_str));
+        for (nvrtc_option, hiprtc_option) in OPTIONS {
+            if unit.options.iter().any(|option| option == nvrtc_option) {
+                options.push(hiprtc_option);
+            }
+        }
+        c_strings(options.into_iter())
+    }
 }
 
 impl Compiler for Hiprtc {
@@ -93,37 +119,34 @@ impl Compiler for Hiprtc {
         let headers = Vec::from_iter(unit.headers().chain([("matog/target.h", TARGET)]));
         let names = c_strings(headers.iter().map(|(name, _)| *name))?;
         let texts = c_strings(headers.iter().map(|(_, text)| *text))?;
-        let asked = OPTIONS.iter().filter(|(theirs, _)| unit.options.iter().any(|option| option == theirs));
-        let options = self.options.iter().map(|option| &**option).chain(asked.map(|(_, ours)| *ours));
-        let options = c_strings(options)?;
+        let options = self.options_for(unit)?;
         let source = unit.text() + "\n#pragma clang force_cuda_host_device end\n";
         let source = CString::new(source).map_err(Error::invalid)?;
         let rtc = self.rtc;
+        let text_pointers = pointers(&texts);
+        let name_pointers = pointers(&names);
+        let option_pointers = pointers(&options);
+
         let mut handle = Handle::default();
-        let count = names.len() as c_int;
-        // SAFETY: all strings end in NUL and outlive the program, and each list has the given length.
-        unsafe {
-            let texts = pointers(&texts);
-            let names = pointers(&names);
-            let name = c"matog.cu".as_ptr();
-            check((rtc.hiprtcCreateProgram)(
+        // SAFETY: all strings end in NUL and outlive the program, and both lists have the given length.
+        check(unsafe {
+            (rtc.hiprtcCreateProgram)(
                 &mut handle,
                 source.as_ptr(),
-                name,
-                count,
-                texts.as_ptr(),
-                names.as_ptr(),
-            ))?;
-            let program = Program(rtc, handle);
-            if (rtc.hiprtcCompileProgram)(handle, options.len() as c_int, pointers(&options).as_ptr()) != 0 {
-                let log = program.result(rtc.hiprtcGetProgramLogSize, rtc.hiprtcGetProgramLog)?;
-                return Err(Error::new(
-                    ErrorKind::Compile,
-                    String::from_utf8_lossy(&log).trim_end_matches('\0'),
-                ));
-            }
-            program.result(rtc.hiprtcGetCodeSize, rtc.hiprtcGetCode)
+                c"matog.cu".as_ptr(),
+                headers.len() as c_int,
+                text_pointers.as_ptr(),
+                name_pointers.as_ptr(),
+            )
+        })?;
+        let program = Program { rtc, handle };
+        // SAFETY: the program is live, and the list has that many strings that end in NUL.
+        let status =
+            unsafe { (rtc.hiprtcCompileProgram)(handle, options.len() as c_int, option_pointers.as_ptr()) };
+        if status != 0 {
+            return Err(Error::new(ErrorKind::Compile, program.log()?));
         }
+        program.code()
     }
 
     fn assembly(&self, _: &Unit) -> Result<String> {

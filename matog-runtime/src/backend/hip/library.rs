@@ -59,21 +59,27 @@ function_table! {
 
 /// Where to look for a library: in `ROCM_PATH`, on the loader's path, and where AMD's packages put it.
 fn candidates(stems: &[&str]) -> Vec<PathBuf> {
-    let chosen = std::env::var_os("ROCM_PATH").filter(|root| !root.is_empty());
-    let mut directories = Vec::from_iter(chosen.map(|root| PathBuf::from(root).join("lib")));
+    let mut directories = Vec::new();
+    if let Some(root) = std::env::var_os("ROCM_PATH")
+        && !root.is_empty()
+    {
+        directories.push(PathBuf::from(root).join("lib"));
+    }
     directories.extend([PathBuf::new(), PathBuf::from("/opt/rocm/lib")]);
     let mut paths = Vec::new();
     for directory in directories {
         for stem in stems {
-            paths.extend(["", ".7", ".6", ".5"].map(|version| directory.join(format!("{stem}.so{version}"))));
+            for version in ["", ".7", ".6", ".5"] {
+                paths.push(directory.join(format!("{stem}.so{version}")));
+            }
         }
     }
     paths
 }
 
 fn not_found(library: &str) -> Error {
-    let cure = "install ROCm, or set ROCM_PATH to where it is; MATOG_BACKEND=host runs on the CPU instead";
-    Error::new(ErrorKind::Unavailable, format_args!("{library} was not found; {cure}"))
+    let advice = "install ROCm, or set ROCM_PATH to where it is; MATOG_BACKEND=host runs on the CPU instead";
+    Error::new(ErrorKind::Unavailable, format_args!("{library} was not found; {advice}"))
 }
 
 impl Runtime {

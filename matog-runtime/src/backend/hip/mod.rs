@@ -83,45 +83,67 @@ pub struct Hip {
 
 /// The name of the architecture in a `hipDeviceProp_t`, whose fields have moved between versions.
 fn architecture(properties: &[u8]) -> Option<String> {
-    let mut texts = properties[256..].split(|byte| !byte.is_ascii_alphanumeric());
-    texts.find_map(|text| Some(format!("gfx{}", str::from_utf8(text).ok()?.split_once("gfx")?.1)))
+    // The first 256 bytes are the GPU's name.
+    let mut words = properties[256..].split(|byte| !byte.is_ascii_alphanumeric());
+    words.find_map(|word| {
+        let (_, number) = str::from_utf8(word).ok()?.split_once("gfx")?;
+        Some(format!("gfx{number}"))
+    })
+}
+
+/// An error in opening the GPU.
+fn unavailable(cause: impl std::fmt::Display) -> Error {
+    let advice = presence::advice_for_opening();
+    Error::new(
+        ErrorKind::Unavailable,
+        format_args!("{cause}; {advice}; MATOG_BACKEND=host runs on the CPU instead"),
+    )
+}
+
+/// What HIP says about a GPU, apart from its attributes.
+struct Description {
+    name: String,
+    memory: usize,
+    architecture: Option<String>,
+}
+
+/// Makes the first visible GPU current, and describes it.
+fn describe_first_gpu(hip: &Runtime) -> Result<Description> {
+    let mut name = [0_u8; 256];
+    let mut memory = 0;
+    let mut properties = [0_u64; 1024];
+    // SAFETY: each pointer is to a live value, and no version of `hipDeviceProp_t` comes near 8 KiB.
+    unsafe {
+        check("find a GPU", (hip.hipSetDevice)(0))?;
+        check("describe the GPU", (hip.hipDeviceGetName)(name.as_mut_ptr(), 255, 0))?;
+        check("describe the GPU", (hip.hipDeviceTotalMem)(&mut memory, 0))?;
+        check("describe the GPU", (hip.hipGetDeviceProperties)(properties.as_mut_ptr(), 0))?;
+    }
+    Ok(Description {
+        name: String::from_utf8_lossy(&name).trim_end_matches('\0').to_owned(),
+        memory,
+        architecture: architecture(properties.map(u64::to_ne_bytes).as_flattened()),
+    })
 }
 
 impl Hip {
     pub(super) fn open() -> Result<Self> {
         let hip = Runtime::get()?;
+        let Description { name, memory, architecture } = describe_first_gpu(hip).map_err(unavailable)?;
         let mut stream = Handle::default();
-        let mut name = [0_u8; 256];
-        let mut memory = 0;
-        let mut described = [0_u64; 1024];
-        // SAFETY: each pointer is to a live value, and no version of `hipDeviceProp_t` comes near 8 KiB.
-        let opened = unsafe {
-            check("find a GPU", (hip.hipSetDevice)(0))
-                .and_then(|()| check("describe the GPU", (hip.hipDeviceGetName)(name.as_mut_ptr(), 255, 0)))
-                .and_then(|()| check("describe the GPU", (hip.hipDeviceTotalMem)(&mut memory, 0)))
-                .and_then(|()| {
-                    check("describe the GPU", (hip.hipGetDeviceProperties)(described.as_mut_ptr(), 0))
-                })
-                .and_then(|()| check("create a stream", (hip.hipStreamCreate)(&mut stream)))
-        };
-        let unavailable = |cause: &dyn std::fmt::Display| {
-            let message =
-                format!("{cause}; {}; MATOG_BACKEND=host runs on the CPU instead", presence::cure());
-            Error::new(ErrorKind::Unavailable, message)
-        };
-        opened.map_err(|error| unavailable(&error))?;
+        // SAFETY: the pointer is to a live handle.
+        check("create a stream", unsafe { (hip.hipStreamCreate)(&mut stream) }).map_err(unavailable)?;
         let queue = Arc::new(Queue { hip, stream });
-        let attribute = |which| {
+        let attribute = |which| -> Result<usize> {
             let mut value = 0;
             // SAFETY: the pointer is to a live integer.
-            check("describe the GPU", unsafe { (hip.hipDeviceGetAttribute)(&mut value, which, 0) })
-                .map(|()| value as usize)
+            check("describe the GPU", unsafe { (hip.hipDeviceGetAttribute)(&mut value, which, 0) })?;
+            Ok(value as usize)
         };
-        let architecture = architecture(described.map(u64::to_ne_bytes).as_flattened());
-        let architecture = architecture.ok_or_else(|| unavailable(&"the GPU names no architecture"))?;
+        let architecture = architecture.ok_or_else(|| unavailable("the GPU names no architecture"))?;
         let properties = Properties {
             backend: Backend::Hip,
-            name: format!("{} ({architecture})", String::from_utf8_lossy(&name).trim_end_matches('\0')),
+            name: format!("{name} ({architecture})"),
             features: vec![architecture.clone()],
             architecture,
             gpu: true,
@@ -144,18 +166,15 @@ impl Driver for Hip {
     }
 
     fn compiler(&self) -> Result<&dyn Compiler> {
-        Ok(self
-            .hiprtc
-            .get_or_init(|| Hiprtc::new(&self.properties.architecture))
-            .as_ref()
-            .map_err(Error::clone)?)
+        let hiprtc = self.hiprtc.get_or_init(|| Hiprtc::new(&self.properties.architecture));
+        Ok(hiprtc.as_ref().map_err(Error::clone)?)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
         let mut address = 0;
         // SAFETY: the pointer is to a live integer. HIP aligns every allocation to at least 256 bytes.
         self.queue.call("allocate", |hip, _| unsafe { (hip.hipMalloc)(&mut address, bytes) })?;
-        Ok(Box::new(Memory(self.queue.clone(), address)))
+        Ok(Box::new(Memory { queue: self.queue.clone(), address }))
     }
 
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
@@ -205,8 +224,9 @@ impl Driver for Hip {
         let mut event = Handle::default();
         // SAFETY: the pointer is to a live handle.
         self.queue.call("create an event", |hip, _| unsafe { (hip.hipEventCreate)(&mut event) })?;
-        let mut mark: Mark = Box::new(Event(self.queue.clone(), event));
-        self.mark_again(&mut mark).map(|()| mark)
+        let mut mark: Mark = Box::new(Event { queue: self.queue.clone(), handle: event });
+        self.mark_again(&mut mark)?;
+        Ok(mark)
     }
 
     fn mark_again(&self, mark: &mut Mark) -> Result<()> {
@@ -216,10 +236,12 @@ impl Driver for Hip {
 
     fn has_passed(&self, mark: &Mark) -> Result<bool> {
         // SAFETY: the event is live.
-        match unsafe { (self.queue.hip.hipEventQuery)(event(mark)) } {
-            NOT_READY => Ok(false),
-            status => check("ask about an event", status).map(|()| true),
+        let status = unsafe { (self.queue.hip.hipEventQuery)(event(mark)) };
+        if status == NOT_READY {
+            return Ok(false);
         }
+        check("ask about an event", status)?;
+        Ok(true)
     }
 
     fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
@@ -240,34 +262,39 @@ impl Driver for Hip {
     }
 }
 
-struct Event(Arc<Queue>, Handle);
+struct Event {
+    queue: Arc<Queue>,
+    handle: Handle,
+}
 
 fn event(mark: &Mark) -> Handle {
-    mark.downcast_ref::<Event>().expect("the mark is this driver's").1
+    mark.downcast_ref::<Event>().expect("the mark is this driver's").handle
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the event is not used again.
-        let _ = self.0.call("end an event", |hip, _| unsafe { (hip.hipEventDestroy)(self.1) });
+        let _ = self.queue.call("end an event", |hip, _| unsafe { (hip.hipEventDestroy)(self.handle) });
     }
 }
 
-struct Memory(Arc<Queue>, Address);
+struct Memory {
+    queue: Arc<Queue>,
+    address: Address,
+}
 
 impl Allocation for Memory {
     fn address(&self) -> Address {
-        self.1
+        self.address
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        // SAFETY: the queue is empty, and the address is not used again.
-        let _ = self
-            .0
-            .synchronize()
-            .and_then(|()| self.0.call("free", |hip, _| unsafe { (hip.hipFree)(self.1) }));
+        if self.queue.synchronize().is_ok() {
+            // SAFETY: the queue is empty, and the address is not used again.
+            let _ = self.queue.call("free", |hip, _| unsafe { (hip.hipFree)(self.address) });
+        }
     }
 }
 
@@ -325,20 +352,24 @@ impl Module for Entry {
         let mut address = 0;
         let mut bytes = 0;
         // SAFETY: the module is loaded, the pointers are to live integers, and the name ends in NUL.
-        match unsafe {
+        let status = unsafe {
             (self.queue.hip.hipModuleGetGlobal)(&mut address, &mut bytes, self.module, name.as_ptr())
-        } {
-            NOT_FOUND => Ok(None),
-            status => check("find a symbol", status).map(|()| Some(address)),
+        };
+        if status == NOT_FOUND {
+            return Ok(None);
         }
+        check("find a symbol", status)?;
+        Ok(Some(address))
     }
 }
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        // SAFETY: no launch is in flight, and the module is not used again.
-        let unload = |hip: &Runtime, _| unsafe { (hip.hipModuleUnload)(self.module) };
-        let _ = self.queue.synchronize().and_then(|()| self.queue.call("unload a kernel", unload));
+        if self.queue.synchronize().is_ok() {
+            // SAFETY: no launch is in flight, and the module is not used again.
+            let _ =
+                self.queue.call("unload a kernel", |hip, _| unsafe { (hip.hipModuleUnload)(self.module) });
+        }
     }
 }
 

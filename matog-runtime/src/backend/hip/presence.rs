@@ -25,7 +25,7 @@ pub(in crate::backend) fn is_present() -> bool {
 }
 
 /// What to do when the GPU cannot be opened.
-pub(super) fn cure() -> &'static str {
+pub(super) fn advice_for_opening() -> &'static str {
     if is_forbidden() {
         "this user may not open /dev/kfd, so join the group that owns it, which is `render` or `video`"
     } else {
@@ -33,7 +33,7 @@ pub(super) fn cure() -> &'static str {
     }
 }
 
-/// HIP then reports that there is no GPU.
+/// Whether the user may not open the driver's device. HIP then reports that there is no GPU.
 fn is_forbidden() -> bool {
     let opened = File::options().read(true).write(true).open(DEVICE);
     opened.is_err_and(|error| error.raw_os_error() == Some(libc::EACCES))
@@ -45,7 +45,8 @@ fn has_accelerator(nodes: &Path) -> bool {
         let properties = std::fs::read_to_string(node.path().join("properties")).ok()?;
         properties.lines().find_map(|line| line.strip_prefix("gfx_target_version ")?.parse::<u32>().ok())
     };
-    let mut versions = nodes.read_dir().into_iter().flatten().flatten().filter_map(version);
+    let Ok(entries) = nodes.read_dir() else { return false };
+    let mut versions = entries.flatten().filter_map(version);
     versions.any(|version| matches!(version, 90008 | 90010 | 90400..=90515))
 }
 

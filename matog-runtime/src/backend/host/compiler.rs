@@ -69,9 +69,19 @@ const LINK: &[&str] = if cfg!(target_os = "linux") {
     &["-shared"]
 };
 
+/// A log with any of these words blames the machine. Such a failure must not be remembered as the kernel's.
+const MACHINE_FAILURES: [&str; 5] = [
+    "No space left on device",
+    "Disk quota exceeded",
+    "File size limit",
+    "Killed signal",
+    "Terminated signal",
+];
+
 pub(crate) struct SystemCompiler {
     /// The words of `CXX`.
     command: Vec<String>,
+    /// The flags that depend on the CPU and on the compiler.
     tuning: Vec<String>,
     description: String,
     identity: String,
@@ -81,8 +91,8 @@ impl SystemCompiler {
     pub fn find(architecture: &str) -> Result<Self> {
         let command = std::env::var("CXX").ok().filter(|text| !text.trim().is_empty());
         let command = command.as_deref().unwrap_or("c++").split_whitespace().map(String::from).collect();
-        let machine =
-            format!("-m{}={architecture}", if cfg!(target_arch = "x86_64") { "arch" } else { "cpu" });
+        let flag = if cfg!(target_arch = "x86_64") { "-march" } else { "-mcpu" };
+        let machine = format!("{flag}={architecture}");
         let mut found =
             Self { command, tuning: vec![machine], description: String::new(), identity: String::new() };
         // The predefined macros name the compiler's version and every feature of this CPU.
@@ -121,35 +131,23 @@ impl SystemCompiler {
         // The log is searched for English words, and these variables would add to the source.
         command.env("LC_ALL", "C").env_remove("CPATH").env_remove("CPLUS_INCLUDE_PATH");
         // The compiler's own temporary files go with the directory, even if it is killed.
-        command
-            .current_dir(directory)
-            .env("TMPDIR", std::path::absolute(directory).as_deref().unwrap_or(directory));
+        command.current_dir(directory);
+        command.env("TMPDIR", std::path::absolute(directory).as_deref().unwrap_or(directory));
         let output = cancel::output(command.stdin(Stdio::null()));
         let output = output.map_err(|error| self.unusable(format_args!("cannot be run: {error}")))?;
         match output.status.code() {
             Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
             Some(_) => {
                 let log = String::from_utf8_lossy(&output.stderr);
-                // The machine's fault must not be remembered as the kernel's.
-                let blameless = [
-                    "No space left on device",
-                    "Disk quota exceeded",
-                    "File size limit",
-                    "Killed signal",
-                    "Terminated signal",
-                ];
-                let kind = if blameless.iter().any(|cause| log.contains(cause)) {
-                    ErrorKind::File
-                } else {
-                    ErrorKind::Compile
-                };
+                let is_machine_failure = MACHINE_FAILURES.iter().any(|cause| log.contains(cause));
+                let kind = if is_machine_failure { ErrorKind::File } else { ErrorKind::Compile };
                 Err(Error::new(kind, log))
             }
             None => Err(self.unusable(format_args!("was stopped ({})", output.status))),
         }
     }
 
-    /// Lays the unit out in a directory, and compiles it with these arguments to `output`.
+    /// Writes the unit to a directory, compiles it with these arguments, and returns the compiler's output file.
     fn build(&self, unit: &Unit, arguments: &[&str]) -> Result<Vec<u8>> {
         let root = cancel::Scratch::new().map_err(|error| Error::file(&std::env::temp_dir(), error))?;
         let include = root.path().join("include");
@@ -158,13 +156,16 @@ impl SystemCompiler {
         if is_relative_path(&unit.file) {
             write(&unit.file, &unit.source)?;
         }
-        unit.headers().chain(HEADERS).try_for_each(|(name, text)| write(name, text))?;
+        for (name, text) in unit.headers().chain(HEADERS) {
+            write(name, text)?;
+        }
 
         let mut usage = unit.usage.clone();
         if usage.pastes || usage.gpu_only.is_some() {
             // Only the preprocessor knows what is pasted, and what `#ifdef __CUDA_ARCH__` hides.
             write("../user.cpp", unit.user_text())?;
-            usage = expanded_usage(&self.run(&include, &["-I.", "-E", "../user.cpp"])?, &unit.kernel);
+            let expanded = self.run(&include, &["-I.", "-E", "../user.cpp"])?;
+            usage = expanded_usage(&expanded, &unit.kernel);
         }
         if let Some(found) = &usage.gpu_only {
             let message = format!(
@@ -177,10 +178,8 @@ impl SystemCompiler {
         write("../unit.cpp", &unit.text())?;
         let waits = format!("-DMATOG_WAITS={}", u8::from(usage.waits()));
         let index = format!("-DMATOG_CALLS_INDEX={}", u8::from(usage.calls_index));
-        self.run(
-            &include,
-            &[&["-I.", &waits, &index, "../unit.cpp", "-o", "../output"], arguments].concat(),
-        )?;
+        let common = ["-I.", &waits, &index, "../unit.cpp", "-o", "../output"];
+        self.run(&include, &[&common, arguments].concat())?;
         let output = root.path().join("output");
         std::fs::read(&output).map_err(|error| Error::file(&output, error))
     }
@@ -193,8 +192,10 @@ fn expanded_usage(text: &str, kernel: &str) -> Usage {
         // A marker `# 12 "file"` gives the place of the line after it.
         let earlier: Vec<_> = text.lines().take(found.line - 1).collect();
         let marker = earlier.iter().rev().enumerate().find_map(|(distance, line)| {
-            let (number, file) = line.strip_prefix("# ")?.split_once(" \"")?;
-            Some((file.rsplit_once('"')?.0, number.parse::<usize>().ok()? + distance))
+            let (number, rest) = line.strip_prefix("# ")?.split_once(" \"")?;
+            let (file, _) = rest.rsplit_once('"')?;
+            let first_line: usize = number.parse().ok()?;
+            Some((file, first_line + distance))
         });
         if let Some((file, line)) = marker {
             found.file = file.trim_start_matches("./").to_owned();

@@ -1,6 +1,6 @@
 //! A compiled kernel, loaded into the process and run on the pool.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char};
 use std::io::Write;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::abi::{Call, Run, Work};
 use super::pool::Pool;
 use super::{SHARED_MEMORY, fibers};
 use crate::backend::{Address, Grid, Module, Parameters};
@@ -21,44 +22,7 @@ const MAX_FIBERS: u64 = 16384;
 /// Each thread's share of a launch is claimed in this many pieces, so that others can take over.
 const PIECES: u64 = 16;
 
-/// The same as `matog_work` in `target.h`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub(super) struct Work {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub first: u64,
-    pub end: u64,
-    pub shared: *mut u8,
-    pub fault: unsafe extern "C-unwind" fn(*const c_char),
-    pub thread: u32,
-    pub fiber: *const c_void,
-    pub wait: Option<unsafe extern "C-unwind" fn(*const c_void, u32, u64) -> u32>,
-    pub posted: *const u64,
-}
-
-type Run = unsafe extern "C-unwind" fn(*const Work, *const *mut c_void);
-
-/// An entry with its parameters.
-#[derive(Clone, Copy)]
-pub(super) struct Call {
-    run: Run,
-    parameters: *const *mut c_void,
-}
-
-// SAFETY: the parameters are only read.
-unsafe impl Sync for Call {}
-
-impl Call {
-    /// # Safety
-    ///
-    /// The parameters are live, and [`Module::launch`]'s conditions hold for this work.
-    pub unsafe fn run(self, work: &Work) {
-        // SAFETY: the caller's.
-        unsafe { (self.run)(work, self.parameters) }
-    }
-}
-
+/// Stops a kernel by unwinding through it with this message.
 unsafe extern "C-unwind" fn fault(message: *const c_char) {
     // SAFETY: the headers pass only string literals.
     resume_unwind(Box::new(unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned()))
@@ -77,6 +41,7 @@ thread_local! {
 pub(super) struct Entry {
     library: libloading::Library,
     run: Run,
+    /// Whether a block's threads wait for each other, so that each needs a fiber.
     waits: bool,
     pool: Arc<Mutex<Pool>>,
 }
@@ -125,14 +90,18 @@ impl Entry {
         // SAFETY: the caller's.
         let run = || unsafe {
             if self.waits {
-                blocks.into_iter().try_for_each(|first| fibers::run_block(call, Work { first, ..work }))
+                for first in blocks {
+                    fibers::run_block(call, Work { first, ..work })?;
+                }
             } else {
                 call.run(&work);
-                Ok(())
             }
+            Ok(())
         };
-        catch_unwind(AssertUnwindSafe(run))
-            .unwrap_or_else(|cause| Err(cause.downcast().map_or("panic".to_owned(), |text| *text)))
+        match catch_unwind(AssertUnwindSafe(run)) {
+            Ok(outcome) => outcome,
+            Err(cause) => Err(cause.downcast().map_or("panic".to_owned(), |message| *message)),
+        }
     }
 }
 
@@ -140,11 +109,11 @@ impl Module for Entry {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
         let pointers = parameters.pointers();
         let call = Call { run: self.run, parameters: pointers.as_ptr() };
-        let [blocks, threads] =
-            [grid.blocks, grid.threads].map(|size| size.map(u64::from).iter().product::<u64>());
+        let blocks: u64 = grid.blocks.into_iter().map(u64::from).product();
+        let threads: u64 = grid.threads.into_iter().map(u64::from).product();
         let mut pool = self.pool.lock();
-        let most = if self.waits { MAX_FIBERS / threads } else { u64::MAX };
-        let workers = (pool.threads() as u64).min(blocks).min(most);
+        let max_workers = if self.waits { MAX_FIBERS / threads } else { u64::MAX };
+        let workers = (pool.threads() as u64).min(blocks).min(max_workers);
         // A thread starts on the same share in every launch, and so finds it in its own cache.
         let share = blocks.div_ceil(workers);
         let piece = share.div_ceil(if workers == 1 { 1 } else { PIECES });
@@ -153,7 +122,11 @@ impl Module for Entry {
         let call = &call;
         let task = |worker: usize| {
             let worker = worker as u64;
-            for owner in (worker..workers).chain(0..worker).filter(|_| worker < workers) {
+            if worker >= workers {
+                return;
+            }
+            // A worker runs its own share first, and then helps with what is left of the others.
+            for owner in (worker..workers).chain(0..worker) {
                 let end = blocks.min((owner + 1) * share);
                 while failure.get().is_none() {
                     let first = owner * share + claimed[owner as usize].fetch_add(piece, Ordering::Relaxed);
@@ -169,11 +142,14 @@ impl Module for Entry {
             }
         };
         if workers == 1 {
-            task(0)
+            task(0);
         } else {
-            pool.run(&task)
+            pool.run(&task);
         }
-        failure.into_inner().map_or(Ok(()), |message| Err(Error::new(ErrorKind::Fault, message)))
+        match failure.into_inner() {
+            Some(message) => Err(Error::new(ErrorKind::Fault, message)),
+            None => Ok(()),
+        }
     }
 
     fn symbol(&self, name: &str) -> Result<Option<Address>> {

@@ -8,20 +8,21 @@ const LEVELS: [(&str, &str); 3] = [
 ];
 
 /// The value of a line in `/proc/cpuinfo`.
-pub(super) fn described(name: &str) -> Option<String> {
+pub(super) fn cpu_info(name: &str) -> Option<String> {
     let text = std::fs::read_to_string("/proc/cpuinfo").ok()?;
-    Some(text.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'))?.1.trim().to_owned())
+    let (_, value) = text.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'))?;
+    Some(value.trim().to_owned())
 }
 
 /// All that code for an architecture may use. For `native` that is every feature of this CPU, since a
-/// compiler does not say which it took. `None` if there is no such architecture, or no telling.
+/// compiler does not say which it took. Returns `None` if the architecture or its features are unknown.
 pub(crate) fn features(architecture: &str) -> Option<Vec<String>> {
     use std::env::consts::{ARCH, OS};
     let words = match LEVELS.iter().position(|(name, _)| *name == architecture) {
         Some(level) if ARCH == "x86_64" => {
-            Vec::from_iter(LEVELS[..=level].iter().map(|level| level.1)).join(" ")
+            Vec::from_iter(LEVELS[..=level].iter().map(|(_, added)| *added)).join(" ")
         }
-        None if architecture == "native" => described("flags").or_else(|| described("Features"))?,
+        None if architecture == "native" => cpu_info("flags").or_else(|| cpu_info("Features"))?,
         _ => return None,
     };
     Some([ARCH, OS].into_iter().chain(words.split_whitespace()).map(str::to_owned).collect())

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use corosensei::stack::{DefaultStack, Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
-use super::entry::{Call, Work};
+use super::abi::{Call, Work};
 
 const STACK_BYTES: usize = 256 << 10;
 const WARP: usize = 32;
@@ -47,7 +47,7 @@ unsafe impl Stack for Staggered {
 
 thread_local! {
     static STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };
-    /// Empty lists, kept for their room.
+    /// Empty lists, which are kept so that a launch need not allocate them again.
     static LISTS: Cell<(Vec<Fiber>, Vec<State>)> = const { Cell::new((Vec::new(), Vec::new())) };
 }
 
@@ -56,6 +56,15 @@ type Fiber = Coroutine<u32, Wait, (), Staggered>;
 unsafe extern "C-unwind" fn wait(fiber: *const c_void, lanes: u32, value: u64) -> u32 {
     // SAFETY: the kernel passes back the yielder of the fiber that it is running on.
     unsafe { &*fiber.cast::<Yielder<u32, Wait>>() }.suspend(Wait { lanes, value })
+}
+
+/// A stack from an earlier block, or else a new one.
+fn take_stack(thread: u32) -> Result<Staggered, String> {
+    if let Some(stack) = STACKS.with_borrow_mut(Vec::pop) {
+        return Ok(stack);
+    }
+    let stack = DefaultStack::new(STACK_BYTES).map_err(|error| format!("no stack for a thread: {error}"))?;
+    Ok(Staggered { stack, shift: thread as usize * 448 % 4096 })
 }
 
 /// Runs block `work.first` to its end.
@@ -69,13 +78,7 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
     let posted = [const { Cell::new(0_u64) }; WARP];
     let (mut fibers, mut states) = LISTS.take();
     for thread in 0..threads {
-        let stack = match STACKS.with_borrow_mut(Vec::pop) {
-            Some(stack) => stack,
-            None => Staggered {
-                stack: DefaultStack::new(STACK_BYTES).map_err(|e| format!("no stack for a thread: {e}"))?,
-                shift: thread as usize * 448 % 4096,
-            },
-        };
+        let stack = take_stack(thread)?;
         let work = Work { thread, wait: Some(wait), posted: posted.as_ptr().cast(), ..work };
         fibers.push(Fiber::with_stack(stack, move |yielder, _| {
             // SAFETY: the caller vouches for the call. No fiber outlives `posted`.
@@ -93,7 +96,8 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
         for state in &states {
             match state {
                 State::Waiting(Wait { lanes: 0, value }) => {
-                    (waiting, votes) = (waiting + 1, votes + *value as u32)
+                    waiting += 1;
+                    votes += *value as u32;
                 }
                 State::Waiting(Wait { lanes, .. }) => {
                     return Err(format!(
@@ -109,16 +113,18 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
             LISTS.set((fibers, states));
             return Ok(());
         }
-        for state in states.iter_mut().filter(|state| matches!(state, State::Waiting(_))) {
-            *state = State::Ready(votes);
+        for state in &mut states {
+            if let State::Waiting(_) = state {
+                *state = State::Ready(votes);
+            }
         }
     }
 }
 
 /// Runs a warp until every lane is done, at a barrier, or waiting for one that is.
 fn run_warp(fibers: &mut [Fiber], states: &mut [State], posted: &[Cell<u64>; WARP]) {
-    let mut released = true;
-    while std::mem::take(&mut released) {
+    loop {
+        // These are masks of lanes: those that have not returned, and those that are at a warp operation.
         let mut live = 0_u32;
         let mut unmatched = 0_u32;
         for (lane, (fiber, state)) in fibers.iter_mut().zip(&mut *states).enumerate() {
@@ -133,22 +139,43 @@ fn run_warp(fibers: &mut [Fiber], states: &mut [State], posted: &[Cell<u64>; WAR
                 unmatched |= u32::from(wait.lanes != 0) << lane;
             }
         }
-        while unmatched != 0 {
-            let State::Waiting(Wait { lanes, .. }) = states[unmatched.trailing_zeros() as usize] else {
-                unreachable!("an unmatched lane is waiting");
-            };
-            let joins = |state: &State| matches!(state, State::Waiting(wait) if wait.lanes == lanes);
-            let arrived = states.iter().rev().fold(0, |mask, state| mask << 1 | u32::from(joins(state)));
-            unmatched &= !arrived;
-            if arrived == lanes & live {
-                for (state, posted) in states.iter_mut().zip(posted) {
-                    if let (true, State::Waiting(wait)) = (joins(state), *state) {
-                        posted.set(wait.value);
-                        *state = State::Ready(arrived);
-                    }
-                }
-                released = true;
-            }
+        if !complete_warp_operations(states, live, unmatched, posted) {
+            return;
         }
     }
+}
+
+/// Releases the lanes of each warp operation that all its `live` lanes have reached. `unmatched` are the lanes
+/// that are at any such operation. Returns whether a lane was released.
+fn complete_warp_operations(
+    states: &mut [State],
+    live: u32,
+    mut unmatched: u32,
+    posted: &[Cell<u64>; WARP],
+) -> bool {
+    let mut has_released = false;
+    while unmatched != 0 {
+        let State::Waiting(Wait { lanes, .. }) = states[unmatched.trailing_zeros() as usize] else {
+            unreachable!("an unmatched lane is waiting");
+        };
+        let mut arrived = 0_u32;
+        for (lane, state) in states.iter().enumerate() {
+            let has_arrived = matches!(state, State::Waiting(wait) if wait.lanes == lanes);
+            arrived |= u32::from(has_arrived) << lane;
+        }
+        unmatched &= !arrived;
+        if arrived != lanes & live {
+            continue;
+        }
+        for (state, posted) in states.iter_mut().zip(posted) {
+            if let State::Waiting(wait) = *state
+                && wait.lanes == lanes
+            {
+                posted.set(wait.value);
+                *state = State::Ready(arrived);
+            }
+        }
+        has_released = true;
+    }
+    has_released
 }

@@ -26,10 +26,39 @@ struct Job {
 struct Shared {
     /// The job, while workers may still join it.
     job: Mutex<Option<Job>>,
+    /// Grows by one for each job, and once more when the pool ends.
     round: AtomicU64,
     /// The workers that have joined and not finished.
     running: AtomicUsize,
     ended: AtomicBool,
+}
+
+impl Shared {
+    /// Runs jobs as the worker with this number, until the pool ends.
+    fn serve(&self, index: usize) {
+        let mut seen_round = 0;
+        loop {
+            wait_until(|| self.round.load(Ordering::Acquire) != seen_round);
+            seen_round = self.round.load(Ordering::Acquire);
+            if self.ended.load(Ordering::Relaxed) {
+                return;
+            }
+            let Some(job) = self.join_job() else { continue };
+            (job.task)(index);
+            if self.running.fetch_sub(1, Ordering::AcqRel) == 1 {
+                job.caller.unpark();
+            }
+        }
+    }
+
+    /// Counts a worker as running and gives it the job, unless that has been withdrawn.
+    fn join_job(&self) -> Option<Job> {
+        // The count must grow while the lock is held, so that whoever withdraws the job then sees it.
+        let published = self.job.lock();
+        let job = published.as_ref()?;
+        self.running.fetch_add(1, Ordering::Relaxed);
+        Some(job.clone())
+    }
 }
 
 pub(super) struct Pool {
@@ -50,23 +79,8 @@ impl Pool {
         let mut pool = Self { shared: Arc::default(), workers: Vec::new() };
         for index in 1..threads {
             let shared = pool.shared.clone();
-            let work = move || {
-                let mut seen = 0;
-                loop {
-                    wait_until(|| shared.round.load(Ordering::Acquire) != seen);
-                    seen = shared.round.load(Ordering::Acquire);
-                    if shared.ended.load(Ordering::Relaxed) {
-                        return;
-                    }
-                    let join = |_: &&Job| _ = shared.running.fetch_add(1, Ordering::Relaxed);
-                    let Some(job) = shared.job.lock().as_ref().inspect(join).cloned() else { continue };
-                    (job.task)(index);
-                    if shared.running.fetch_sub(1, Ordering::AcqRel) == 1 {
-                        job.caller.unpark();
-                    }
-                }
-            };
-            pool.workers.push(thread::Builder::new().name(format!("matog-{index}")).spawn(work)?);
+            let builder = thread::Builder::new().name(format!("matog-{index}"));
+            pool.workers.push(builder.spawn(move || shared.serve(index))?);
         }
         Ok(pool)
     }
@@ -110,7 +124,9 @@ impl Pool {
     fn start(&self, job: Option<Job>) {
         self.publish(job);
         self.shared.round.fetch_add(1, Ordering::Release);
-        self.workers.iter().for_each(|worker| worker.thread().unpark());
+        for worker in &self.workers {
+            worker.thread().unpark();
+        }
     }
 }
 
@@ -118,6 +134,8 @@ impl Drop for Pool {
     fn drop(&mut self) {
         self.shared.ended.store(true, Ordering::Relaxed);
         self.start(None);
-        self.workers.drain(..).for_each(|worker| drop(worker.join()));
+        for worker in self.workers.drain(..) {
+            let _ = worker.join();
+        }
     }
 }

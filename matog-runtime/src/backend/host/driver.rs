@@ -1,0 +1,147 @@
+//! The CPU as a device: its memory, its copies and its clock.
+
+use std::ptr::with_exposed_provenance_mut as pointer;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::compiler::SystemCompiler;
+use super::entry::Entry;
+use super::features::{cpu_info, features};
+use super::pool::Pool;
+use crate::backend::{Address, Allocation, Compiler, Driver, Mark, Module, Properties};
+use crate::codegen::Unit;
+use crate::{Error, ErrorKind, Result};
+
+/// Below this size, one thread copies faster than several can be started.
+const PARALLEL_BYTES: usize = 1 << 20;
+
+/// The CPU.
+pub struct Host {
+    properties: Properties,
+    pool: Arc<Mutex<Pool>>,
+}
+
+impl Host {
+    pub(in crate::backend) fn open() -> Result<Self> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let pool = Pool::new(threads).map_err(|error| {
+            Error::new(ErrorKind::Unavailable, format_args!("cannot start a thread: {error}"))
+        })?;
+        let model = cpu_info("model name").unwrap_or(std::env::consts::ARCH.to_owned());
+        // SAFETY: `sysconf` has no preconditions.
+        let memory =
+            unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
+        let properties = Properties {
+            name: format!("{model}, {threads} thread{}", if threads == 1 { "" } else { "s" }),
+            features: features("native").unwrap_or_default(),
+            memory: memory.try_into().unwrap_or(usize::MAX),
+            multiprocessors: threads,
+            ..Properties::default()
+        };
+        Ok(Self { properties, pool: Arc::new(Mutex::new(pool)) })
+    }
+
+    /// Calls `part` with the start and length of disjoint parts that cover `bytes`.
+    fn spread(&self, bytes: usize, part: impl Fn(usize, usize) + Sync) {
+        if bytes < PARALLEL_BYTES {
+            return part(0, bytes);
+        }
+        let mut pool = self.pool.lock();
+        let share = bytes.div_ceil(pool.threads()).next_multiple_of(4096);
+        let parts = bytes.div_ceil(share);
+        let claimed: Vec<_> = (0..parts).map(|_| AtomicBool::new(false)).collect();
+        pool.run(&|thread| {
+            // Each thread starts with its own part, and then takes any that the others have not begun.
+            for offset in 0..parts {
+                let index = (thread + offset) % parts;
+                if !claimed[index].swap(true, Ordering::Relaxed) {
+                    let start = index * share;
+                    part(start, share.min(bytes - start));
+                }
+            }
+        });
+    }
+}
+
+impl Driver for Host {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn compiler(&self) -> Result<&dyn Compiler> {
+        static COMPILER: OnceLock<Result<SystemCompiler>> = OnceLock::new();
+        let compiler = COMPILER.get_or_init(|| SystemCompiler::find("native"));
+        Ok(compiler.as_ref().map_err(Error::clone)?)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
+        let map =
+            memmap2::MmapMut::map_anon(bytes).map_err(|error| Error::new(ErrorKind::OutOfMemory, error))?;
+        // Only a hint: huge pages make first touches and random access several times faster.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Ok(Box::new(memmap2::MmapRaw::from(map)))
+    }
+
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the range, and each part of it has one writer.
+        self.spread(bytes, |at, len| unsafe { pointer::<u8>(to as usize + at).write_bytes(0, len) });
+        Ok(())
+    }
+
+    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the ranges, and each part of them has one writer.
+        self.spread(bytes, |at, len| unsafe {
+            pointer::<u8>(to as usize + at).copy_from_nonoverlapping(pointer(from as usize + at), len);
+        });
+        Ok(())
+    }
+
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for `to`, and `from` is only read.
+        unsafe { self.copy(to, from.as_ptr().expose_provenance() as Address, from.len()) }
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { self.copy(to.expose_provenance() as Address, from, bytes) }
+    }
+
+    unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        // SAFETY: the caller vouches for the image.
+        Ok(Box::new(unsafe { Entry::load(image, self.pool.clone()) }?))
+    }
+
+    fn mark(&self) -> Result<Mark> {
+        Ok(Box::new(Instant::now()))
+    }
+
+    fn mark_again(&self, mark: &mut Mark) -> Result<()> {
+        *mark.downcast_mut().expect("the mark is this driver's") = Instant::now();
+        Ok(())
+    }
+
+    fn has_passed(&self, _: &Mark) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        let instant = |mark: &Mark| *mark.downcast_ref::<Instant>().expect("the mark is this driver's");
+        Ok((instant(end) - instant(start)).as_secs_f64())
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        // A launch on another thread holds the pool until it is done.
+        drop(self.pool.lock());
+        Ok(())
+    }
+}
+
+impl Allocation for memmap2::MmapRaw {
+    fn address(&self) -> Address {
+        self.as_mut_ptr().expose_provenance() as Address
+    }
+}
