@@ -3,13 +3,9 @@
 //! C's reading is one that a person could mean only if it combines truth values with truth values.
 
 use super::names::{Names, Variable};
-use super::tree::Node;
+use super::tree::{Link, Node};
 use crate::error::ensure;
 use crate::{Error, Result};
-
-fn is_equality(operator: &str) -> bool {
-    operator == "==" || operator == "!="
-}
 
 fn is_literal(node: &Node) -> bool {
     matches!(node, Node::Number(_))
@@ -29,48 +25,39 @@ fn is_truth_value(node: &Node, names: &Names) -> bool {
 }
 
 /// Joins a run of comparisons: as a chain, like `32 <= n <= 1024`, or as C does, like `a > 0 == b > 0`.
-pub(super) fn join(
-    first: Node,
-    links: Vec<(&'static str, Node)>,
-    names: &Names,
-    is_python: bool,
-) -> Result<Node> {
+pub(super) fn join(first: Node, links: Vec<Link>, names: &Names, is_python: bool) -> Result<Node> {
     if links.len() == 1 || is_python || !is_meant_as_c(&first, &links, names)? {
         return Ok(Node::Comparison(Box::new(first), links));
     }
-    // An ordering binds more tightly than an equality, and equalities group from the left.
-    let compared = |left, operator, right| Node::Comparison(Box::new(left), vec![(operator, right)]);
-    let mut pending = None;
+    // An ordering binds more tightly than an equality, and equalities group from the left. So the latest
+    // equality stays open, with its left side, until all the orderings of its right side are read.
+    let close = |open_equality: Option<(Node, &'static str)>, right: Node| match open_equality {
+        Some((left, operator)) => Node::comparison(operator, left, right),
+        None => right,
+    };
+    let mut open_equality = None;
     let mut side = first;
-    for (operator, operand) in links {
-        if is_equality(operator) {
-            let left = match pending {
-                Some((left, equality)) => compared(left, equality, side),
-                None => side,
-            };
-            pending = Some((left, operator));
-            side = operand;
+    for link in links {
+        if link.is_equality() {
+            open_equality = Some((close(open_equality, side), link.operator));
+            side = link.operand;
         } else {
-            side = compared(side, operator, operand);
+            side = Node::comparison(link.operator, side, link.operand);
         }
     }
-    Ok(match pending {
-        Some((left, equality)) => compared(left, equality, side),
-        None => side,
-    })
+    Ok(close(open_equality, side))
 }
 
-/// For a run of two or more comparisons.
-fn is_meant_as_c(first: &Node, links: &[(&'static str, Node)], names: &Names) -> Result<bool> {
-    if links.windows(2).any(|pair| !is_equality(pair[0].0) && !is_equality(pair[1].0)) {
+/// Whether a run of two or more comparisons is meant to group as in C. It is an error if that is unclear.
+fn is_meant_as_c(first: &Node, links: &[Link], names: &Names) -> Result<bool> {
+    if links.windows(2).any(|pair| !pair[0].is_equality() && !pair[1].is_equality()) {
         return Ok(false);
     }
-    let (inner, last) = links.split_at(links.len() - 1);
-    let last = &last[0].1;
+    let inner = &links[..links.len() - 1];
+    let last = &links[links.len() - 1].operand;
     // A chain through a number, as in `a > 0 == b`, says little, but `a % 2 == 0 == b % 2` is one.
-    let passes_a_literal = inner.iter().any(|(_, operand)| is_literal(operand));
-    let has_only = |wanted: &str| links.iter().all(|(operator, _)| *operator == wanted);
-    if has_only("==") {
+    let passes_a_literal = inner.iter().any(|link| is_literal(&link.operand));
+    if links.iter().all(|link| link.operator == "==") {
         return Ok(passes_a_literal && is_truth_value(last, names) && !is_literal(last));
     }
     if !passes_a_literal && is_literal(first) && is_literal(last) {
@@ -78,15 +65,15 @@ fn is_meant_as_c(first: &Node, links: &[(&'static str, Node)], names: &Names) ->
     }
     // Whether each side of C's equalities is a truth value.
     let mut sides = vec![is_truth_value(first, names)];
-    for (operator, operand) in links {
-        if is_equality(operator) {
-            sides.push(is_truth_value(operand, names));
+    for link in links {
+        if link.is_equality() {
+            sides.push(is_truth_value(&link.operand, names));
         } else if let Some(side) = sides.last_mut() {
             *side = true;
         }
     }
     // The first of several equalities may compare numbers.
-    let compares_numbers = is_equality(links[0].0) && is_equality(links[1].0);
+    let compares_numbers = links[0].is_equality() && links[1].is_equality();
     let skipped = if compares_numbers { 2 } else { 0 };
     if sides[skipped..].iter().all(|&is_truth| is_truth) || passes_a_literal {
         return Ok(true);
@@ -111,12 +98,16 @@ pub(super) fn check_bitwise(
     let is_condition = |node: &&Node| is_truth_value(node, names) && !is_literal(node);
     // With a flag on its left, `flag & 1 == 0` would otherwise pass.
     let is_constant = |node: &&Node| match node {
-        Node::Comparison(first, links) => is_literal(first) && links.iter().all(|link| is_literal(&link.1)),
+        Node::Comparison(first, links) => {
+            is_literal(first) && links.iter().all(|link| is_literal(&link.operand))
+        }
         _ => false,
     };
+    let has_comparison = operands.iter().any(is_comparison);
+    let combines_conditions =
+        !is_python && operands.iter().all(is_condition) && !operands.iter().any(is_constant);
     ensure!(
-        !operands.iter().any(is_comparison)
-            || !is_python && operands.iter().all(is_condition) && !operands.iter().any(is_constant),
+        !has_comparison || combines_conditions,
         "C and Python disagree on whether `{operator}` or a comparison comes first; write \
          `(a {operator} b) == c`, or else `a {operator} (b == c)`"
     );

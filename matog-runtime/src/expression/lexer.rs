@@ -7,6 +7,7 @@ use crate::{Error, Result};
 /// Keeps parsing, evaluating and dropping far from the end of the stack.
 const MAX_TOKENS: usize = 512;
 
+/// The tokens of two characters.
 const PAIRS: [&str; 12] = ["<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "**", "//", "/*", "\\\n"];
 
 /// The punctuation of either language, which includes a pasted `p["name"]`.
@@ -48,7 +49,24 @@ fn ends_operand(token: &str, names: &Names) -> bool {
     is_operand(token, names) || token == ")" || token == "]"
 }
 
+/// Whether a token exists only in Python. `follows_operand` is about the token before it.
+fn is_python(token: &str, follows_operand: bool, names: &Names) -> bool {
+    match token {
+        "//" | "**" => true,
+        // Of all the keywords, only this one is also a common name for an argument.
+        "in" if follows_operand => true,
+        "True" | "False" => !names.has(token),
+        _ => KEYWORDS.contains(&token) && !names.has(token),
+    }
+}
+
+/// Whether a token and the text after it are `++name` or `--name`.
+fn is_increment(token: &str, rest: &str) -> bool {
+    ["-", "+"].contains(&token) && rest.starts_with(token) && is_word(rest[1..].trim_start())
+}
+
 pub(super) fn lex<'a>(text: &'a str, names: &Names) -> Result<Lexed<'a>> {
+    let in_text = |error: Error| error.context(format_args!("in `{text}`"));
     let mut lexed = Lexed { tokens: Vec::new(), python: None };
     let mut rest = text.trim_start();
     while !rest.is_empty() {
@@ -59,32 +77,24 @@ pub(super) fn lex<'a>(text: &'a str, names: &Names) -> Result<Lexed<'a>> {
             "\\\n" => {}
             "\\" if line == "\r" => {}
             "/*" => {
-                let unclosed = || Error::invalid(format_args!("in `{text}`: a `/*` comment has no `*/`"));
-                (_, rest) = rest.split_once("*/").ok_or_else(unclosed)?;
+                let Some((_, after_comment)) = rest.split_once("*/") else {
+                    return Err(Error::invalid(format_args!("in `{text}`: a `/*` comment has no `*/`")));
+                };
+                rest = after_comment;
             }
             "#" => {
                 lexed.python = Some(token);
                 rest = &rest[line.len()..];
             }
-            "//" if is_comment(&lexed.tokens, line, names)
-                .map_err(|error| error.context(format_args!("in `{text}`")))? =>
-            {
-                rest = &rest[line.len()..];
-            }
+            "//" if is_comment(&lexed.tokens, line, names).map_err(in_text)? => rest = &rest[line.len()..],
             _ => {
-                let is_keyword = KEYWORDS.contains(&token) || ["True", "False"].contains(&token);
-                if token == "//" || token == "**" || is_keyword && !names.has(token) {
-                    lexed.python = Some(token);
-                }
-                // Hardly any name but this keyword is also an argument's.
-                if token == "in" && lexed.tokens.last().is_some_and(|last| ends_operand(last, names)) {
+                let follows_operand = lexed.tokens.last().is_some_and(|last| ends_operand(last, names));
+                if is_python(token, follows_operand, names) {
                     lexed.python = Some(token);
                 }
                 // C and Python agree on what `--n` is only where it follows an operand, as in `a--n`.
-                let is_prefix = lexed.tokens.last().is_none_or(|last| !ends_operand(last, names));
-                let repeats = ["-", "+"].contains(&token) && rest.starts_with(token);
                 ensure!(
-                    !(is_prefix && repeats && is_word(rest[1..].trim_start())),
+                    follows_operand || !is_increment(token, rest),
                     "in `{text}`: `{token}{token}` cannot change a value here; write `x {token} 1` for that, or \
                      else `{token}({token}x)`"
                 );
@@ -97,16 +107,28 @@ pub(super) fn lex<'a>(text: &'a str, names: &Names) -> Result<Lexed<'a>> {
     Ok(lexed)
 }
 
-/// Whether a `//` between these tokens and the rest of its line starts a comment, and so is no division.
-fn is_comment(before: &[&str], line: &str, names: &Names) -> Result<bool> {
-    let Some(&dividend) = before.last().filter(|last| ends_operand(last, names)) else { return Ok(true) };
-    let mut after = Vec::new();
+/// The tokens of a line up to anything that may start a comment, and the text from there on.
+fn split_at_comment(line: &str) -> (Vec<&str>, &str) {
+    let mut tokens = Vec::new();
     let mut rest = line.trim_start();
-    while !rest.is_empty() && !["//", "/*", "#"].contains(&first_token(rest)) {
+    while !rest.is_empty() {
         let token = first_token(rest);
-        after.push(token);
+        if ["//", "/*", "#"].contains(&token) {
+            break;
+        }
+        tokens.push(token);
         rest = rest[token.len()..].trim_start();
     }
+    (tokens, rest)
+}
+
+/// Whether a `//` between these tokens and the rest of its line starts a comment, and so is no division.
+fn is_comment(before: &[&str], line: &str, names: &Names) -> Result<bool> {
+    let Some(&dividend) = before.last() else { return Ok(true) };
+    if !ends_operand(dividend, names) {
+        return Ok(true);
+    }
+    let (after, rest) = split_at_comment(line);
     if after.is_empty() {
         return Ok(!rest.starts_with("/*"));
     }
@@ -152,10 +174,8 @@ fn is_no_expression(tokens: &[&str], names: &Names) -> bool {
         ends_operand(pair[0], names) && is_operand(pair[1], names) && !KEYWORDS.contains(&pair[1])
     };
     let is_label = tokens.get(1) == Some(&":") && !names.has(tokens[0]) && is_word(tokens[0]);
-    !starts_operand
-        || is_label
-        || !is_subscript && tokens.iter().any(is_foreign)
-        || tokens.windows(2).any(lacks_operator)
+    let has_foreign_token = !is_subscript && tokens.iter().any(is_foreign);
+    !starts_operand || is_label || has_foreign_token || tokens.windows(2).any(lacks_operator)
 }
 
 /// Whether it is spelt as the words of a sentence are, unlike `block_size_x`, `blockDim` or `TILE`.

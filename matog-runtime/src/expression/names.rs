@@ -30,7 +30,7 @@ pub(crate) struct Names<'a> {
     pub arguments: Vec<&'a str>,
     /// The parameters that have no value but 0 and 1.
     pub flags: Vec<&'a str>,
-    /// The parameters are only the words of the text, since the real ones are not declared yet.
+    /// Whether `parameters` are merely the words of the text, since the real ones are not declared yet.
     pub are_undeclared: bool,
 }
 

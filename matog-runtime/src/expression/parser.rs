@@ -3,7 +3,7 @@
 use super::comparisons;
 use super::lexer::{Lexed, is_number, is_word};
 use super::names::{Names, Variable};
-use super::tree::Node;
+use super::tree::{Link, Node};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -37,29 +37,35 @@ pub(super) fn parse(lexed: &Lexed, names: &Names) -> Result<(Node, Vec<Variable>
 }
 
 fn unexpected(token: &str) -> Error {
-    let cure = match token {
+    let advice = match token {
         "=" => "; write `==` to compare",
         "is" => "; write `==` or `!=`",
         "[" => "; name a parameter by itself, and write `launch.x` for the problem's size",
         "," => "; give each dimension or restriction an expression of its own",
         _ => "",
     };
-    Error::invalid(format_args!("unexpected `{token}`{cure}"))
+    Error::invalid(format_args!("unexpected `{token}`{advice}"))
 }
 
 fn number(text: &str) -> Result<i128> {
     let digits = text.replace(['_', '\''], "").to_lowercase();
     for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2)] {
-        if let Some(Ok(number)) = digits.strip_prefix(prefix).map(|rest| i128::from_str_radix(rest, radix)) {
+        if let Some(rest) = digits.strip_prefix(prefix)
+            && let Ok(number) = i128::from_str_radix(rest, radix)
+        {
             return Ok(number);
         }
     }
     let Ok(decimal) = digits.parse() else {
-        let whole = digits.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && *value < 1e15);
-        let cure = whole.map(|value| format!("; write `{value}`")).unwrap_or_default();
-        return Err(Error::invalid(format_args!("`{text}` is not a decimal integer{cure}")));
+        let advice = match digits.parse::<f64>() {
+            Ok(value) if value.fract() == 0.0 && value < 1e15 => format!("; write `{value}`"),
+            _ => String::new(),
+        };
+        return Err(Error::invalid(format_args!("`{text}` is not a decimal integer{advice}")));
     };
-    if let Some(Ok(octal)) = digits.strip_prefix('0').map(|rest| i128::from_str_radix(rest, 8)) {
+    if let Some(rest) = digits.strip_prefix('0')
+        && let Ok(octal) = i128::from_str_radix(rest, 8)
+    {
         ensure!(octal == decimal, "`{text}` is octal in C; write `{octal}` for that, or else `{decimal}`");
     }
     Ok(decimal)
@@ -74,6 +80,7 @@ fn is_quotient(node: &Node) -> bool {
 
 struct Parser<'a> {
     tokens: &'a [&'a str],
+    /// A token that shows the text to be Python, if there is one.
     python: Option<&'a str>,
     names: &'a Names<'a>,
     variables: Vec<Variable>,
@@ -84,12 +91,27 @@ impl<'a> Parser<'a> {
         self.tokens.split_off_first().copied().ok_or_else(|| Error::invalid("the expression ends early"))
     }
 
+    /// Skips the next token if it is `text`, and returns whether it was.
     fn take(&mut self, text: &str) -> bool {
-        self.tokens.first() == Some(&text) && self.next().is_ok()
+        let is_next = self.tokens.first() == Some(&text);
+        if is_next {
+            self.tokens = &self.tokens[1..];
+        }
+        is_next
     }
 
     fn take_any(&mut self, operators: &[&'static str]) -> Option<&'static str> {
         operators.iter().copied().find(|operator| self.take(operator))
+    }
+
+    /// Takes a binary operator of level `loosest` or tighter, and returns its level with it.
+    fn take_operator(&mut self, loosest: usize) -> Option<(usize, &'static str)> {
+        for (level, operators) in LEVELS.iter().enumerate().skip(loosest) {
+            if let Some(operator) = self.take_any(operators) {
+                return Some((level, operator));
+            }
+        }
+        None
     }
 
     fn expect(&mut self, text: &str) -> Result<()> {
@@ -125,9 +147,7 @@ impl<'a> Parser<'a> {
                 left = self.membership(left)?;
                 continue;
             }
-            let found =
-                (loosest..LEVELS.len()).find_map(|level| Some((level, self.take_any(LEVELS[level])?)));
-            left = match found {
+            left = match self.take_operator(loosest) {
                 Some((COMPARISON_LEVEL, operator)) => self.comparisons(left, operator)?,
                 Some((level, operator)) => {
                     let right = self.binary(level + 1)?;
@@ -163,9 +183,9 @@ impl<'a> Parser<'a> {
 
     /// Parses the rest of a run of comparisons, after its first operator.
     fn comparisons(&mut self, first: Node, operator: &'static str) -> Result<Node> {
-        let mut links = vec![(operator, self.binary(COMPARISON_LEVEL + 1)?)];
+        let mut links = vec![Link { operator, operand: self.binary(COMPARISON_LEVEL + 1)? }];
         while let Some(operator) = self.take_any(COMPARISONS) {
-            links.push((operator, self.binary(COMPARISON_LEVEL + 1)?));
+            links.push(Link { operator, operand: self.binary(COMPARISON_LEVEL + 1)? });
         }
         comparisons::join(first, links, self.names, self.python.is_some())
     }
@@ -184,13 +204,16 @@ impl<'a> Parser<'a> {
             }
         };
         let items = self.list(closer)?;
-        let goes_on = self.tokens.first().is_some_and(|token| {
+        let has_operator_after = self.tokens.first().is_some_and(|token| {
             ["in", "not"].contains(token) || LEVELS[NOT_LEVEL..].iter().any(|level| level.contains(token))
         });
-        ensure!(!goes_on && !matches!(sought, Node::Comparison(..)), "put `x in [..]` in parentheses here");
+        ensure!(
+            !has_operator_after && !matches!(sought, Node::Comparison(..)),
+            "put `x in [..]` in parentheses here"
+        );
         let member = Node::Member(Box::new(sought), items);
         if is_negated {
-            return Ok(Node::Comparison(Box::new(member), vec![("==", Node::Number(0))]));
+            return Ok(Node::comparison("==", member, Node::Number(0)));
         }
         Ok(member)
     }
@@ -243,20 +266,23 @@ impl<'a> Parser<'a> {
 
     fn call(&mut self, name: &str) -> Result<Node> {
         let Some(function) = ["min", "max", "ceil_div"].into_iter().find(|&function| function == name) else {
-            let cure = match name {
+            let advice = match name {
                 "pow" => "; write `a ** b`",
                 "abs" => "; write `max(a, -a)`",
                 "ceil" => "; write `ceil_div(a, b)` to round up",
                 "int" | "floor" => "; every value is an integer, and `a // b` rounds down",
                 _ => "",
             };
-            return Err(Error::invalid(format_args!("`{name}` is not `min`, `max` or `ceil_div`{cure}")));
+            return Err(Error::invalid(format_args!("`{name}` is not `min`, `max` or `ceil_div`{advice}")));
         };
         let mut operands = self.list(")")?;
         ensure!(operands.len() == 2 || function != "ceil_div", "`ceil_div` takes two values");
         ensure!(operands.len() >= 2, "`{name}` takes two or more values");
-        let first = operands.remove(0);
-        Ok(operands.into_iter().fold(first, |left, right| Node::binary(function, left, right)))
+        let mut node = operands.remove(0);
+        for operand in operands {
+            node = Node::binary(function, node, operand);
+        }
+        Ok(node)
     }
 
     fn variable(&mut self, name: &str) -> Result<Variable> {
@@ -264,19 +290,24 @@ impl<'a> Parser<'a> {
         let axis = member.and_then(|member| ["x", "y", "z"].iter().position(|&axis| axis == member));
         let parameter = self.names.parameters.iter().position(|&known| known == name);
         let argument = self.names.arguments.iter().position(|&known| known == name);
-        match (member, axis, parameter, argument) {
-            (_, Some(axis), ..) if name == "blockDim" => Ok(Variable::Block(axis)),
-            (_, Some(axis), ..) if name == "launch" => Ok(Variable::Launch(axis)),
+        if let Some(axis) = axis {
+            match name {
+                "blockDim" => return Ok(Variable::Block(axis)),
+                "launch" => return Ok(Variable::Launch(axis)),
+                _ => {}
+            }
+        }
+        match (member, parameter, argument) {
             (Some("multiprocessors"), ..) if name == "device" => Ok(Variable::Multiprocessors),
             (None, ..) if name == "warpSize" => Ok(Variable::WarpSize),
-            (None, _, Some(parameter), _) => Ok(Variable::Parameter(parameter)),
-            (None, _, _, Some(argument)) => Ok(Variable::Argument(argument)),
-            (Some("size"), _, _, Some(argument)) => {
+            (None, Some(parameter), _) => Ok(Variable::Parameter(parameter)),
+            (None, _, Some(argument)) => Ok(Variable::Argument(argument)),
+            (Some("size"), _, Some(argument)) => {
                 self.expect("(")?;
                 self.expect(")")?;
                 Ok(Variable::Size(argument))
             }
-            (Some("extent"), _, _, Some(argument)) => {
+            (Some("extent"), _, Some(argument)) => {
                 self.expect("(")?;
                 let dimension =
                     self.next()?.parse().map_err(|_| Error::invalid("`extent` takes a number"))?;
@@ -284,13 +315,17 @@ impl<'a> Parser<'a> {
                 Ok(Variable::Extent(argument, dimension))
             }
             (Some("ceil"), ..) => Err(Error::invalid("write `ceil_div(a, b)` to round up")),
-            _ => Err(Error::invalid(format_args!(
-                "`{name}{}` is unknown; use a parameter ({}), an argument ({}), an array's \
-                 `.size()` or `.extent(d)`, `blockDim.x`, `launch.x`, `warpSize` or `device.multiprocessors`",
-                member.map(|member| format!(".{member}")).unwrap_or_default(),
-                self.names.parameters.join(", "),
-                self.names.arguments.join(", "),
-            ))),
+            _ => Err(self.unknown_name(name, member)),
         }
+    }
+
+    fn unknown_name(&self, name: &str, member: Option<&str>) -> Error {
+        let member = member.map(|member| format!(".{member}")).unwrap_or_default();
+        let parameters = self.names.parameters.join(", ");
+        let arguments = self.names.arguments.join(", ");
+        Error::invalid(format_args!(
+            "`{name}{member}` is unknown; use a parameter ({parameters}), an argument ({arguments}), an array's \
+             `.size()` or `.extent(d)`, `blockDim.x`, `launch.x`, `warpSize` or `device.multiprocessors`"
+        ))
     }
 }

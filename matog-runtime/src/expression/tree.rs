@@ -9,8 +9,8 @@ pub(super) enum Node {
     /// It is kept because parentheses settle what a comparison applies to.
     Parenthesised(Box<Node>),
     Binary(&'static str, Box<[Node; 2]>),
-    /// Comparisons that must all hold, each between an operand and the one before it.
-    Comparison(Box<Node>, Vec<(&'static str, Node)>),
+    /// The first operand of a chain of comparisons that must all hold, and the rest of the chain.
+    Comparison(Box<Node>, Vec<Link>),
     /// Whether a value is among others.
     Member(Box<Node>, Vec<Node>),
     Not(Box<Node>),
@@ -18,12 +18,29 @@ pub(super) enum Node {
     Conditional(Box<[Node; 3]>),
 }
 
+/// One comparison of a chain: between the operand before it and its own.
+#[derive(Debug)]
+pub(super) struct Link {
+    pub operator: &'static str,
+    pub operand: Node,
+}
+
+impl Link {
+    pub fn is_equality(&self) -> bool {
+        self.operator == "==" || self.operator == "!="
+    }
+}
+
 impl Node {
+    pub fn comparison(operator: &'static str, left: Self, right: Self) -> Self {
+        Self::Comparison(Box::new(left), vec![Link { operator, operand: right }])
+    }
+
     pub fn binary(operator: &'static str, left: Self, right: Self) -> Self {
         Self::Binary(operator, Box::new([left, right]))
     }
 
-    /// `None` where the arithmetic has no integer result.
+    /// Returns `None` where the arithmetic has no integer result.
     pub fn evaluate(&self, value: &dyn Fn(Variable) -> i128) -> Option<i128> {
         match self {
             Self::Number(number) => Some(*number),
@@ -36,7 +53,7 @@ impl Node {
             }
             Self::Comparison(first, links) => {
                 let mut left = first.evaluate(value)?;
-                for (operator, operand) in links {
+                for Link { operator, operand } in links {
                     let right = operand.evaluate(value)?;
                     if !compare(operator, left, right) {
                         return Some(0);
@@ -78,8 +95,8 @@ fn compare(operator: &str, a: i128, b: i128) -> bool {
 }
 
 fn apply(operator: &str, a: i128, b: i128) -> Option<i128> {
-    // What truncating a quotient leaves over, with the sign of the exact quotient.
-    let fraction = || Some(a.checked_rem(b)?.signum() * b.signum());
+    // The sign of the fraction that truncating the quotient drops.
+    let fraction_sign = || Some(a.checked_rem(b)?.signum() * b.signum());
     match operator {
         "||" | "&&" => Some((b != 0).into()),
         "or" | "and" => Some(b),
@@ -94,9 +111,9 @@ fn apply(operator: &str, a: i128, b: i128) -> Option<i128> {
         "**" => a.checked_pow(b.try_into().ok()?),
         "/" => a.checked_div(b),
         "%" => a.checked_rem(b),
-        "//" => Some(a.checked_div(b)? - i128::from(fraction()? < 0)),
-        "floor_mod" => Some(a.checked_rem(b)? + if fraction()? < 0 { b } else { 0 }),
-        "ceil_div" => Some(a.checked_div(b)? + i128::from(fraction()? > 0)),
+        "//" => Some(a.checked_div(b)? - i128::from(fraction_sign()? < 0)),
+        "floor_mod" => Some(a.checked_rem(b)? + if fraction_sign()? < 0 { b } else { 0 }),
+        "ceil_div" => Some(a.checked_div(b)? + i128::from(fraction_sign()? > 0)),
         "min" => Some(a.min(b)),
         "max" => Some(a.max(b)),
         _ => unreachable!("the parser makes no other operator"),

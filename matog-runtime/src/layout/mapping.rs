@@ -97,7 +97,7 @@ impl Mapping {
         let description = layout.description()?;
         let named = |error: Error| error.context(format_args!("layout `{layout}`"));
         let mut parts = partition(schema, &description.terms).map_err(named)?;
-        parts.sort_by_key(|(leaves, _)| leaves[0]);
+        parts.sort_by_key(|part| part.leaves[0]);
         let ordered = description.order.len();
         ensure!(
             ordered == 0 || ordered == rank,
@@ -112,8 +112,10 @@ impl Mapping {
             align: if rank > 1 { description.align } else { 1 },
             skew: if rank > 1 { description.skew } else { 0 },
         };
-        let storages: Vec<_> =
-            parts.into_iter().map(|(leaves, storage)| mapping.add_group(leaves, storage)).collect();
+        let mut storages = Vec::new();
+        for part in parts {
+            storages.push(mapping.add_group(part));
+        }
         mapping.layout = mapping.canonical(&storages);
         Ok(mapping)
     }
@@ -127,7 +129,8 @@ impl Mapping {
     pub(crate) fn structs(schema: &Arc<Schema>, rank: usize) -> Result<Self> {
         let mut mapping = Self::new(schema, rank, &Layout::aos())?;
         let (size, _, offsets) = schema.ty.c_layout();
-        if mapping.element_bytes() != size || !mapping.places.iter().map(|place| &place.offset).eq(&offsets) {
+        let has_same_offsets = mapping.places.iter().map(|place| &place.offset).eq(&offsets);
+        if mapping.element_bytes() != size || !has_same_offsets {
             mapping.places = offsets.into_iter().map(|offset| Place { group: 0, offset }).collect();
             mapping.groups[0].stride = size;
             mapping.layout = Layout("C structs".into());
@@ -136,7 +139,7 @@ impl Mapping {
     }
 
     /// Adds a group, and returns the simplest storage that gives the same one.
-    fn add_group(&mut self, leaves: Vec<usize>, storage: Storage) -> Storage {
+    fn add_group(&mut self, Part { leaves, storage }: Part) -> Storage {
         let size = |leaf: usize| self.schema.leaves[leaf].scalar.size();
         let (width, pad) = match storage {
             // An array of scalars stays contiguous, so that it can bind to a pointer.
@@ -152,16 +155,20 @@ impl Mapping {
             self.places[leaf] = Place { group: self.groups.len(), offset: used };
             used += size(leaf);
         }
-        let natural = used.next_multiple_of(size(by_size[0]).div_ceil(width));
-        let stride = natural.next_multiple_of(pad);
-        let simplest = match [1, 16, 8].into_iter().find(|&p| natural.next_multiple_of(p) == stride) {
-            Some(1) if leaves.len() == 1 => Storage::Columns,
-            least => Storage::Tiles { width, pad: least.unwrap_or(pad) },
+        // The next tile must start where its widest leaf is aligned.
+        let unpadded = used.next_multiple_of(size(by_size[0]).div_ceil(width));
+        let stride = unpadded.next_multiple_of(pad);
+        let usual_pad = [1, 16, 8].into_iter().find(|&usual| unpadded.next_multiple_of(usual) == stride);
+        let simplest = if usual_pad == Some(1) && leaves.len() == 1 {
+            Storage::Columns
+        } else {
+            Storage::Tiles { width, pad: usual_pad.unwrap_or(pad) }
         };
         self.groups.push(Group { leaves, width, stride, prefix: self.element_bytes() });
         simplest
     }
 
+    /// The one name of this mapping, given the storage of each group.
     fn canonical(&self, storages: &[Storage]) -> Layout {
         let mut terms = Vec::new();
         for (group, &storage) in self.groups.iter().zip(storages) {
@@ -192,17 +199,17 @@ impl Mapping {
 
     /// The dimensions as hexadecimal digits, with the innermost last.
     pub(crate) fn packed_order(&self) -> usize {
-        self.order.iter().fold(0, |packed, dimension| packed << 4 | dimension)
+        self.order.iter().fold(0, |packed, dimension| (packed << 4) | dimension)
     }
 
     /// Whether an element's slot is its row-major position.
     pub(crate) fn is_row_major(&self) -> bool {
-        self.order.is_sorted() && (self.align, self.skew) == (1, 0)
+        self.order.is_sorted() && self.align == 1 && self.skew == 0
     }
 
     /// Whether every element has the same slot under both mappings.
     pub(crate) fn has_slots_of(&self, other: &Self) -> bool {
-        (&self.order, self.align, self.skew) == (&other.order, other.align, other.skew)
+        self.order == other.order && self.align == other.align && self.skew == other.skew
     }
 
     /// The sizes of an array in the device's memory.
@@ -215,29 +222,40 @@ impl Mapping {
         self.groups.iter().map(|group| group.width).fold(spacing.slots, usize::max)
     }
 
+    /// The sizes of an array whose groups lie this far apart.
     pub(crate) fn spaced(&self, extents: &[usize], spacing: Spacing) -> Result<Geometry> {
-        let checked = || {
-            let mut strides = [0; MAX_RANK];
-            let mut slots = 1_usize;
-            for (depth, &dimension) in self.order.iter().rev().enumerate() {
-                strides[dimension] = slots;
-                // An empty array counts as if it were not, so that no stride overflows either.
-                let mut extent = extents[dimension].max(1);
-                if depth == 0 {
-                    extent = extent.checked_next_multiple_of(self.align)?.checked_add(self.skew)?;
-                }
-                slots = slots.checked_mul(extent).filter(|&slots| slots <= MAX_BYTES)?;
-            }
-            let slots = if extents.contains(&0) { 0 } else { slots };
-            let capacity = slots.next_multiple_of(self.granule(spacing));
-            let bytes = capacity.checked_mul(self.element_bytes()).filter(|&b| b <= MAX_BYTES)?;
-            let gaps = if slots == 0 { 0 } else { spacing.gap * (self.groups.len() - 1) };
-            Some(Geometry { strides, capacity, bytes: bytes + gaps })
-        };
-        checked().ok_or_else(|| {
+        self.checked_geometry(extents, spacing).ok_or_else(|| {
             let ty = &self.schema.ty;
             Error::invalid(format_args!("the size of {extents:?} elements of `{ty}` overflows"))
         })
+    }
+
+    /// Returns `None` if the array is too large.
+    fn checked_geometry(&self, extents: &[usize], spacing: Spacing) -> Option<Geometry> {
+        let mut strides = [0; MAX_RANK];
+        let mut slots = 1_usize;
+        for (depth, &dimension) in self.order.iter().rev().enumerate() {
+            strides[dimension] = slots;
+            // An empty array counts as if it were not, so that no stride overflows either.
+            let mut extent = extents[dimension].max(1);
+            if depth == 0 {
+                extent = extent.checked_next_multiple_of(self.align)?.checked_add(self.skew)?;
+            }
+            slots = slots.checked_mul(extent)?;
+            if slots > MAX_BYTES {
+                return None;
+            }
+        }
+        if extents.contains(&0) {
+            slots = 0;
+        }
+        let capacity = slots.next_multiple_of(self.granule(spacing));
+        let bytes = capacity.checked_mul(self.element_bytes())?;
+        if bytes > MAX_BYTES {
+            return None;
+        }
+        let gaps = if slots == 0 { 0 } else { spacing.gap * (self.groups.len() - 1) };
+        Some(Geometry { strides, capacity, bytes: bytes + gaps })
     }
 
     /// The offset of a group in a buffer of the device's memory.
@@ -255,12 +273,20 @@ impl Mapping {
     pub fn within_group(&self, slot: usize, leaf: usize) -> usize {
         let Place { group, offset } = self.places[leaf];
         let Group { width, stride, .. } = self.groups[group];
-        slot / width * width * stride + offset * width + slot % width * self.schema.leaves[leaf].scalar.size()
+        let tile_start = slot / width * width * stride;
+        let lane = slot % width;
+        tile_start + offset * width + lane * self.schema.leaves[leaf].scalar.size()
     }
 }
 
+/// Leaves that become one group, and how the layout asks for them to be stored.
+struct Part {
+    leaves: Vec<usize>,
+    storage: Storage,
+}
+
 /// Splits the leaves into groups as the terms say.
-fn partition(schema: &Schema, terms: &[Term]) -> Result<Vec<(Vec<usize>, Storage)>> {
+fn partition(schema: &Schema, terms: &[Term]) -> Result<Vec<Part>> {
     let mut free: Vec<usize> = (0..schema.leaves.len()).collect();
     let mut parts = Vec::new();
     for term in terms {
@@ -274,10 +300,13 @@ fn partition(schema: &Schema, terms: &[Term]) -> Result<Vec<(Vec<usize>, Storage
             leaves.extend(selected);
         }
         leaves.sort_unstable();
-        match term.storage {
-            Storage::Columns => parts.extend(leaves.iter().map(|&l| (vec![l], Storage::Columns))),
-            _ if leaves.is_empty() => {}
-            storage => parts.push((leaves, storage)),
+        let storage = term.storage;
+        if storage == Storage::Columns {
+            for leaf in leaves {
+                parts.push(Part { leaves: vec![leaf], storage });
+            }
+        } else if !leaves.is_empty() {
+            parts.push(Part { leaves, storage });
         }
     }
     ensure!(

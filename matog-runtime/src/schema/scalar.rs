@@ -21,6 +21,12 @@ pub enum Scalar {
     Bf16,
 }
 
+struct Facts {
+    size: usize,
+    rust_name: &'static str,
+    cuda_name: &'static str,
+}
+
 impl Scalar {
     /// Every scalar.
     pub const ALL: [Self; 13] = {
@@ -28,36 +34,36 @@ impl Scalar {
         [Bool, I8, U8, I16, U16, I32, U32, I64, U64, F32, F64, F16, Bf16]
     };
 
-    const fn facts(self) -> (usize, &'static str, &'static str) {
+    const fn facts(self) -> Facts {
         match self {
-            Self::Bool => (1, "bool", "bool"),
-            Self::I8 => (1, "i8", "signed char"),
-            Self::U8 => (1, "u8", "unsigned char"),
-            Self::I16 => (2, "i16", "short"),
-            Self::U16 => (2, "u16", "unsigned short"),
-            Self::I32 => (4, "i32", "int"),
-            Self::U32 => (4, "u32", "unsigned"),
-            Self::I64 => (8, "i64", "long long"),
-            Self::U64 => (8, "u64", "unsigned long long"),
-            Self::F32 => (4, "f32", "float"),
-            Self::F64 => (8, "f64", "double"),
-            Self::F16 => (2, "f16", "__half"),
-            Self::Bf16 => (2, "bf16", "__nv_bfloat16"),
+            Self::Bool => Facts { size: 1, rust_name: "bool", cuda_name: "bool" },
+            Self::I8 => Facts { size: 1, rust_name: "i8", cuda_name: "signed char" },
+            Self::U8 => Facts { size: 1, rust_name: "u8", cuda_name: "unsigned char" },
+            Self::I16 => Facts { size: 2, rust_name: "i16", cuda_name: "short" },
+            Self::U16 => Facts { size: 2, rust_name: "u16", cuda_name: "unsigned short" },
+            Self::I32 => Facts { size: 4, rust_name: "i32", cuda_name: "int" },
+            Self::U32 => Facts { size: 4, rust_name: "u32", cuda_name: "unsigned" },
+            Self::I64 => Facts { size: 8, rust_name: "i64", cuda_name: "long long" },
+            Self::U64 => Facts { size: 8, rust_name: "u64", cuda_name: "unsigned long long" },
+            Self::F32 => Facts { size: 4, rust_name: "f32", cuda_name: "float" },
+            Self::F64 => Facts { size: 8, rust_name: "f64", cuda_name: "double" },
+            Self::F16 => Facts { size: 2, rust_name: "f16", cuda_name: "__half" },
+            Self::Bf16 => Facts { size: 2, rust_name: "bf16", cuda_name: "__nv_bfloat16" },
         }
     }
 
     /// The size in bytes, which is also the alignment.
     pub const fn size(self) -> usize {
-        self.facts().0
+        self.facts().size
     }
 
     pub(crate) fn rust_name(self) -> &'static str {
-        self.facts().1
+        self.facts().rust_name
     }
 
     /// The type's name in a kernel.
     pub fn cuda_name(self) -> &'static str {
-        self.facts().2
+        self.facts().cuda_name
     }
 
     /// The value of these bytes, unless this is a 16-bit float.
@@ -73,13 +79,14 @@ impl Scalar {
     pub fn integer(self, bytes: &[u8]) -> Option<i128> {
         let mut word = [0; 8];
         word[..self.size()].copy_from_slice(&bytes[..self.size()]);
-        let unused = 64 - 8 * self.size();
         match self {
             Self::Bool | Self::U8 | Self::U16 | Self::U32 | Self::U64 => {
                 Some(u64::from_le_bytes(word).into())
             }
             Self::I8 | Self::I16 | Self::I32 | Self::I64 => {
-                Some((i64::from_le_bytes(word) << unused >> unused).into())
+                // Shifting up and down again extends the sign.
+                let unused_bits = 64 - 8 * self.size();
+                Some(((i64::from_le_bytes(word) << unused_bits) >> unused_bits).into())
             }
             Self::F32 | Self::F64 | Self::F16 | Self::Bf16 => None,
         }

@@ -65,10 +65,14 @@ impl Shape {
         match self {
             Self::Scalar(_) => out.push(start),
             Self::Array { element, len } => {
-                (0..*len).for_each(|i| element.offsets(start + i * element.size(), out));
+                for index in 0..*len {
+                    element.offsets(start + index * element.size(), out);
+                }
             }
             Self::Struct { fields, .. } => {
-                fields.iter().for_each(|(_, offset, shape)| shape.offsets(start + offset, out));
+                for (_, offset, shape) in *fields {
+                    shape.offsets(start + offset, out);
+                }
             }
         }
     }

@@ -75,7 +75,9 @@ impl Analysis {
             source.defines.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
         let mut files = vec![(&*source.name, &*source.text), ("<defines>", &defines)];
         files.extend(source.headers.iter().map(|(name, text)| (&**name, &**text)));
-        files.iter().try_for_each(|(file, text)| check_includes(file, text))?;
+        for (file, text) in &files {
+            check_includes(file, text)?;
+        }
 
         let outline = Outline::new(files.iter().copied());
         let found = outline.kernels().find(|(name, _)| *name == short_name).map(|(_, item)| item);
@@ -89,12 +91,13 @@ impl Analysis {
             )));
         }
         let reachable = outline.reachable(short_name);
-        let text_of = |item: &Item| files.iter().find(|(name, _)| *name == item.file).map_or("", |f| f.1);
+        let text_of =
+            |item: &Item| files.iter().find(|(name, _)| *name == item.file).map_or("", |(_, text)| *text);
 
         let is_idle = |item: &&Item| !reachable.iter().any(|reached| std::ptr::eq(*reached, *item));
         let idle = Vec::from_iter(outline.kernels().map(|(_, item)| item).filter(is_idle));
         let is_given =
-            |name: &str| tuned.contains(&name) || source.defines.iter().any(|given| given.0 == name);
+            |name: &str| tuned.contains(&name) || source.defines.iter().any(|(given, _)| given == name);
         let is_overridden = |item: &&Item| item.is_macro() && item.name().is_some_and(is_given);
         let overridden = Vec::from_iter(outline.items().iter().filter(is_overridden));
         let all = statements(&outline);
@@ -116,7 +119,7 @@ impl Analysis {
             overridden: &overridden,
             exported: &exported,
             given: tuned,
-            entry: found.filter(|_| source.language() == Language::OpenCl),
+            entry: if source.language() == Language::OpenCl { found } else { None },
         };
         let mut sites = Vec::new();
         let text = rewrite(&source.name, &source.text, &edits, &mut sites);
@@ -132,8 +135,9 @@ impl Analysis {
             );
         }
         let reaches = |site: &SharedSite| {
-            let mut items = reachable.iter().filter(|item| item.file == site.position.0);
-            items.any(|item| item.tokens.iter().any(|token| token.start == site.position.1))
+            let (file, offset) = &site.position;
+            let mut items = reachable.iter().filter(|item| item.file == file);
+            items.any(|item| item.tokens.iter().any(|token| token.start == *offset))
         };
         Ok(Self {
             short_name: short_name.to_owned(),

@@ -37,9 +37,10 @@ pub(super) fn guard(tokens: &[Token], at: usize, names: &Names) -> Option<Vec<Ed
         "std" => move_of_name(rest),
         "(" if !follows_name => reference_cast(rest),
         _ => None,
-    };
+    }?;
     // Not every compiler expands a macro in a pragma.
-    edits.filter(|_| text_at(directive(tokens, at), 1) != "pragma")
+    let is_in_pragma = text_at(directive(tokens, at), 1) == "pragma";
+    if is_in_pragma { None } else { Some(edits) }
 }
 
 /// The tokens of the directive that token `at` lies in, up to that token.

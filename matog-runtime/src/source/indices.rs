@@ -123,11 +123,11 @@ impl<'a> Code<'a> {
     /// The axis and the end of `variable.x * blockDim.x`, in either order and with or without brackets.
     fn times_block_size(&self, at: usize, variable: &str) -> Option<(&'a str, usize)> {
         let bare = |at: usize| {
-            let (left, star) = self.factor(at)?;
-            let (right, end) = self.factor(star + 1)?;
-            let names = [left.0, right.0];
-            let is_it = names.contains(&"blockDim") && names.contains(&variable) && left.1 == right.1;
-            (self.text(star) == "*" && is_it).then_some((left.1, end))
+            let ((left, axis), star) = self.factor(at)?;
+            let ((right, right_axis), end) = self.factor(star + 1)?;
+            let names = [left, right];
+            let has_both = names.contains(&"blockDim") && names.contains(&variable);
+            if self.text(star) == "*" && has_both && axis == right_axis { Some((axis, end)) } else { None }
         };
         bare(at).or_else(|| self.bracketed(at, bare))
     }

@@ -133,7 +133,8 @@ impl<'a> Outline<'a> {
                 }
             }
         }
-        self.items.iter().zip(reached).filter_map(|(item, reached)| reached.then_some(item)).collect()
+        let reached_items = self.items.iter().zip(reached).filter(|(_, is_reached)| *is_reached);
+        reached_items.map(|(item, _)| item).collect()
     }
 }
 

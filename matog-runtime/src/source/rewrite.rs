@@ -152,16 +152,20 @@ fn entered(Item { tokens, name, .. }: &Item) -> Vec<(Range<usize>, String)> {
 fn dynamic_shared(tokens: &[Token]) -> Option<[(Range<usize>, String); 3]> {
     let end = tokens.iter().position(|token| matches!(token.text, ";" | "{"))?;
     let declaration = &tokens[..end];
-    declaration.iter().find(|token| token.text == "__shared__")?;
+    if !declaration.iter().any(|token| token.text == "__shared__") {
+        return None;
+    }
     let open = declaration.iter().position(|token| token.text == "[")?;
     let name = tokens[open - 1];
-    (name.kind == Kind::Word && skip_group(tokens, open) == open + 2).then(|| {
-        [
-            (tokens[0].span(), "MATOG_EXTERN".to_owned()),
-            (name.span(), format!("MATOG_UNSIZED({})", name.text)),
-            (tokens[end].span(), " MATOG_DYNAMIC_START;".to_owned()),
-        ]
-    })
+    let is_unsized_array = name.kind == Kind::Word && skip_group(tokens, open) == open + 2;
+    if !is_unsized_array {
+        return None;
+    }
+    Some([
+        (tokens[0].span(), "MATOG_EXTERN".to_owned()),
+        (name.span(), format!("MATOG_UNSIZED({})", name.text)),
+        (tokens[end].span(), " MATOG_DYNAMIC_START;".to_owned()),
+    ])
 }
 
 #[cfg(test)]

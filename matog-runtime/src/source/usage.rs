@@ -2,7 +2,7 @@
 
 use super::indices::sees_block;
 use super::outline::Item;
-use super::tokens::{Token, skip_group};
+use super::tokens::{Kind, Token, skip_group};
 
 const BARRIERS: &str = "__syncthreads";
 const OTHER_BARRIERS: [&str; 4] =
@@ -51,7 +51,9 @@ impl Usage {
                 usage.block_constants |= text.starts_with("MATOG_BLOCK_");
                 usage.calls_index |=
                     text == "index" && item.tokens.get(i + 1).is_some_and(|next| next.text == "(");
-                if let (None, Some(what)) = (&usage.gpu_only, gpu_only(&item.tokens, i)) {
+                if usage.gpu_only.is_none()
+                    && let Some(what) = gpu_only(&item.tokens, i)
+                {
                     let file = item.file.to_owned();
                     usage.gpu_only = Some(GpuOnly { what, file, line: token.line });
                 }
@@ -109,9 +111,7 @@ fn spins(tokens: &[Token], at: usize) -> bool {
         _ => tokens[after..].split(|token| token.text == ";").next().unwrap_or_default(),
     };
     body.iter().all(|token| {
-        token.kind != super::tokens::Kind::Word
-            || token.text == "__nanosleep"
-            || token.text.starts_with("__threadfence")
+        token.kind != Kind::Word || token.text == "__nanosleep" || token.text.starts_with("__threadfence")
     })
 }
 
