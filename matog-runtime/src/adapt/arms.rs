@@ -271,7 +271,8 @@ impl Arms {
             let conversions = conversions_to(alternative.layouts);
             conversions.saving >= conversions.cost
         });
-        let fastest = due.max_by(|a, b| a.saving.total_cmp(&b.saving))?;
+        // A tie goes to the layouts that are listed first.
+        let fastest = due.min_by(|a, b| b.saving.total_cmp(&a.saving).then(a.layouts.cmp(&b.layouts)))?;
         Some(conversions_to(fastest.layouts))
     }
 }

@@ -8,7 +8,9 @@ const SLOT_MASK: u64 = (1 << SLOT_BITS) - 1;
 
 /// A layout for each *slot*. The slots of a launch are those of its arrays that have a choice of layouts.
 /// Each layout is an index into that array's [`LayoutSet`](super::layout_set::LayoutSet).
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+///
+/// Combinations of earlier layouts sort first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Combination(u64);
 
 impl Combination {

@@ -34,8 +34,9 @@ impl NameRecord {
     /// The `allowed` layout in which the next array should start, if there is reason to prefer one.
     pub fn best_layout(&self, allowed: LayoutMask) -> Option<usize> {
         let candidates = || self.known.iter().filter(|&layout| allowed.contains(layout));
-        let best = candidates().max_by(|&a, &b| self.savings[a].total_cmp(&self.savings[b]))?;
-        // A tie keeps the layout that was chosen before.
+        // This finds the first of the layouts that save most. `max_by` would find the last.
+        let best = candidates().min_by(|&a, &b| self.savings[b].total_cmp(&self.savings[a]))?;
+        // The layout that was chosen before is kept if it ties with that one.
         if let Some(latest) = self.latest_layout
             && allowed.contains(latest)
             && self.savings[latest] >= self.savings[best]

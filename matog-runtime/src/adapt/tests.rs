@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::Reason;
 use super::simulation::{LAYOUTS, Scenario, Step, phase};
-use crate::plan::Section;
+use crate::plan::{Section, Tree};
 
 const SEEDS: u64 = 25;
 
@@ -255,6 +255,127 @@ fn turns(second: [f64; LAYOUTS], count: usize) -> Scenario {
 fn of_layouts_that_tie_the_first_is_taken() {
     let scenario = turns([3.0, 1.0, 1.0], 2);
     assert_eq!(scenario.run(false, Some(scenario.plan()), 0).layouts, [1]);
+}
+
+#[test]
+fn of_layouts_that_tie_the_first_is_taken_after_a_loss() {
+    let scenario = turns([3.0, 1.0, 1.0], 2);
+    let outcome = scenario.run(false, Some(without_forecasts(scenario.plan())), 0);
+    assert!(matches!(outcome.conversions[..], [(_, Reason::Loss)]), "{:?}", outcome.conversions);
+    assert_eq!(outcome.layouts, [1]);
+}
+
+#[test]
+fn of_layouts_that_tie_new_arrays_start_in_the_first() {
+    // No array lives long enough to pay for a conversion, and the run is too brief for a trial.
+    let scenario = Scenario { lifetime: 1, noise: 0.0, ..Scenario::new(phase(0, [1.3, 1.0, 1.0], 10), 8.0) };
+    let mut plan = starting_in(0, without_forecasts(scenario.plan()));
+    plan.kernels[0].sites[0].profiled = false;
+    let outcome = scenario.run(true, Some(plan), 0);
+    assert_eq!(outcome.conversions, []);
+    assert_eq!(outcome.layouts, [1]);
+}
+
+fn starting_in(layout: usize, mut plan: Section) -> Section {
+    plan.initial_layouts[0].layouts = Tree::leaf(layout as u8);
+    plan
+}
+
+/// One kernel, for which the layout that its array starts in is slower than the best by `gap` milliseconds.
+struct NearTie {
+    initial: usize,
+    fastest: usize,
+    gap: f64,
+    conversion_cost: f64,
+}
+
+impl NearTie {
+    fn new(gap: f64, seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let initial = rng.usize(..LAYOUTS);
+        let fastest = (initial + rng.usize(1..LAYOUTS)) % LAYOUTS;
+        Self { initial, fastest, gap, conversion_cost: conversion_cost(&mut rng) }
+    }
+
+    fn scenario(&self, launches: usize) -> Scenario {
+        let mut costs = [1.5; LAYOUTS];
+        costs[self.fastest] = 1.0;
+        costs[self.initial] = 1.0 + self.gap;
+        Scenario::new(phase(0, costs, launches), self.conversion_cost)
+    }
+
+    fn plan(&self, launches: usize) -> Section {
+        starting_in(self.initial, self.scenario(launches).plan())
+    }
+}
+
+#[test]
+fn an_array_stays_in_a_layout_that_ties_with_the_best() {
+    for seed in 0..SEEDS {
+        let tie = NearTie::new(0.0, seed);
+        for live in [false, true] {
+            let outcome = tie.scenario(5000).run(live, Some(tie.plan(5000)), seed);
+            assert_eq!(outcome.conversions, [], "seed {seed}, live {live}");
+        }
+    }
+}
+
+#[test]
+fn a_near_tie_converts_only_where_that_pays_and_never_back() {
+    for seed in 0..SEEDS {
+        let tie = NearTie::new(0.005, seed);
+        // A conversion pays for itself in this many launches.
+        let break_even = (tie.conversion_cost / tie.gap) as usize;
+        let brief = break_even / 2;
+        let long = 5 * break_even;
+        for live in [false, true] {
+            let case = format!("seed {seed}, live {live}");
+            let run = |launches, profiled| tie.scenario(launches).run(live, Some(tie.plan(profiled)), seed);
+            assert_eq!(run(brief, brief).conversions, [], "{case}");
+            assert_eq!(run(long, long).conversions, [(0, Reason::Plan)], "{case}");
+
+            // A brief profile foresees no gain, so the array first loses about what the conversion costs.
+            let outcome = run(long, brief);
+            let [(step, Reason::Loss)] = outcome.conversions[..] else {
+                panic!("{case}: {:?}", outcome.conversions);
+            };
+            assert!(step.abs_diff(break_even) <= break_even / 10, "{case}: {step} against {break_even}");
+            assert_eq!(outcome.layouts, [tie.fastest], "{case}");
+            assert!(outcome.milliseconds < long as f64 * (1.0 + tie.gap), "{case}");
+        }
+    }
+}
+
+#[test]
+fn kernels_that_disagree_by_a_near_tie_convert_nothing() {
+    for seed in 0..SEEDS {
+        let mut rng = Rng::with_seed(seed);
+        let length = rng.usize(1..100);
+        let round = [phase(0, [1.0, 1.005, 1.5], length), phase(1, [1.005, 1.0, 1.5], length)].concat();
+        let scenario = Scenario::new(vec![round; 20].concat(), conversion_cost(&mut rng));
+        let plan = starting_in(rng.usize(..2), scenario.plan());
+        for live in [false, true] {
+            assert_eq!(
+                scenario.run(live, Some(plan.clone()), seed).conversions,
+                [],
+                "seed {seed}, live {live}"
+            );
+        }
+    }
+}
+
+#[test]
+fn with_no_plan_an_array_comes_back_from_each_trial_of_a_near_tie() {
+    for seed in 0..SEEDS {
+        let steps = phase(0, [1.005, 1.0, 1.0], 5000);
+        let scenario = Scenario { noise: 0.02, ..Scenario::new(steps, 2.0) };
+        let outcome = scenario.run(true, None, seed);
+        let reasons = Vec::from_iter(outcome.conversions.iter().map(|&(_, reason)| reason));
+        let round_trips = [Reason::Trial, Reason::Loss].into_iter().cycle().take(reasons.len());
+        assert!(round_trips.eq(reasons.iter().copied()), "seed {seed}: {:?}", outcome.conversions);
+        let ends_in_a_trial = reasons.last() == Some(&Reason::Trial);
+        assert!(ends_in_a_trial || outcome.layouts == [0], "seed {seed}: {:?}", outcome.layouts);
+    }
 }
 
 #[test]
