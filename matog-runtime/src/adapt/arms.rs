@@ -21,7 +21,8 @@ pub(super) struct Arm {
     pub layouts: Combination,
     /// `None` for the kernel's defaults.
     pub settings: Option<Arc<Settings>>,
-    /// Changes with the layouts and the settings, so that a late timing of earlier ones is not taken for theirs.
+    /// Changes with the layouts and the settings, so that a late timing of earlier ones is not taken for
+    /// theirs.
     pub id: u32,
     /// Whether the kernel cannot run in these layouts. No array is converted to a failed arm.
     pub failed: bool,

@@ -46,7 +46,8 @@ pub(super) struct Estimate {
     pub measured_at: Option<u32>,
     /// The timings of a measurement that is not yet complete.
     timings: RecentTimings,
-    /// Whether `cost` comes from an earlier measurement. If the new one contradicts it, the regime has changed.
+    /// Whether `cost` comes from an earlier measurement. If the new one contradicts it, the regime has
+    /// changed.
     is_remeasuring: bool,
 }
 
@@ -213,7 +214,8 @@ impl Estimates {
         self.streak >= KEPT_TIMINGS && self.latest.is_some_and(|latest| latest.arm == arm)
     }
 
-    /// The other regimes in which this arm takes about as long as now, so that a change to them would not show.
+    /// The other regimes in which this arm takes about as long as now, so that a change to them would not
+    /// show.
     pub fn indistinguishable_regimes(&self, arm: usize) -> impl Iterator<Item = &Regime> {
         let expected = self.of(arm).cost.map(|cost| cost * self.slowdown);
         self.regimes[1..].iter().filter(move |regime| {

@@ -63,7 +63,8 @@ impl ArrayForecast<'_> {
     }
 }
 
-/// The option that gains most. A tie goes to the first, as in the plan's schedule, whose code is ready soonest.
+/// The option that gains most. A tie goes to the first, as in the plan's schedule, whose code is ready
+/// soonest.
 fn highest_gain<T>(gains: impl Iterator<Item = (T, f32)>) -> Option<T> {
     // Of equal items, `min_by` returns the first and `max_by` the last.
     let (best, _) = gains.min_by(|(_, a), (_, b)| b.total_cmp(a))?;
@@ -105,8 +106,8 @@ impl Forecasts {
         })
     }
 
-    /// Converts each array to the layout that is best for it, or to the next best layouts if the kernel cannot
-    /// run in those. The savings of `arm` must be up to date.
+    /// Converts each array to the layout that is best for it, or to the next best layouts if the kernel
+    /// cannot run in those. The savings of `arm` must be up to date.
     #[inline]
     pub fn best_conversions(
         &self,

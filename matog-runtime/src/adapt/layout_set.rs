@@ -1,4 +1,5 @@
-//! The layouts that the arrays of one element type and rank can have, and the cost of converting between them.
+//! The layouts that the arrays of one element type and rank can have, and the cost of converting between
+//! them.
 
 use crate::Layout;
 use crate::file::Digest;

@@ -8,7 +8,8 @@ use super::history::{History, may_convert};
 use super::layout_set::LayoutSet;
 use super::reason::Reason;
 
-/// No trial is taken to cost fewer seconds, since its code must be compiled. So brief programs explore nothing.
+/// No trial is taken to cost fewer seconds, since its code must be compiled. So brief programs explore
+/// nothing.
 pub(super) const MIN_TRIAL_COST: f64 = 0.01;
 
 /// Layouts that have never been measured are assumed to be slower by this factor.
@@ -59,7 +60,8 @@ impl TrialStart<'_, '_> {
         Some(NextTrial { conversions, wait: trial_cost(&conversions) * wait_factor })
     }
 
-    /// A trial of the best arm of another regime, which the site may have entered without its timings showing it.
+    /// A trial of the best arm of another regime, which the site may have entered without its timings
+    /// showing it.
     fn probe(&self, other: &Regime) -> Option<NextTrial> {
         let costs = self.arms.list.iter().zip(&other.estimates).filter_map(|(arm, estimate)| {
             if arm.failed || !may_convert(self.arrays, self.layouts(), arm.layouts) {
@@ -99,7 +101,8 @@ impl TrialStart<'_, '_> {
         Conversions { cost: converting + slow_launches as f32, ..one_way }
     }
 
-    /// Among layouts that were never measured, those come first in which all arrays of one type change together.
+    /// Among layouts that were never measured, those come first in which all arrays of one type change
+    /// together.
     fn least_recently_measured(&self) -> Option<Combination> {
         let from = self.layouts();
         let together = self.single_changes().map(|(slot, layout)| self.change_together(slot, layout));
@@ -115,7 +118,8 @@ impl TrialStart<'_, '_> {
         slots.flat_map(|(slot, array)| array.allowed.iter().map(move |layout| (slot, layout)))
     }
 
-    /// Gives a layout to the array in a slot, and to every other array of its type that is allowed that layout.
+    /// Gives a layout to the array in a slot, and to every other array of its type that is allowed that
+    /// layout.
     fn change_together(&self, slot: usize, layout: usize) -> Combination {
         let mut layouts = self.layouts();
         for (other_slot, other) in self.arrays.iter().enumerate() {

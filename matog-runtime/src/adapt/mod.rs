@@ -2,7 +2,8 @@
 //! costs: it touches no device and no clock, and is told the times of the launches that it asks about.
 //!
 //! For each launch the caller looks up its [site](Policy::site), asks what the policy
-//! [proposes](Policy::propose), reports what came of that, and then [begins](Policy::begin_launch) the launch.
+//! [proposes](Policy::propose), reports what came of that, and then [begins](Policy::begin_launch) the
+//! launch.
 //!
 //! A file uses only the files below it in this list.
 //!

@@ -43,8 +43,8 @@ impl Policy {
         }
     }
 
-    /// The history of a new array. The caller must [set its layout](Self::set_layout) before using it. An array
-    /// with no name does not affect the layout in which later arrays start.
+    /// The history of a new array. The caller must [set its layout](Self::set_layout) before using it. An
+    /// array with no name does not affect the layout in which later arrays start.
     pub fn history(
         &mut self,
         (schema, rank): (Digest, usize),
@@ -151,8 +151,8 @@ impl Policy {
         &mut self.kernels[id.kernel].sites[id.index]
     }
 
-    /// Counts what a launch of this much `work` would lose in its arrays' present layouts, and says what should
-    /// be done before it. `arrays` has the array of each slot.
+    /// Counts what a launch of this much `work` would lose in its arrays' present layouts, and says what
+    /// should be done before it. `arrays` has the array of each slot.
     #[inline]
     pub fn propose(&mut self, id: SiteId, arrays: &mut [&mut History], work: f64) -> Option<Proposal> {
         let site = &mut self.kernels[id.kernel].sites[id.index];
@@ -177,7 +177,8 @@ impl Policy {
         }))
     }
 
-    /// Notes that the arrays in the slots `done` have been converted. Any other of the `conversions` has failed.
+    /// Notes that the arrays in the slots `done` have been converted. Any other of the `conversions` has
+    /// failed.
     pub fn record_conversions(
         &mut self,
         id: SiteId,

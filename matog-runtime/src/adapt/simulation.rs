@@ -27,8 +27,8 @@ const PER_ELEMENT: f64 = 1e-3 / SIZE.elements as f64;
 pub struct Step {
     pub kernel: usize,
     pub arrays: Vec<usize>,
-    /// Its milliseconds for each combination of layouts. The index is a number in base 3, whose lowest digit is
-    /// the layout of the first array.
+    /// Its milliseconds for each combination of layouts. The index is a number in base 3, whose lowest
+    /// digit is the layout of the first array.
     pub costs: Vec<f64>,
 }
 
@@ -151,7 +151,8 @@ impl Scenario {
         minimum(&self.remaining_costs()[0])
     }
 
-    /// The plan that the profiler would make for a scenario of one array. It times each kernel's first launch.
+    /// The plan that the profiler would make for a scenario of one array. It times each kernel's first
+    /// launch.
     pub fn plan(&self) -> Section {
         let remaining = self.remaining_costs();
         let mut first_launches = BTreeMap::new();

@@ -133,7 +133,8 @@ fn fast_alternation_where_the_plan_expects_long_phases() {
     });
 }
 
-/// Two kernels that disagree entirely, in phases that save from half the cost of a conversion to four times it.
+/// Two kernels that disagree entirely, in phases that save from half the cost of a conversion to four times
+/// it.
 fn opposed(rng: &mut Rng, kernels: usize) -> Scenario {
     let length = rng.usize(5..=40);
     let steps = (0..400)

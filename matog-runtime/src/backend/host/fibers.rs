@@ -145,8 +145,8 @@ fn run_warp(fibers: &mut [Fiber], states: &mut [State], posted: &[Cell<u64>; WAR
     }
 }
 
-/// Releases the lanes of each warp operation that all its `live` lanes have reached. `unmatched` are the lanes
-/// that are at any such operation. Returns whether a lane was released.
+/// Releases the lanes of each warp operation that all its `live` lanes have reached. `unmatched` are the
+/// lanes that are at any such operation. Returns whether a lane was released.
 fn complete_warp_operations(
     states: &mut [State],
     live: u32,
