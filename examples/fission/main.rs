@@ -32,8 +32,8 @@ fn reference(drops: &mut Vec<Drop>) {
         drop.mass += 1 + (drop.id % 7) as u16;
         (0..3).for_each(|d| drop.pos[d] += drop.vel[d]);
         if drop.mass >= 32 {
-            drop.mass = drop.mass / 2;
-            drop.id = drop.id * 2;
+            drop.mass /= 2;
+            drop.id *= 2;
             let mut twin = Drop { id: drop.id + 1, ..*drop };
             twin.vel[(twin.id % 3) as usize] *= -1.0;
             drops.push(twin);

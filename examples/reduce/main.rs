@@ -37,7 +37,7 @@ fn sum(device: &Device, pass: &Kernel, numbers: &Array<u32>) -> matog::Result<(u
             unsafe { pass.launch(out.len(), (partial.as_ref().unwrap_or(numbers), &mut out, count, sums)) }?;
             partial = Some(out);
             count = sums;
-            passes = passes + 1;
+            passes += 1;
         }
         way = format!("on the device in {passes} passes");
     }

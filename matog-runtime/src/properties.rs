@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub(crate) const MAX_THREADS: [i128; 3] = [1024, 1024, 64];
 pub(crate) const MAX_BLOCKS: [i128; 3] = [i32::MAX as i128, 65535, 65535];
 
-/// The dynamic shared memory of a block on the CPU, which is as much as an H100 has.
+/// The dynamic shared memory of a block on the CPU, which is as much as the largest GPUs give.
 pub(crate) const HOST_SHARED_MEMORY: usize = 227 << 10;
 
 /// A way to run kernels.

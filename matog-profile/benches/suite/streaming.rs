@@ -56,11 +56,11 @@ fn gyrate(
         let s = 2.0 * t / (1.0 + t * t);
         let a = u[i] + t * v[i];
         let b = v[i] - t * u[i];
-        u[i] = u[i] + s * b;
-        v[i] = v[i] - s * a;
-        x[i] = x[i] + u[i] * dt;
-        y[i] = y[i] + v[i] * dt;
-        z[i] = z[i] + w[i] * dt;
+        u[i] += s * b;
+        v[i] -= s * a;
+        x[i] += u[i] * dt;
+        y[i] += v[i] * dt;
+        z[i] += w[i] * dt;
     }
 }
 

@@ -61,7 +61,7 @@ impl Launcher {
         let outcome = unsafe { self.run(&mut launch, &mut choice) };
 
         let context = launch.context;
-        context.queue.cancel_timing(choice.ticket);
+        context.queue.cancel_timing(choice.timing);
         if outcome.is_ok() {
             context.tuning.count_launch(self.steering.as_ref().is_some_and(Steering::is_planned));
         }
@@ -93,7 +93,7 @@ impl Launcher {
         let settings = choice.settings.as_deref();
         let is_recorded = &mut false;
         // SAFETY: the caller's.
-        let mut outcome = unsafe { attempt(launch, settings, &mut choice.ticket, is_recorded) };
+        let mut outcome = unsafe { attempt(launch, settings, &mut choice.timing, is_recorded) };
 
         // The compiler may refuse the settings, and so may the driver, say for want of registers.
         if settings.is_some()

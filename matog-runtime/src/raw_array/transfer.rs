@@ -133,9 +133,8 @@ impl RawArray {
             }
             packed.resize(bytes, 0);
             // SAFETY: the address holds the chunk's records, and `packed` has room for them.
-            context
-                .queue
-                .submit(|| unsafe { context.driver.download(packed.as_mut_ptr(), address, bytes) })?;
+            let download = || unsafe { context.driver.download(packed.as_mut_ptr(), address, bytes) };
+            context.queue.submit(download)?;
             // SAFETY: there is room for as many values of the transcription's type as records.
             unsafe { transcription.unpack(&mut packed, values) };
             Ok(())
