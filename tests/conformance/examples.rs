@@ -16,12 +16,14 @@ mod pairs;
 mod portable;
 #[path = "../../examples/reduce/main.rs"]
 mod reduce;
+#[path = "../../examples/tutorial/main.rs"]
+mod tutorial;
 
 use clap::Parser;
 
 use crate::{Device, Target, cases, layouts};
 
-cases![fission, graph, heat, nbody, pairs, portable, reduce];
+cases![fission, graph, heat, nbody, pairs, portable, reduce, tutorial];
 
 fn check<O: Parser>(target: Target, run: fn(&Device, &O) -> matog::Result<()>, command: &str) {
     for layout in layouts() {
@@ -61,4 +63,10 @@ fn heat(target: Target) {
 
 fn pairs(target: Target) {
     check(target, pairs::run, "pairs --stars 2500");
+}
+
+fn tutorial(target: Target) {
+    for layout in layouts() {
+        tutorial::run(&target.open(Device::builder().layout(layout)), 37, 301).unwrap();
+    }
 }
