@@ -19,7 +19,7 @@ const KERNELS: usize = 12;
 fn problem(rng: &mut Rng) -> Problem {
     let mut problem = Problem::default();
     let row = |from| (0..LAYOUTS).map(|to| if from == to { 0.0 } else { 4.0 }).collect();
-    problem.prices.push((0..LAYOUTS).map(row).collect());
+    problem.conversion_costs.push((0..LAYOUTS).map(row).collect());
     let mut arrays: Vec<_> = (0..ARRAYS).map(|_| problem.add_array(0)).collect();
     let mut arguments = Vec::new();
     for _ in 0..KERNELS {
@@ -46,10 +46,11 @@ fn main() {
         let schedule = problem.solve();
         problem.forecasts(&schedule, |_, _, costs| _ = std::hint::black_box(costs));
         let seconds = start.elapsed().as_secs_f64();
-        let fixed =
-            (0..LAYOUTS).map(|layout| problem.cost(&problem.fixed(layout)).0).fold(f64::INFINITY, f64::min);
+        let fixed = (0..LAYOUTS)
+            .map(|layout| problem.cost(&problem.fixed(layout)).total)
+            .fold(f64::INFINITY, f64::min);
         eprintln!("trace {seed}: {seconds:.2} s");
-        [1.0 / seconds, fixed / problem.cost(&schedule).0]
+        [1.0 / seconds, fixed / problem.cost(&schedule).total]
     };
     let runs = [1, 2, 3].map(run);
     report.figure("million_launches_per_second", median(runs.map(|run| run[0])), Some(0.1));

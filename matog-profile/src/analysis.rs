@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::measurement::median;
 use crate::recorded::Recording;
-use crate::search::Point;
+use crate::search::{Point, Space};
 
 /// A local minimum within this factor of the optimum is a good one.
 const GOOD: f64 = 1.05;
@@ -29,50 +29,61 @@ pub(crate) struct Measures {
     pub difficulty: f64,
 }
 
-fn points(recording: &Recording) -> impl Iterator<Item = (Point, Option<f64>)> {
-    (0..recording.space.size())
-        .filter_map(|position| recording.space.at(position))
-        .map(|point| (point.clone(), recording.time(&point)))
+/// Each configuration that ran, with its time.
+fn timed_points(recording: &Recording) -> impl Iterator<Item = (Point, f64)> {
+    recording.space.points().filter_map(|point| recording.time(&point).map(|time| (point, time)))
+}
+
+/// A number's neighbours are the next larger and the next smaller. Other values have no order.
+fn are_adjacent(space: &Space, a: &Point, b: &Point) -> bool {
+    let mut steps = space.knobs.iter().zip(a.iter().zip(b));
+    steps.all(|(knob, (&a, &b))| a.abs_diff(b) <= 1 || !knob.values[a].is_number())
+}
+
+/// The rank of each node, given the nodes that each links to.
+fn page_ranks(links: &[Vec<usize>]) -> Vec<f64> {
+    // What a node with no links would pass on is spread evenly, which only scales all ranks alike.
+    let mut ranks = vec![1.0; links.len()];
+    for _ in 0..ITERATIONS {
+        let mut next = vec![1.0; links.len()];
+        for (targets, rank) in links.iter().zip(&ranks) {
+            for &target in targets {
+                next[target] += DAMPING * rank / targets.len() as f64;
+            }
+        }
+        ranks = next;
+    }
+    ranks
 }
 
 /// Each configuration links to its faster neighbours. This is the PageRank of the good local minima over that
 /// of all, so it is about the chance that a descent ends well.
 fn difficulty(recording: &Recording) -> f64 {
-    let times = HashMap::<_, _>::from_iter(points(recording));
-    let whole =
-        crate::search::Space::new(recording.space.knobs.clone(), recording.space.base.clone(), |_| true);
+    let recorded = HashMap::<_, _>::from_iter(timed_points(recording));
+    let whole = Space::new(recording.space.knobs.clone(), recording.space.base.clone(), |_| true);
     let space = if whole.size() <= MAX_NODES { &whole } else { &recording.space };
-    let nodes = Vec::from_iter((0..space.size()).filter_map(|position| space.at(position)));
-    let index = HashMap::<_, _>::from_iter(nodes.iter().zip(0_usize..));
-    let time =
-        Vec::from_iter(nodes.iter().map(|node| times.get(node).copied().flatten().unwrap_or(f64::INFINITY)));
-    let faster = |(own, node): (usize, &Point)| {
-        // A number's neighbours are the next larger and the next smaller. Other values have no order.
-        let is_adjacent = |other: &Point| {
-            let mut steps = space.knobs.iter().zip(node.iter().zip(other));
-            steps.all(|(knob, (&a, &b))| a.abs_diff(b) <= 1 || !knob.values[a].is_number())
-        };
-        let neighbours = space.neighbours(node).into_iter().filter(is_adjacent);
-        Vec::from_iter(neighbours.map(|other| index[&other]).filter(|&other| time[other] < time[own]))
-    };
-    let links = Vec::from_iter(nodes.iter().enumerate().map(faster));
-    // What a minimum would pass on is spread evenly, which only scales all ranks alike.
-    let mut ranks = vec![1.0; nodes.len()];
-    for _ in 0..ITERATIONS {
-        let mut next = vec![1.0; nodes.len()];
-        for (links, rank) in links.iter().zip(&ranks) {
-            links.iter().for_each(|&other| next[other] += DAMPING * rank / links.len() as f64);
+    let nodes = Vec::from_iter(space.points());
+    let indices = HashMap::<_, _>::from_iter(nodes.iter().zip(0_usize..));
+    let times = Vec::from_iter(nodes.iter().map(|node| recorded.get(node).copied().unwrap_or(f64::INFINITY)));
+    let mut links = vec![Vec::new(); nodes.len()];
+    for (own, node) in nodes.iter().enumerate() {
+        for neighbour in space.neighbours(node) {
+            let other = indices[&neighbour];
+            if are_adjacent(space, node, &neighbour) && times[other] < times[own] {
+                links[own].push(other);
+            }
         }
-        ranks = next;
     }
-    let minima = |most: f64| {
-        (0..nodes.len()).filter(|&i| links[i].is_empty() && time[i] <= most).map(|i| ranks[i]).sum::<f64>()
+    let ranks = page_ranks(&links);
+    let rank_of_minima = |slowest: f64| {
+        let minima = (0..nodes.len()).filter(|&node| links[node].is_empty() && times[node] <= slowest);
+        minima.map(|node| ranks[node]).sum::<f64>()
     };
-    minima(GOOD * recording.optimum()) / minima(f64::MAX)
+    rank_of_minima(GOOD * recording.optimum()) / rank_of_minima(f64::MAX)
 }
 
 pub(crate) fn measures(name: &str, recording: &Recording) -> Measures {
-    let times = Vec::from_iter(points(recording).filter_map(|(_, time)| time));
+    let times = Vec::from_iter(timed_points(recording).map(|(_, time)| time));
     let configurations = recording.space.size();
     let best_ms = recording.optimum();
     let median_ms = median(times.iter().copied());
@@ -96,7 +107,7 @@ pub(crate) fn portability(recordings: &[&Recording]) -> Option<f64> {
     let slowdowns = |recording: &&Recording| {
         let mut least = HashMap::new();
         let optimum = recording.optimum();
-        for (point, time) in points(recording).filter_map(|(point, time)| Some((point, time?))) {
+        for (point, time) in timed_points(recording) {
             let mut configuration = recording.space.configuration(&point);
             configuration.retain(|name, _| is_shared(name));
             let known = least.entry(configuration).or_insert(f64::INFINITY);
@@ -105,12 +116,10 @@ pub(crate) fn portability(recordings: &[&Recording]) -> Option<f64> {
         least
     };
     let all = Vec::from_iter(recordings.iter().map(slowdowns));
-    let mean = |configuration| {
-        Some(all.len() as f64 / all.iter().map(|each| each.get(configuration)).sum::<Option<f64>>()?)
+    let harmonic_mean = |configuration| {
+        let total: Option<f64> = all.iter().map(|slowdowns| slowdowns.get(configuration)).sum();
+        Some(all.len() as f64 / total?)
     };
-    all.first()?
-        .keys()
-        .filter(|configuration| !configuration.is_empty())
-        .filter_map(mean)
-        .max_by(f64::total_cmp)
+    let configurations = all.first()?.keys().filter(|configuration| !configuration.is_empty());
+    configurations.filter_map(harmonic_mean).max_by(f64::total_cmp)
 }

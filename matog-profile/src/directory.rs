@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use matog_runtime::__profiler::Capture;
 
+use crate::files::{entries, name_starts_with};
 use crate::lock::{self, Access};
 use crate::store::Store;
 
@@ -25,13 +26,28 @@ pub(crate) struct Directory {
     _lock: Option<File>,
 }
 
-/// The entries of a directory, by name.
-pub(crate) fn entries(directory: &Path) -> Result<Vec<PathBuf>> {
-    let list =
-        || fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
-    let mut paths = list().with_context(|| directory.display().to_string())?;
-    paths.sort();
-    Ok(paths)
+/// Where one device's capture of a run is.
+pub(crate) struct CaptureFile {
+    /// The [words](command_bytes) of the command that was run.
+    pub command: Vec<u8>,
+    pub path: PathBuf,
+}
+
+impl CaptureFile {
+    /// The directory of its run, which has a capture for each device.
+    pub fn run(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+}
+
+/// The bytes that tell one run from another, or `None` if they cannot be read.
+fn run_contents(run: &Path) -> Option<Vec<Vec<u8>>> {
+    let mut contents = Vec::new();
+    for path in entries(run).ok()? {
+        let file = if path.is_dir() { path.join(Capture::FILE) } else { path };
+        contents.push(fs::read(file).ok()?);
+    }
+    Some(contents)
 }
 
 pub(crate) fn command_bytes(words: &[OsString]) -> Vec<u8> {
@@ -41,7 +57,8 @@ pub(crate) fn command_bytes(words: &[OsString]) -> Vec<u8> {
 impl Directory {
     /// Opens a directory that has been captured into.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::shared(path).and_then(|_| Self::create(path))
+        Self::shared(path)?;
+        Self::create(path)
     }
 
     /// As [`Self::open`], with no lock: shards only read the captures, and may be on a network file system.
@@ -101,15 +118,17 @@ impl Directory {
         Ok(runs)
     }
 
-    /// The command and the directory of each capture in each run, oldest first.
-    pub fn captures(&self) -> Result<Vec<(Vec<u8>, PathBuf)>> {
+    /// Each capture of each run, oldest first.
+    pub fn captures(&self) -> Result<Vec<CaptureFile>> {
         let mut captures = Vec::new();
         for (_, run) in self.runs()? {
-            let command =
-                fs::read(run.join(COMMAND)).with_context(|| run.join(COMMAND).display().to_string())?;
-            captures.extend(
-                entries(&run)?.into_iter().filter(|path| path.is_dir()).map(|path| (command.clone(), path)),
-            );
+            let command_file = run.join(COMMAND);
+            let command = fs::read(&command_file).with_context(|| command_file.display().to_string())?;
+            for path in entries(&run)? {
+                if path.is_dir() {
+                    captures.push(CaptureFile { command: command.clone(), path });
+                }
+            }
         }
         Ok(captures)
     }
@@ -117,10 +136,7 @@ impl Directory {
     /// An empty directory to capture into, which is deleted unless it is [kept](Self::keep).
     pub fn incoming(&self) -> Result<tempfile::TempDir> {
         let runs = self.path.join("runs");
-        for stale in entries(&runs)?
-            .iter()
-            .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(INCOMING)))
-        {
+        for stale in entries(&runs)?.iter().filter(|path| name_starts_with(path, INCOMING)) {
             fs::remove_dir_all(stale).with_context(|| stale.display().to_string())?;
         }
         tempfile::Builder::new()
@@ -133,16 +149,15 @@ impl Directory {
     pub fn keep(&self, incoming: tempfile::TempDir, command: &[OsString]) -> Result<()> {
         fs::write(incoming.path().join(COMMAND), command_bytes(command))
             .context("cannot save the capture")?;
-        let file = |path: &PathBuf| {
-            fs::read(if path.is_dir() { path.join(Capture::FILE) } else { path.clone() }).ok()
-        };
-        let contents = |run: &Path| entries(run).ok()?.iter().map(file).collect();
-        let (runs, new): (_, Option<Vec<_>>) = (self.runs()?, contents(incoming.path()));
-        let path = self.path.join("runs").join(runs.last().map_or(1, |(number, _)| number + 1).to_string());
+        let runs = self.runs()?;
+        let contents = run_contents(incoming.path());
+        let number = runs.last().map_or(1, |(latest, _)| latest + 1);
+        let path = self.path.join("runs").join(number.to_string());
         fs::rename(incoming.path(), &path).with_context(|| path.display().to_string())?;
-        for (_, same) in runs.iter().filter(|(_, run)| contents(run) == new) {
-            // By way of the incoming name, so that a kill leaves no half of a run.
-            fs::rename(same, incoming.path()).and_then(|()| fs::remove_dir_all(incoming.path()))?;
+        for (_, same) in runs.iter().filter(|(_, run)| run_contents(run) == contents) {
+            // It gets the incoming name first, so that a kill leaves no half of a run.
+            fs::rename(same, incoming.path())?;
+            fs::remove_dir_all(incoming.path())?;
         }
         Ok(())
     }

@@ -16,45 +16,64 @@ pub(crate) struct Proposals {
     pub groupings: Vec<Layout>,
 }
 
-/// `uses` has sets of leaves that a kernel reads or touches together, the most costly first.
-pub(crate) fn propose(schema: &Arc<Schema>, uses: &[&[usize]]) -> Proposals {
-    let mut seen = Vec::new();
-    let mut distinct = |texts: Vec<String>| {
-        let mappings = texts.iter().filter_map(|text| Mapping::new(schema, 1, &text.parse().ok()?).ok());
-        let is_new = |layout: &Layout| {
-            !seen.contains(layout) && {
-                seen.push(layout.clone());
-                true
-            }
-        };
-        mappings.map(|mapping| mapping.layout).filter(is_new).collect()
-    };
-    let tiled = TILE_WIDTHS.map(|width| format!("aosoa{width}"));
-    let general =
-        distinct(["soa", "aos", "aos@8", "aos@16"].map(String::from).into_iter().chain(tiled).collect());
+impl Proposals {
+    pub fn all(&self) -> Vec<Layout> {
+        [&self.general[..], &self.groupings].concat()
+    }
+}
 
+/// The layouts that these texts name, but for any that is the same for this type as one that is `known` or earlier.
+fn distinct(schema: &Arc<Schema>, texts: &[String], known: &[Layout]) -> Vec<Layout> {
+    let mut layouts = Vec::new();
+    for text in texts {
+        if let Ok(layout) = text.parse()
+            && let Ok(mapping) = Mapping::new(schema, 1, &layout)
+            && !known.contains(&mapping.layout)
+            && !layouts.contains(&mapping.layout)
+        {
+            layouts.push(mapping.layout);
+        }
+    }
+    layouts
+}
+
+/// The names of layouts that keep together the leaves that are used together.
+fn grouping_names(schema: &Schema, uses: &[&[usize]]) -> Vec<String> {
     let mut sets: Vec<&[usize]> = Vec::new();
     for &leaves in uses {
         if (2..schema.leaves.len()).contains(&leaves.len()) && !sets.contains(&leaves) && sets.len() < SETS {
             sets.push(leaves);
         }
     }
-    let term = |storage: &str, leaves: &[usize]| format!("{storage}({})+", schema.paths(leaves).join(","));
-    let mut texts = Vec::new();
-    // One kernel's fields together: as records for gathering, or in tiles for streaming.
-    for set in &sets {
-        texts.extend(["aos", "aos@16", "aosoa32"].map(|storage| term(storage, set) + "soa"));
+    if sets.is_empty() {
+        return Vec::new();
     }
-    // The leaves that are always used together, so that no kernel loads one that it does not need.
+    let group = |kind: &str, leaves: &[usize]| format!("{kind}({})+", schema.paths(leaves).join(","));
+    let mut names = Vec::new();
+    // One kernel's fields go together: as records for gathering, or in tiles for streaming.
+    for set in &sets {
+        names.extend(["aos", "aos@16", "aosoa32"].map(|kind| group(kind, set) + "soa"));
+    }
+    // Or the leaves that are always used together do, so that no kernel loads one that it does not need.
     let mut classes = BTreeMap::<Vec<bool>, Vec<usize>>::new();
     for leaf in 0..schema.leaves.len() {
-        classes.entry(sets.iter().map(|set| set.contains(&leaf)).collect()).or_default().push(leaf);
+        let membership = sets.iter().map(|set| set.contains(&leaf)).collect();
+        classes.entry(membership).or_default().push(leaf);
     }
-    for storage in ["aos", "aos@16"].into_iter().filter(|_| !sets.is_empty()) {
-        let terms = classes.values().filter(|leaves| leaves.len() > 1).map(|leaves| term(storage, leaves));
-        texts.push(terms.collect::<String>() + "soa");
+    for kind in ["aos", "aos@16"] {
+        let groups = classes.values().filter(|leaves| leaves.len() > 1).map(|leaves| group(kind, leaves));
+        names.push(groups.collect::<String>() + "soa");
     }
-    Proposals { general, groupings: distinct(texts) }
+    names
+}
+
+/// `uses` has sets of leaves that a kernel reads or touches together, the most costly first.
+pub(crate) fn propose(schema: &Arc<Schema>, uses: &[&[usize]]) -> Proposals {
+    let mut names = Vec::from(["soa", "aos", "aos@8", "aos@16"].map(String::from));
+    names.extend(TILE_WIDTHS.map(|width| format!("aosoa{width}")));
+    let general = distinct(schema, &names, &[]);
+    let groupings = distinct(schema, &grouping_names(schema, uses), &general);
+    Proposals { general, groupings }
 }
 
 #[cfg(test)]

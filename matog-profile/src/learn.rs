@@ -4,6 +4,8 @@
 //! features splits them until one winner serves each group, so inputs whose winners differ by a near tie
 //! stay together.
 
+use std::collections::BTreeSet;
+
 use matog_runtime::__profiler::{Call, Feature, Leaf, Node, Observed, Tree};
 
 /// A loss of this fraction on one input is no reason to split.
@@ -23,50 +25,63 @@ pub(crate) struct Examples {
     /// `costs[input][other]` is the time of the other's winner on the input, over that of its own.
     pub costs: Vec<Vec<f64>>,
     /// The time of each input's own winner, for a unit of work.
-    pub paces: Vec<f64>,
+    pub unit_times: Vec<f64>,
 }
 
 /// The features of an array, which is at this position among a launch's.
-pub(crate) fn array_features(array: usize, rank: usize) -> impl Iterator<Item = Feature> {
-    let aspects =
-        (0..rank).flat_map(move |over| (0..over).map(move |under| Feature::Aspect(array, over, under)));
-    let extents = (0..rank).filter(move |_| rank > 1).map(move |dimension| Feature::Extent(array, dimension));
-    [Feature::Elements(array)].into_iter().chain(extents).chain(aspects)
+pub(crate) fn array_features(array: usize, rank: usize) -> Vec<Feature> {
+    let mut features = vec![Feature::Elements(array)];
+    if rank > 1 {
+        features.extend((0..rank).map(|dimension| Feature::Extent(array, dimension)));
+    }
+    for over in 0..rank {
+        features.extend((0..over).map(|under| Feature::Aspect(array, over, under)));
+    }
+    features
 }
 
 /// The names that any of these declare.
-pub(crate) fn observed_features<'a>(
-    all: impl Iterator<Item = &'a Observed>,
-) -> impl Iterator<Item = Feature> {
-    let names: std::collections::BTreeSet<_> = all.flatten().map(|(name, _)| name.clone()).collect();
-    names.into_iter().map(Feature::Observed)
+pub(crate) fn observed_features<'a>(all: impl Iterator<Item = &'a Observed>) -> Vec<Feature> {
+    let names = BTreeSet::from_iter(all.flatten().map(|(name, _)| name.clone()));
+    names.into_iter().map(Feature::Observed).collect()
 }
 
 /// The features of launches of this one's types. Arguments come last, since many are counters or seeds.
-pub(crate) fn launch_features(call: &Call) -> impl Iterator<Item = Feature> {
-    let axes = (0..call.size.len()).filter(|_| call.size.len() > 1).map(Feature::Launch);
-    let arrays = call.arrays.iter().enumerate().flat_map(|(i, array)| array_features(i, array.extents.len()));
-    [Feature::Threads]
-        .into_iter()
-        .chain(arrays)
-        .chain(axes)
-        .chain((0..call.operands.len()).map(Feature::Argument))
+pub(crate) fn launch_features(call: &Call) -> Vec<Feature> {
+    let mut features = vec![Feature::Threads];
+    for (index, array) in call.arrays.iter().enumerate() {
+        features.extend(array_features(index, array.extents.len()));
+    }
+    if call.size.len() > 1 {
+        features.extend((0..call.size.len()).map(Feature::Launch));
+    }
+    features.extend((0..call.operands.len()).map(Feature::Argument));
+    features
+}
+
+/// What is left to explain in a group of inputs.
+#[derive(Clone, Copy)]
+struct Residual {
+    /// The loss with the winner that serves the group best.
+    loss: f64,
+    /// How much the inputs' costs differ from each other.
+    spread: f64,
 }
 
 /// A way to divide a group.
 struct Cut {
     feature: usize,
-    /// The inputs by the feature's value, with those that have none first, and how many go below.
+    /// The inputs by the feature's value, with those that have none first.
     order: Vec<usize>,
+    /// How many of them go below the threshold.
     below: usize,
-    /// What is left to explain on the two sides: the loss of their best winners, and the costs' spread.
-    loss: f64,
-    spread: f64,
+    /// The sum over the two sides.
+    residual: Residual,
     /// The gap at the cut, as a share of the feature's range.
     margin: f64,
 }
 
-/// Sizes differ by ratios.
+/// The value this share of the way from `low` to `high`. Positive values are sizes, which differ by ratios.
 fn between(low: f64, high: f64, share: f64) -> f64 {
     if low > 0.0 { low * (high / low).powf(share) } else { low * (1.0 - share) + high * share }
 }
@@ -90,55 +105,80 @@ impl Examples {
         losses.min_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0))).expect("no group is empty")
     }
 
-    /// The loss and the spread of each of the group's prefixes, from the shortest.
-    fn prefixes(&self, group: &[usize]) -> Vec<[f64; 2]> {
-        let mut sums = vec![[0.0; 2]; group.len()];
+    /// The residual of each of the group's prefixes, from the shortest.
+    fn prefixes(&self, group: &[usize]) -> Vec<Residual> {
+        // For each member's winner, these are sums over the inputs so far.
+        let mut losses = vec![0.0; group.len()];
+        let mut logarithms = vec![0.0_f64; group.len()];
         let mut squares = 0.0;
-        let extend = |(last, &input): (usize, &usize)| {
-            for (sums, &winner) in sums.iter_mut().zip(group) {
+        let mut residuals = Vec::new();
+        for (last, &input) in group.iter().enumerate() {
+            for (member, &winner) in group.iter().enumerate() {
                 let regret = self.regret(input, winner);
-                *sums = [sums[0] + regret, sums[1] + regret.ln_1p()];
+                losses[member] += regret;
+                logarithms[member] += regret.ln_1p();
                 squares += regret.ln_1p().powi(2);
             }
-            let loss = sums[..=last].iter().map(|sums| sums[0]).fold(f64::INFINITY, f64::min);
-            [loss, squares - sums.iter().map(|sums| sums[1].powi(2)).sum::<f64>() / (last + 1) as f64]
-        };
-        group.iter().enumerate().map(extend).collect()
+            let loss = losses[..=last].iter().copied().fold(f64::INFINITY, f64::min);
+            let explained = logarithms.iter().map(|sum| sum.powi(2)).sum::<f64>() / (last + 1) as f64;
+            residuals.push(Residual { loss, spread: squares - explained });
+        }
+        residuals
     }
 
     fn value(&self, input: usize, feature: usize) -> Option<f64> {
         self.values[input][feature].filter(|value| value.is_finite())
     }
 
-    fn best_cut(&self, group: &[usize]) -> Option<Cut> {
-        let mut best: Option<Cut> = None;
-        for feature in 0..self.features.len() {
-            let value = |input: usize| self.value(input, feature);
-            let mut order = group.to_vec();
-            order.sort_by(|&a, &b| value(a).partial_cmp(&value(b)).expect("values are finite"));
-            let known = Vec::from_iter(order.iter().filter_map(|&input| value(input)));
-            let front = self.prefixes(&order);
-            let back = self.prefixes(&Vec::from_iter(order.iter().rev().copied()));
-            for below in (1..order.len()).filter(|&below| value(order[below - 1]) != value(order[below])) {
-                let [loss, spread] = [0, 1].map(|i| front[below - 1][i] + back[order.len() - below - 1][i]);
-                let by_ratio = known[0] > 0.0;
-                let ends = value(order[below - 1]).zip(value(order[below]));
-                let margin = ends.map_or(0.0, |(low, high)| {
-                    gap(low, high, by_ratio) / gap(known[0], known[known.len() - 1], by_ratio)
-                });
-                let is_better = best.as_ref().is_none_or(|best| match () {
-                    _ if (loss - best.loss).abs() > 1e-9 => loss < best.loss,
-                    _ if (spread - best.spread).abs() > 1e-9 => spread < best.spread,
-                    _ => {
-                        margin > 1.5 * best.margin && !matches!(self.features[feature], Feature::Argument(_))
-                    }
-                });
-                if is_better {
-                    best = Some(Cut { feature, order: order.clone(), below, loss, spread, margin });
-                }
-            }
+    fn is_better(&self, cut: &Cut, best: &Cut) -> bool {
+        if (cut.residual.loss - best.residual.loss).abs() > 1e-9 {
+            return cut.residual.loss < best.residual.loss;
         }
-        best
+        if (cut.residual.spread - best.residual.spread).abs() > 1e-9 {
+            return cut.residual.spread < best.residual.spread;
+        }
+        cut.margin > 1.5 * best.margin && !matches!(self.features[cut.feature], Feature::Argument(_))
+    }
+
+    /// Every way to divide a group by one feature.
+    fn cuts(&self, group: &[usize], feature: usize) -> Vec<Cut> {
+        let value = |input: usize| self.value(input, feature);
+        let mut order = group.to_vec();
+        order.sort_by(|&a, &b| value(a).partial_cmp(&value(b)).expect("values are finite"));
+        let known = Vec::from_iter(order.iter().filter_map(|&input| value(input)));
+        let prefixes = self.prefixes(&order);
+        let suffixes = self.prefixes(&Vec::from_iter(order.iter().rev().copied()));
+        let mut cuts = Vec::new();
+        for below in 1..order.len() {
+            let margin = match (value(order[below - 1]), value(order[below])) {
+                (low, high) if low == high => continue,
+                (Some(low), Some(high)) => {
+                    let by_ratio = known[0] > 0.0;
+                    gap(low, high, by_ratio) / gap(known[0], known[known.len() - 1], by_ratio)
+                }
+                _ => 0.0,
+            };
+            let lower = prefixes[below - 1];
+            let upper = suffixes[order.len() - below - 1];
+            let residual = Residual { loss: lower.loss + upper.loss, spread: lower.spread + upper.spread };
+            cuts.push(Cut { feature, order: order.clone(), below, residual, margin });
+        }
+        cuts
+    }
+
+    fn best_cut(&self, group: &[usize]) -> Option<Cut> {
+        let cuts = (0..self.features.len()).flat_map(|feature| self.cuts(group, feature));
+        cuts.reduce(|best, cut| if self.is_better(&cut, &best) { cut } else { best })
+    }
+
+    /// The threshold between two neighbouring inputs, which lies where their winners' costs would cross.
+    fn threshold(&self, feature: usize, below: usize, above: usize) -> f64 {
+        let Some(low) = self.value(below, feature) else { return f64::NEG_INFINITY };
+        let Some(high) = self.value(above, feature) else { return f64::NEG_INFINITY };
+        let loss_below = self.unit_times[below] * (self.regret(below, above) + TOLERANCE);
+        let loss_above = self.unit_times[above] * (self.regret(above, below) + TOLERANCE);
+        let share = (loss_below / (loss_below + loss_above)).clamp(0.25, 0.75);
+        between(low, high, share).clamp(low.next_up(), high)
     }
 
     /// Adds the subtree of a group, and returns its loss.
@@ -153,11 +193,10 @@ impl Examples {
         let (general, particular) = members.into_iter().partition(serves);
         nodes.push(Node::Leaf(Leaf { general, particular }));
         let is_served = group.iter().all(|&input| self.regret(input, winner) <= TOLERANCE);
-        let Some(Cut { feature, order, below, .. }) =
-            (!is_served && depth < MAX_DEPTH).then(|| self.best_cut(group)).flatten()
-        else {
+        if is_served || depth >= MAX_DEPTH {
             return loss;
-        };
+        }
+        let Some(Cut { feature, order, below, .. }) = self.best_cut(group) else { return loss };
         let (lower, upper) = order.split_at(below);
         let mut split = self.grow(lower, depth + 1, nodes);
         let children = [root + 1, nodes.len()];
@@ -166,17 +205,7 @@ impl Examples {
             nodes.truncate(root + 1);
             return loss;
         }
-        // Between the two neighbours, the threshold lies where their winners' costs would cross.
-        let last = lower[below - 1];
-        let first = upper[0];
-        let [lead, lag] = [(last, first), (first, last)]
-            .map(|(input, other)| self.paces[input] * (self.regret(input, other) + TOLERANCE));
-        let threshold = match (self.value(last, feature), self.value(first, feature)) {
-            (Some(low), Some(high)) => {
-                between(low, high, (lead / (lead + lag)).clamp(0.25, 0.75)).clamp(low.next_up(), high)
-            }
-            _ => f64::NEG_INFINITY,
-        };
+        let threshold = self.threshold(feature, lower[below - 1], upper[0]);
         let missing_is_above = self.value(lower[0], feature).is_some() && upper.len() > lower.len();
         nodes[root] =
             Node::Split { feature: self.features[feature].clone(), threshold, children, missing_is_above };
@@ -240,7 +269,10 @@ mod tests {
                 .map(|&input| features().iter().map(|f| value(f, input)).collect())
                 .collect(),
             costs: inputs.iter().map(row).collect(),
-            paces: inputs.iter().map(|&input| time(winner(input), input) / (input[0] * input[1])).collect(),
+            unit_times: inputs
+                .iter()
+                .map(|&input| time(winner(input), input) / (input[0] * input[1]))
+                .collect(),
         }
     }
 
@@ -278,7 +310,7 @@ mod tests {
         let values = sizes.iter().map(|&size| vec![Some(size).filter(|size| !size.is_nan())]).collect();
         Examples {
             features: vec![Feature::Threads],
-            paces: vec![1.0; sizes.len()],
+            unit_times: vec![1.0; sizes.len()],
             values,
             costs: costs.iter().map(|row| row.to_vec()).collect(),
         }

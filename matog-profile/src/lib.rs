@@ -3,18 +3,22 @@
 //! The command is the stable interface. The hidden modules are public only for matog's own benchmarks.
 
 mod analysis;
-mod blame;
+mod application;
 mod commands;
+mod diagnosis;
 mod directory;
 mod energy;
+mod files;
 mod grouping;
 mod interrupt;
 mod knobs;
 mod learn;
 mod lock;
 mod measurement;
+mod output;
 #[doc(hidden)]
 pub mod recorded;
+mod region_search;
 mod regions;
 mod report;
 #[doc(hidden)]

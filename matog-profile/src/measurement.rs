@@ -5,11 +5,11 @@ use std::time::Duration;
 use matog_runtime::__profiler::Variant;
 use serde::{Deserialize, Serialize};
 
-use crate::blame;
+use crate::diagnosis;
 use crate::search::Configuration;
 
 /// No difference below this fraction counts, however steady the timings are.
-const RESOLUTION: f64 = 0.01;
+pub(crate) const RESOLUTION: f64 = 0.01;
 
 /// A launch this long hardly depends on what the caches held before it, and needs fewer repeats.
 pub(crate) const LONG_SECONDS: f64 = 1e-2;
@@ -22,7 +22,7 @@ pub(crate) struct Measurement {
     pub variant: Variant,
     pub configuration: Configuration,
     pub outcome: Result<Timing, Failure>,
-    /// Of one launch, if that has been measured.
+    /// The energy of one launch, if that has been measured.
     pub joules: Option<f64>,
     /// The timing scaled to the goal, where that is not speed.
     #[serde(skip)]
@@ -30,6 +30,11 @@ pub(crate) struct Measurement {
 }
 
 impl Measurement {
+    /// `None` if the variant has failed.
+    pub fn timing(&self) -> Option<&Timing> {
+        self.outcome.as_ref().ok()
+    }
+
     /// Whether it says something of the variant, and not only of the machine at the time.
     pub fn is_final(&self) -> bool {
         self.outcome.as_ref().err().is_none_or(Failure::is_final)
@@ -65,24 +70,24 @@ impl Failure {
             FailureKind::Wrong => true,
             // That deadline was by the clock alone, and was never tried again.
             FailureKind::Hang => !message.starts_with("stopped after"),
-            FailureKind::Fault if message.starts_with("the worker died") => blame::names_a_crash(message),
+            FailureKind::Fault if message.starts_with("the worker died") => diagnosis::names_a_crash(message),
             FailureKind::Fault | FailureKind::Compile => {
-                !blame::names_a_shortage(message) && !blame::names_a_full_disk(message)
+                !diagnosis::names_a_shortage(message) && !diagnosis::names_a_full_disk(message)
             }
         }
     }
 
-    /// Of work that has had a fair chance to meet this deadline.
+    /// The failure of work that has had a fair chance to meet this deadline.
     pub fn hang(deadline: Duration) -> Self {
         Self::new(FailureKind::Hang, format_args!("still running after {deadline:.1?}"))
     }
 
-    /// One of this kind, unless the message blames the machine.
+    /// A failure of this kind, unless the message shows that the machine is the cause.
     pub fn diagnose(kind: FailureKind, message: impl std::fmt::Display) -> Self {
         let mut failure = Self::new(kind, message);
-        if blame::names_a_full_disk(&failure.message) {
+        if diagnosis::names_a_full_disk(&failure.message) {
             failure.kind = FailureKind::Environment;
-        } else if blame::names_a_shortage(&failure.message) {
+        } else if diagnosis::names_a_shortage(&failure.message) {
             failure.kind = FailureKind::Machine;
         }
         failure
@@ -90,11 +95,13 @@ impl Failure {
 
     /// The line of its message that says most.
     pub fn headline(&self) -> &str {
-        self.message
-            .lines()
-            .find(|line| line.contains("error"))
-            .or(self.message.lines().next())
-            .unwrap_or_default()
+        let with_error = self.message.lines().find(|line| line.contains("error"));
+        with_error.or(self.message.lines().next()).unwrap_or_default()
+    }
+
+    /// Its kind and its headline, for a report.
+    pub fn summary(&self) -> String {
+        format!("{}: {}", self.kind.phrase(), self.headline())
     }
 
     pub fn new(kind: FailureKind, message: impl std::fmt::Display) -> Self {
@@ -126,7 +133,10 @@ pub(crate) struct Timing {
 pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).map_or(f64::NAN, |upper| (upper + values[(values.len() - 1) / 2]) / 2.0)
+    if values.is_empty() {
+        return f64::NAN;
+    }
+    (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
 }
 
 impl Timing {
@@ -142,10 +152,10 @@ impl Timing {
     /// The standard error of [`Self::ratio`], as a fraction of it.
     pub fn noise(&self) -> f64 {
         let ratio = self.ratio();
+        let median_deviation = median(self.ratios().map(|each| (each / ratio).ln().abs()));
         // For normal errors, 1.48 turns the median deviation into the standard one, and a median is 1.25
         // times as uncertain as a mean.
-        1.48 * 1.25 * median(self.ratios().map(|each| (each / ratio).ln().abs()))
-            / (self.rounds.len() as f64).sqrt()
+        1.48 * 1.25 * median_deviation / (self.rounds.len() as f64).sqrt()
     }
 
     /// Whether this is faster by more than the noise of both.
@@ -156,7 +166,7 @@ impl Timing {
 
 /// The base's time, over all rounds of a site's measurements.
 pub(crate) fn base_seconds<'a>(measurements: impl IntoIterator<Item = &'a Measurement>) -> f64 {
-    let timings = measurements.into_iter().filter_map(|measurement| measurement.outcome.as_ref().ok());
+    let timings = measurements.into_iter().filter_map(Measurement::timing);
     median(timings.flat_map(|timing| &timing.rounds).map(|[_, base]| *base))
 }
 

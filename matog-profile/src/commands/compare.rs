@@ -10,10 +10,11 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use matog_runtime::__profiler::{METER_VARIABLE, Plan, Reading};
 use serde::Serialize;
 
-use super::{application, print, run, table};
-use crate::directory::entries;
+use crate::application;
+use crate::files::entries;
 use crate::measurement::median;
-use crate::tune::FIXED;
+use crate::output::{print, table};
+use crate::tune::FIXED_LAYOUTS;
 
 pub(super) const RUNS: u16 = 5;
 
@@ -30,20 +31,39 @@ struct Outcome {
     conversions: u64,
 }
 
-/// One run's device seconds, wall seconds and conversions.
-fn time(words: &[OsString], mode: &str, plan: &Path) -> Result<[f64; 3]> {
+/// What one run took.
+struct Run {
+    /// On the device.
+    seconds: f64,
+    wall_seconds: f64,
+    conversions: f64,
+}
+
+impl Outcome {
+    fn of(mode: &'static str, runs: &[Run]) -> Self {
+        let seconds = || runs.iter().map(|run| run.seconds);
+        Self {
+            mode,
+            seconds: median(seconds()),
+            range: [seconds().fold(f64::INFINITY, f64::min), seconds().fold(0.0, f64::max)],
+            wall_seconds: median(runs.iter().map(|run| run.wall_seconds)),
+            conversions: median(runs.iter().map(|run| run.conversions)) as u64,
+        }
+    }
+}
+
+fn time(words: &[OsString], mode: &str, plan: &Path) -> Result<Run> {
     let readings = tempfile::tempdir()?;
-    let mut command = application(words);
-    command
-        .env(METER_VARIABLE, readings.path())
-        .env("MATOG_PLAN", plan)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null());
+    let mut command = application::command(words);
+    command.env(METER_VARIABLE, readings.path()).env("MATOG_PLAN", plan);
     command.env("MATOG_ADAPT", if mode == "live" { "live" } else { "plan" });
-    command.envs(FIXED.contains(&mode).then_some(("MATOG_LAYOUT", mode)));
+    if FIXED_LAYOUTS.contains(&mode) {
+        command.env("MATOG_LAYOUT", mode);
+    }
+    command.stdin(Stdio::null()).stdout(Stdio::null());
     let start = Instant::now();
-    run(&mut command).with_context(|| format!("under `{mode}`"))?;
-    let wall = start.elapsed().as_secs_f64();
+    application::run(&mut command).with_context(|| format!("under `{mode}`"))?;
+    let wall_seconds = start.elapsed().as_secs_f64();
     let readings: Vec<_> =
         entries(readings.path())?.iter().map(|path| Reading::load(path)).collect::<Result<_, _>>()?;
     ensure!(
@@ -57,7 +77,11 @@ fn time(words: &[OsString], mode: &str, plan: &Path) -> Result<[f64; 3]> {
             plan.display()
         );
     }
-    Ok([readings.iter().map(|r| r.seconds).sum(), wall, readings.iter().map(|r| r.conversions as f64).sum()])
+    Ok(Run {
+        seconds: readings.iter().map(|reading| reading.seconds).sum(),
+        wall_seconds,
+        conversions: readings.iter().map(|reading| reading.conversions as f64).sum(),
+    })
 }
 
 pub(super) fn compare(words: &[OsString], plan: &Path, runs: u16, json: bool) -> Result<()> {
@@ -71,35 +95,33 @@ pub(super) fn compare(words: &[OsString], plan: &Path, runs: u16, json: bool) ->
     let progress = ProgressBar::new(u64::from(runs) * MODES.len() as u64)
         .with_style(style)
         .with_finish(ProgressFinish::AndClear);
-    let mut samples = MODES.map(|_| Vec::new());
+    let mut runs_by_mode = MODES.map(|_| Vec::new());
     // The modes take turns, so that a machine whose speed drifts favours none.
-    for index in (0..usize::from(runs))
-        .flat_map(|round| (0..MODES.len()).map(move |turn| (round + turn) % MODES.len()))
-    {
-        let mode = MODES[index];
-        progress.set_message(mode);
-        samples[index].push(time(words, mode, if mode == "live" { no_plan.path() } else { &plan })?);
-        progress.inc(1);
+    for round in 0..usize::from(runs) {
+        for turn in 0..MODES.len() {
+            let index = (round + turn) % MODES.len();
+            let mode = MODES[index];
+            progress.set_message(mode);
+            let plan = if mode == "live" { no_plan.path() } else { &plan };
+            runs_by_mode[index].push(time(words, mode, plan)?);
+            progress.inc(1);
+        }
     }
     drop(progress);
 
-    let outcome = |(mode, samples): (&'static str, Vec<[f64; 3]>)| {
-        let [seconds, wall_seconds, conversions] =
-            [0, 1, 2].map(|i| median(samples.iter().map(|sample| sample[i])));
-        let range = samples
-            .iter()
-            .fold([f64::INFINITY, 0.0], |[low, high], sample| [sample[0].min(low), sample[0].max(high)]);
-        Outcome { mode, seconds, range, wall_seconds, conversions: conversions as u64 }
-    };
-    let outcomes: Vec<_> = MODES.into_iter().zip(samples).map(outcome).collect();
+    let outcomes =
+        Vec::from_iter(MODES.into_iter().zip(&runs_by_mode).map(|(mode, runs)| Outcome::of(mode, runs)));
     if json { print(serde_json::json!({ "runs": outcomes })) } else { print(describe(&outcomes)) }
 }
 
 fn describe(outcomes: &[Outcome]) -> String {
     let [aos, soa, aosoa, plan, _] = outcomes else { unreachable!("there is an outcome for each mode") };
-    let best = [soa, aosoa]
-        .into_iter()
-        .fold(aos, |best, other| if other.seconds < best.seconds { other } else { best });
+    let mut best = aos;
+    for fixed in [soa, aosoa] {
+        if fixed.seconds < best.seconds {
+            best = fixed;
+        }
+    }
     let row = |outcome: &Outcome| {
         vec![
             if outcome.mode == "live" { "live (no plan)" } else { outcome.mode }.to_owned(),

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use matog_runtime::__profiler::{Compiler, Nvrtc, open_driver};
 use matog_runtime::{Backend, Device, Source};
 
-use super::print;
+use crate::output::print;
 
 /// Compiles and runs a kernel, and describes the device.
 fn exercise(device: &Device) -> Result<String> {

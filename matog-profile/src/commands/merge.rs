@@ -1,11 +1,12 @@
 //! `matog merge`: joins the measurements of shards and devices, and plans for them all.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::directory::{Directory, entries};
+use crate::directory::Directory;
+use crate::files::entries;
 use crate::store::Store;
 use crate::tune::{Workload, replan};
 
@@ -19,53 +20,64 @@ pub(crate) struct MergeOptions {
     parts: Vec<PathBuf>,
 }
 
-pub(super) fn merge(directory: &Directory, options: &MergeOptions) -> Result<()> {
-    let shards = || {
-        entries(&directory.shards())
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|path| path.extension().is_some_and(|e| e == "sqlite"))
-    };
-    let file = |path: &PathBuf| if path.is_dir() { path.join(Store::FILE) } else { path.clone() };
-    let paths = if options.parts.is_empty() {
-        Vec::from_iter(shards())
-    } else {
-        options.parts.iter().map(file).collect()
-    };
-    let mut parts = Vec::new();
-    for path in &paths {
-        ensure!(path.is_file(), "{} does not exist", path.display());
-        let part = Store::copy_of(path)?;
-        for (device, machine) in part.machines()? {
-            let own = Workload::load(directory, Some(machine.properties.backend.language()))?.digest();
-            ensure!(
-                part.fact(&device, Store::CAPTURES)? == Some(own),
-                "{} was measured on other captures than those in {}, so nothing is merged",
-                path.display(),
-                directory.path.display()
-            );
-        }
-        parts.push(part);
+/// The files of the stores to merge.
+fn store_paths(directory: &Directory, parts: &[PathBuf]) -> Vec<PathBuf> {
+    if parts.is_empty() {
+        let mut shards = entries(&directory.shards()).unwrap_or_default();
+        shards.retain(|path| path.extension().is_some_and(|extension| extension == "sqlite"));
+        return shards;
     }
-    let store = directory.store()?;
-    parts
-        .iter()
-        .zip(&paths)
-        .try_for_each(|(part, path)| store.absorb(part).with_context(|| path.display().to_string()))?;
-    // A shard's file is `DEVICE-I-of-N.sqlite`.
+    parts.iter().map(|path| if path.is_dir() { path.join(Store::FILE) } else { path.clone() }).collect()
+}
+
+/// Opens a copy of a store, which must have been measured on the directory's captures.
+fn open_part(directory: &Directory, path: &Path) -> Result<Store> {
+    ensure!(path.is_file(), "{} does not exist", path.display());
+    let part = Store::copy_of(path)?;
+    for (device, machine) in part.machines()? {
+        let captures = Workload::load(directory, Some(machine.properties.backend.language()))?.digest();
+        ensure!(
+            part.fact(&device, Store::CAPTURES)? == Some(captures),
+            "{} was measured on other captures than those in {}, so nothing is merged",
+            path.display(),
+            directory.path.display()
+        );
+    }
+    Ok(part)
+}
+
+/// A shard's file is named `DEVICE-I-of-N.sqlite`, which tells what other shards there should be.
+fn warn_of_missing_shards(paths: &[PathBuf]) {
     let names = Vec::from_iter(paths.iter().filter_map(|path| path.file_stem()?.to_str()));
-    let sets = names.iter().filter_map(|name| {
-        Some((name.split_once('-')?.0, name.rsplit_once("-of-")?.1.parse::<usize>().ok()?))
-    });
-    for (device, count) in BTreeSet::from_iter(sets) {
-        if let Some(number) =
-            (1..=count).find(|number| !names.contains(&&*format!("{device}-{number}-of-{count}")))
+    let mut shard_counts = BTreeSet::new();
+    for name in &names {
+        if let Some((device, _)) = name.split_once('-')
+            && let Some((_, count)) = name.rsplit_once("-of-")
+            && let Ok(count) = count.parse::<usize>()
         {
+            shard_counts.insert((device, count));
+        }
+    }
+    for (device, count) in shard_counts {
+        let is_missing = |number: &usize| !names.contains(&format!("{device}-{number}-of-{count}").as_str());
+        if let Some(number) = (1..=count).find(is_missing) {
             eprintln!(
                 "warning: shard {number}/{count} is not among the parts, so the plan may lack its work"
             );
         }
     }
+}
+
+pub(super) fn merge(directory: &Directory, options: &MergeOptions) -> Result<()> {
+    let paths = store_paths(directory, &options.parts);
+    // All parts are checked before any is merged.
+    let parts: Vec<_> = paths.iter().map(|path| open_part(directory, path)).collect::<Result<_>>()?;
+    let store = directory.store()?;
+    for (part, path) in parts.iter().zip(&paths) {
+        store.absorb(part).with_context(|| path.display().to_string())?;
+    }
+    warn_of_missing_shards(&paths);
     eprintln!("merged {} file(s)", parts.len());
-    replan(directory, &options.plan, None).map(drop)
+    replan(directory, &options.plan, None)?;
+    Ok(())
 }

@@ -9,36 +9,24 @@ mod replay;
 mod report;
 
 use std::ffi::OsString;
-use std::fmt::Display;
-use std::io::Write;
-use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use matog_runtime::__profiler::{CAPTURE_VARIABLE, METER_VARIABLE, VISITS_VARIABLE};
 
 use self::analyze::{AnalyzeOptions, analyze};
 use self::capture::capture;
-pub(crate) use self::capture::{CaptureOptions, visits};
 use self::compare::{RUNS, compare};
 use self::merge::{MergeOptions, merge};
 use self::replay::{ReplayOptions, replay};
 use self::report::{ReportOptions, report};
+use crate::application::CaptureOptions;
 use crate::directory::Directory;
 use crate::interrupt::{self, Interrupted};
-use crate::tune::{Shard, TuneOptions, Tuning, tune};
-
-/// The variables that a process started from here must not inherit.
-pub(crate) const STEERING: [&str; 7] = [
-    "MATOG_PLAN",
-    "MATOG_LAYOUT",
-    "MATOG_ADAPT",
-    "MATOG_STRICT",
-    CAPTURE_VARIABLE,
-    METER_VARIABLE,
-    VISITS_VARIABLE,
-];
+use crate::output::print;
+use crate::region_search::tune_regions;
+use crate::tune::{Shard, TuneOptions, Tuner, tune};
 
 #[derive(clap::Args)]
 struct Place {
@@ -138,26 +126,17 @@ impl Action {
             interrupt::listen()?;
         }
         match self {
-            Self::Profile { place, tune: options, trials, compare: compares, capture: capturing } => {
-                ensure!(
-                    options.goal.points.is_empty(),
-                    "--point is for `matog tune`, after a profile with several objectives"
-                );
-                let directory = Directory::create(&place.dir)?;
-                options.check()?;
-                let first = capture(&directory, &capturing, None)?;
-                let mut tuning = Tuning::new(&directory, &options, None)?;
-                if let Some(choices) =
-                    crate::regions::explore(&mut tuning, &directory, &capturing, first, trials)?
-                {
-                    capture(&directory, &capturing, Some(choices.path()))?;
+            Self::Profile { place, tune, trials, compare: then_compare, capture } => {
+                // The directory stays locked until the comparison is done.
+                let _directory = profile(&place.dir, &tune, &capture, trials)?;
+                if then_compare {
+                    compare(&capture.command, &tune.plan, RUNS, false)?;
                 }
-                tuning.finish(&directory, &options)?;
-                if compares { compare(&capturing.command, &options.plan, RUNS, false) } else { Ok(()) }
+                Ok(())
             }
             Self::Capture { place, options } => {
-                let (visits, _) = capture(&Directory::create(&place.dir)?, &options, None)?;
-                if visits.iter().any(|visit| !visit.choices.is_empty()) {
+                let run = capture(&Directory::create(&place.dir)?, &options, None)?;
+                if run.visits.iter().any(|visit| !visit.choices.is_empty()) {
                     eprintln!("warning: only `matog profile` can tune the program's own choices");
                 }
                 Ok(())
@@ -168,7 +147,8 @@ impl Action {
                 } else {
                     Directory::open(&place.dir)
                 }?;
-                options.check().and_then(|()| tune(&directory, &options, shard))
+                options.check()?;
+                tune(&directory, &options, shard)
             }
             Self::Report { place, options } => report(&Directory::read_only(&place.dir)?, &options),
             Self::Merge { place, options } => {
@@ -196,34 +176,24 @@ pub fn main() -> ExitCode {
     ExitCode::from(if error.is::<Interrupted>() { 130 } else { 1 })
 }
 
-/// Writes a line of results. Unlike `println!`, it does not panic when the reader has gone.
-pub(crate) fn print(line: impl Display) -> Result<()> {
-    writeln!(std::io::stdout(), "{line}").context("cannot write the results")
-}
-
-/// A table whose `numeric` columns are aligned to the right.
-pub(crate) fn table(header: &[&str], rows: &[Vec<String>], numeric: std::ops::Range<usize>) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
-    let columns = table.column_iter_mut().take(numeric.end).skip(numeric.start);
-    columns.for_each(|column| column.set_cell_alignment(comfy_table::CellAlignment::Right));
-    table.trim_fmt()
-}
-
-/// The user's command. No shell reads its words.
-pub(crate) fn application(words: &[OsString]) -> Command {
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
-    STEERING.iter().for_each(|name| _ = command.env_remove(name));
-    // A program that is strict by itself could otherwise never be profiled again after an edit.
-    command.env("MATOG_STRICT", "false");
-    command
-}
-
-fn run(command: &mut Command) -> Result<()> {
-    let program = command.get_program().display().to_string();
-    let status = command.status().with_context(|| format!("cannot run `{program}`"))?;
-    interrupt::check()?;
-    ensure!(status.success(), "`{program}` failed ({status})");
-    Ok(())
+/// Captures a run, tunes the program's own choices, and then tunes its kernels under the best of those.
+fn profile(
+    path: &Path,
+    options: &TuneOptions,
+    capture_options: &CaptureOptions,
+    trials: u32,
+) -> Result<Directory> {
+    ensure!(
+        options.goal.points.is_empty(),
+        "--point is for `matog tune`, after a profile with several objectives"
+    );
+    let directory = Directory::create(path)?;
+    options.check()?;
+    let first_run = capture(&directory, capture_options, None)?;
+    let mut tuner = Tuner::new(&directory, options, None)?;
+    if let Some(choices) = tune_regions(&mut tuner, &directory, capture_options, first_run, trials)? {
+        capture(&directory, capture_options, Some(choices.path()))?;
+    }
+    tuner.finish(&directory, options)?;
+    Ok(directory)
 }

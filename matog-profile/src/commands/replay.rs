@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::print;
+use crate::output::print;
 use crate::recorded::{Objective, Ranking, Recording};
 use crate::search::Strategy;
 
@@ -47,8 +47,8 @@ pub(super) fn replay(options: &ReplayOptions) -> Result<()> {
         prior.prior_for(&recording.space).with_context(|| path.display().to_string())
     };
     let priors: Vec<_> = options.prior.iter().map(prior).collect::<Result<_>>()?;
-    let replay =
-        recording.replay(&recording.search(options.strategy, options.budget as usize, options.seed, &priors));
+    let search = recording.search(options.strategy, options.budget as usize, options.seed, &priors);
+    let replay = recording.replay(&search);
     if options.json {
         return print(serde_json::to_string(&replay)?);
     }

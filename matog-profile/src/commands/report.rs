@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::print;
 use crate::directory::Directory;
+use crate::output::print;
 use crate::report::page;
 use crate::tune::conclusions;
 
@@ -20,14 +20,17 @@ pub(crate) struct ReportOptions {
 }
 
 pub(super) fn report(directory: &Directory, options: &ReportOptions) -> Result<()> {
-    let reports = Vec::from_iter(
-        conclusions(directory, None, options.html.is_some())?.into_iter().map(|tuned| tuned.report),
-    );
+    let is_detailed = options.html.is_some();
+    let reports =
+        Vec::from_iter(conclusions(directory, None, is_detailed)?.into_iter().map(|tuned| tuned.report));
     if let Some(path) = &options.html {
         std::fs::write(path, page(&reports)?).with_context(|| format!("cannot write {}", path.display()))?;
     }
     if options.json {
         return print(serde_json::json!({ "devices": reports }));
     }
-    reports.iter().try_for_each(|report| print(format_args!("On {}:\n{report:#}", report.device)))
+    for report in &reports {
+        print(format_args!("On {}:\n{report:#}", report.device))?;
+    }
+    Ok(())
 }

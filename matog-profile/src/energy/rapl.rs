@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::directory::entries;
+use crate::files::{entries, name_starts_with};
 
 /// Names a directory to read in place of Linux's, as the tests do.
 const POWERCAP_VARIABLE: &str = "MATOG_POWERCAP";
@@ -39,7 +39,7 @@ pub(super) fn zones(root: &Path) -> Result<Vec<Zone>> {
     let mut has_package = false;
     for directory in entries(root).unwrap_or_default() {
         // `intel-rapl-mmio` shows the same counters again.
-        if !directory.file_name().unwrap_or_default().to_string_lossy().starts_with("intel-rapl:") {
+        if !name_starts_with(&directory, "intel-rapl:") {
             continue;
         }
         let name = std::fs::read_to_string(directory.join("name")).unwrap_or_default();

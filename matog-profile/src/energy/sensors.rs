@@ -7,7 +7,7 @@ use matog_runtime::__profiler::Properties;
 use matog_runtime::{Backend, Device};
 use nvml_wrapper::Nvml;
 
-use super::Sensor;
+use super::meter::{Reading, Sensor};
 use super::nvml::GpuCounter;
 use super::rapl::{self, Zone};
 
@@ -16,25 +16,33 @@ enum Counters {
     Rapl(Vec<Zone>),
 }
 
-struct Real(Counters, Instant);
+struct DeviceSensor {
+    counters: Counters,
+    opened: Instant,
+}
 
-impl Sensor for Real {
-    fn read(&mut self) -> Result<Vec<[u64; 2]>> {
-        match &self.0 {
-            Counters::Nvml(counter) => Ok(vec![[counter.microjoules()?, u64::MAX]]),
-            Counters::Rapl(zones) => zones.iter().map(|zone| Ok([zone.microjoules()?, zone.range])).collect(),
+impl Sensor for DeviceSensor {
+    fn read(&mut self) -> Result<Vec<Reading>> {
+        match &self.counters {
+            Counters::Nvml(counter) => {
+                Ok(vec![Reading { microjoules: counter.microjoules()?, range: u64::MAX }])
+            }
+            Counters::Rapl(zones) => {
+                let read = |zone: &Zone| Ok(Reading { microjoules: zone.microjoules()?, range: zone.range });
+                zones.iter().map(read).collect()
+            }
         }
     }
 
     fn window(&self) -> f64 {
-        match self.0 {
+        match self.counters {
             Counters::Nvml(..) => 1.0,
             Counters::Rapl(_) => 0.1,
         }
     }
 
     fn now(&self) -> f64 {
-        self.1.elapsed().as_secs_f64()
+        self.opened.elapsed().as_secs_f64()
     }
 }
 
@@ -61,9 +69,8 @@ pub(crate) fn open(device: &Device) -> Result<Box<dyn Sensor>> {
             bail!("energy needs NVML on `cuda` or RAPL on a CPU, and `{name}` has neither")
         }
     };
-    let tried = counters.and_then(|counters| {
-        let mut sensor = Real(counters, Instant::now());
-        sensor.read().map(|_| Box::new(sensor) as _)
-    });
-    tried.with_context(|| format!("energy needs {needs}"))
+    let advice = || format!("energy needs {needs}");
+    let mut sensor = DeviceSensor { counters: counters.with_context(advice)?, opened: Instant::now() };
+    sensor.read().with_context(advice)?;
+    Ok(Box::new(sensor))
 }

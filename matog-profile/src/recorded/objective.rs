@@ -51,9 +51,8 @@ impl Ranking {
     /// The objective for a file that names these, or `None` for the time.
     pub(super) fn choose(&self, declared: &[String]) -> Result<Option<Objective>> {
         match (self, declared) {
-            (Self::By(objective), _) => {
-                Ok((objective.is_maximized || !is_time(&objective.name)).then(|| objective.clone()))
-            }
+            (Self::By(objective), _) if is_time(&objective.name) && !objective.is_maximized => Ok(None),
+            (Self::By(objective), _) => Ok(Some(objective.clone())),
             (Self::Time, _) | (_, []) => Ok(None),
             _ if declared.iter().any(|name| is_time(name)) => Ok(None),
             (_, [name]) => Objective::declared(name).map(Some),

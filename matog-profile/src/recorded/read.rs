@@ -87,7 +87,8 @@ fn items(value: &Value) -> &[Value] {
 /// A number, or the mean of those in an array.
 fn mean(value: &Value) -> Option<f64> {
     let numbers = Vec::from_iter(items(value).iter().filter_map(Value::as_f64));
-    Some(numbers.iter().sum::<f64>() / numbers.len() as f64).filter(|mean| mean.is_finite())
+    let mean = numbers.iter().sum::<f64>() / numbers.len() as f64;
+    mean.is_finite().then_some(mean)
 }
 
 fn parse(bytes: &[u8], ranking: &Ranking) -> Result<Table> {
@@ -141,8 +142,9 @@ fn cached(names: &[String], key: &str, entry: &Value, objective: Option<&str>) -
     if entry["__error__"].is_null() {
         results.milliseconds = mean(&entry["time"]).filter(usable);
         let has_run = entry["time"].is_null() || results.milliseconds.is_some();
-        results.value =
-            objective.and_then(|name| mean(&entry[name])).filter(|value| has_run && is_measured(value));
+        if has_run && let Some(name) = objective {
+            results.value = mean(&entry[name]).filter(is_measured);
+        }
     }
     Ok((names.iter().map(parameter).collect::<Result<_>>()?, results))
 }

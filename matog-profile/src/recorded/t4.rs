@@ -3,8 +3,41 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::measurement::{FailureKind, base_seconds};
+use crate::measurement::{FailureKind, Measurement, base_seconds};
 use crate::store::Store;
+
+/// T4's word for how a variant has failed.
+fn invalidity(kind: FailureKind) -> &'static str {
+    match kind {
+        FailureKind::Compile => "compile",
+        FailureKind::Fault | FailureKind::Environment | FailureKind::Machine => "runtime",
+        FailureKind::Hang => "timeout",
+        FailureKind::Wrong => "correctness",
+    }
+}
+
+fn result(measurement: &Measurement, base_ms: f64) -> Value {
+    let (invalidity, time) = match &measurement.outcome {
+        Ok(timing) => ("correct", json!(timing.ratio() * base_ms)),
+        Err(failure) => (invalidity(failure.kind), json!(failure.message)),
+    };
+    let runtimes = match measurement.timing() {
+        Some(timing) => timing.ratios().map(|ratio| ratio * base_ms).collect(),
+        None => Vec::new(),
+    };
+    let mut measurements = vec![json!({ "name": "time", "value": time, "unit": "milliseconds" })];
+    if let Some(joules) = measurement.joules {
+        measurements.push(json!({ "name": "energy", "value": joules, "unit": "joules" }));
+    }
+    json!({
+        "configuration": measurement.configuration,
+        "objectives": ["time"],
+        "times": { "runtimes": runtimes },
+        "invalidity": invalidity,
+        "correctness": u8::from(measurement.outcome.is_ok()),
+        "measurements": measurements,
+    })
+}
 
 /// All measurements in a store, or those of one kernel. Where they are of several kinds of launch, each
 /// configuration says which under `launch`.
@@ -24,34 +57,7 @@ pub(crate) fn export(store: &Store, kernel: Option<&str>) -> Result<Value> {
                 let launch = format!("{} on {} ({})", site.kernel, site.device, site.id);
                 measurement.configuration.insert("launch".to_owned(), launch.into());
             }
-            let (invalidity, value, runtimes) = match &measurement.outcome {
-                Ok(timing) => (
-                    "correct",
-                    json!(timing.ratio() * base_ms),
-                    timing.ratios().map(|r| r * base_ms).collect(),
-                ),
-                Err(failure) => {
-                    let invalidity = match failure.kind {
-                        FailureKind::Compile => "compile",
-                        FailureKind::Fault | FailureKind::Environment | FailureKind::Machine => "runtime",
-                        FailureKind::Hang => "timeout",
-                        FailureKind::Wrong => "correctness",
-                    };
-                    (invalidity, json!(failure.message), Vec::new())
-                }
-            };
-            let time = json!({ "name": "time", "value": value, "unit": "milliseconds" });
-            let energy = measurement
-                .joules
-                .map(|joules| json!({ "name": "energy", "value": joules, "unit": "joules" }));
-            results.push(json!({
-                "configuration": measurement.configuration,
-                "objectives": ["time"],
-                "times": { "runtimes": runtimes },
-                "invalidity": invalidity,
-                "correctness": u8::from(measurement.outcome.is_ok()),
-                "measurements": Vec::from_iter([time].into_iter().chain(energy)),
-            }));
+            results.push(result(&measurement, base_ms));
         }
     }
     Ok(json!({ "schema_version": "1.0.0", "metadata": { "timeunit": "milliseconds" }, "results": results }))

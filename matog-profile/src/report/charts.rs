@@ -7,7 +7,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Kernel, Life};
+use super::data::{ArrayHistory, Kernel, Point, Span};
 
 const INK: RGBColor = RGBColor(0x33, 0x41, 0x55);
 const FAINT: RGBColor = RGBColor(0xe2, 0xe8, 0xf0);
@@ -42,22 +42,29 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> R
 
 /// A range around these positive values, with some room at both ends.
 fn around(values: impl Iterator<Item = f64>) -> Range<f64> {
-    let (low, high) =
-        values.fold((f64::INFINITY, 0.0), |(low, high), value| (value.min(low), value.max(high)));
+    let mut low = f64::INFINITY;
+    let mut high = 0.0;
+    for value in values {
+        low = value.min(low);
+        high = value.max(high);
+    }
     (low.min(high) / 1.1).max(1e-9)..(high * 1.1).max(2e-9)
 }
 
+/// A number with about three significant digits.
 fn number(value: &f64) -> String {
-    format!("{value:.*}", (2.0 - value.abs().max(1e-6).log10().floor()).clamp(0.0, 6.0) as usize)
+    let magnitude = value.abs().max(1e-6).log10().floor();
+    let decimals = (2.0 - magnitude).clamp(0.0, 6.0) as usize;
+    format!("{value:.decimals$}")
 }
 
 /// A row for each array, with a bar for each layout and a mark at each conversion.
-pub(super) fn timeline(lives: &[Life], layouts: &[&str]) -> Result<String> {
-    let end = lives.iter().flat_map(|life| &life.spans).map(|(_, [_, end])| *end).max().unwrap_or(1);
-    svg((1080, 50 + 30 * lives.len() as u32), |area| {
+pub(super) fn timeline(histories: &[ArrayHistory], layouts: &[&str]) -> Result<String> {
+    let end = histories.iter().flat_map(|history| &history.spans).map(|span| span.end).max().unwrap_or(1);
+    svg((1080, 50 + 30 * histories.len() as u32), |area| {
         let mut chart = ChartBuilder::on(area);
         chart.margin_left(150).margin_right(20).x_label_area_size(45);
-        let mut chart = chart.build_cartesian_2d(0..end, lives.len() as f64..0.0)?;
+        let mut chart = chart.build_cartesian_2d(0..end, histories.len() as f64..0.0)?;
         chart
             .configure_mesh()
             .disable_mesh()
@@ -65,7 +72,7 @@ pub(super) fn timeline(lives: &[Life], layouts: &[&str]) -> Result<String> {
             .label_style(font())
             .x_desc("launches and transfers")
             .draw()?;
-        for (row, Life { name, spans }) in lives.iter().enumerate() {
+        for (row, ArrayHistory { name, spans }) in histories.iter().enumerate() {
             let (x, y) = chart.backend_coord(&(0, row as f64 + 0.5));
             area.draw_text(
                 &shortened(name, 18),
@@ -74,11 +81,11 @@ pub(super) fn timeline(lives: &[Life], layouts: &[&str]) -> Result<String> {
             )?;
             let top = row as f64 + 0.15;
             let bottom = row as f64 + 0.85;
-            chart.draw_series(spans.iter().map(|(layout, [start, end])| {
+            chart.draw_series(spans.iter().map(|Span { layout, start, end }| {
                 let index = layouts.iter().position(|known| known == layout).unwrap_or_default();
                 Rectangle::new([(*start, top), (*end, bottom)], HSLColor(hue(index), 0.65, 0.72).filled())
             }))?;
-            let mark = |(_, [start, _]): &(_, [usize; 2])| {
+            let mark = |Span { start, .. }: &Span| {
                 PathElement::new([(*start, top - 0.1), (*start, bottom + 0.1)], INK)
             };
             chart.draw_series(spans.iter().skip(1).map(mark))?;
@@ -163,7 +170,7 @@ pub(super) fn predictions(kernel: &Kernel) -> Result<String> {
 }
 
 pub(super) fn front(kernel: &Kernel) -> Result<String> {
-    let place = |point: &super::Point| [point.ms, 1e3 * point.joules];
+    let place = |point: &Point| [point.ms, 1e3 * point.joules];
     let chosen = kernel.front.iter().find(|point| point.chosen).map(place);
     scatter(["ms", "mJ"], &kernel.energies, &Vec::from_iter(kernel.front.iter().map(place)), chosen)
 }

@@ -6,7 +6,8 @@ use anyhow::Result;
 use matog_runtime::__profiler::Mapping;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Kernel, Point, Region, Report, Touch, charts};
+use super::charts;
+use super::data::{FieldAccess, Kernel, Point, Region, Report};
 
 /// A picture of a layout shows this many bytes of each of this many groups.
 const BYTES: usize = 320;
@@ -54,7 +55,8 @@ fn memory(names: &str, mapping: &Mapping) -> Markup {
         (legend(fields.iter().map(|(name, _)| &**name)))
         @for group in 0..mapping.groups.len().min(GROUPS) {
             div.memory { @for (offset, slot, leaf) in boxes(group) {
-                @let (left, width) = (percent(offset), percent(leaves[leaf].scalar.size()));
+                @let left = percent(offset);
+                @let width = percent(leaves[leaf].scalar.size());
                 b style={ (colour(field(leaf))) ";left:" (left) "%;width:" (width) "%" } title={ "[" (slot) "] " (leaves[leaf].path) } { (slot) }
             } }
         }
@@ -63,12 +65,13 @@ fn memory(names: &str, mapping: &Mapping) -> Markup {
 }
 
 /// A table for each element type, with a row for each argument of that type.
-fn touches(kernels: &[Kernel]) -> Markup {
-    let all = kernels.iter().flat_map(|kernel| kernel.touches.iter().map(move |touch| (&kernel.name, touch)));
-    let elements = BTreeSet::from_iter(all.clone().map(|(_, touch)| &touch.element));
+fn field_accesses(kernels: &[Kernel]) -> Markup {
+    let all =
+        kernels.iter().flat_map(|kernel| kernel.accesses.iter().map(move |access| (&kernel.name, access)));
+    let elements = BTreeSet::from_iter(all.clone().map(|(_, access)| &access.element));
     html! { @for element in elements {
-        @let own = all.clone().filter(|(_, touch)| touch.element == *element);
-        @let rows = BTreeSet::from_iter(own.map(|(kernel, Touch { argument, fields, .. })| (kernel, argument, fields)));
+        @let own = all.clone().filter(|(_, access)| access.element == *element);
+        @let rows = BTreeSet::from_iter(own.map(|(kernel, FieldAccess { argument, fields, .. })| (kernel, argument, fields)));
         div.wide { table {
             tr { th { (element) } @for (field, _) in rows.first().map_or(&[][..], |row| row.2) { th { (field) } } }
             @for (kernel, argument, fields) in rows {
@@ -96,22 +99,23 @@ fn details(kernel: &Kernel) -> Result<Markup> {
 }
 
 fn device(report: &Report) -> Result<Markup> {
-    let layouts =
-        BTreeSet::from_iter(report.lives.iter().flat_map(|life| &life.spans).map(|(layout, _)| &**layout));
+    let layouts = BTreeSet::from_iter(
+        report.histories.iter().flat_map(|history| &history.spans).map(|span| &*span.layout),
+    );
     let layouts = Vec::from_iter(layouts);
     Ok(html! {
         h1 { "Tuning on " (report.device) }
         (table(&Kernel::HEADER, report.kernels.iter().map(Kernel::row)))
         @for region in &report.regions { h2 { (region.title()) } (table(&Region::HEADER, region.rows())) }
-        @if !report.lives.is_empty() {
+        @if !report.histories.is_empty() {
             h2 { "Layouts over time" }
             p { "The latest run, as planned. A black mark is a conversion." }
             (legend(layouts.iter().copied()))
-            div.wide { (PreEscaped(charts::timeline(&report.lives, &layouts)?)) }
+            div.wide { (PreEscaped(charts::timeline(&report.histories, &layouts)?)) }
         }
-        @if report.kernels.iter().any(|kernel| !kernel.touches.is_empty()) {
+        @if report.kernels.iter().any(|kernel| !kernel.accesses.is_empty()) {
             h2 { "Which kernel touches which field" }
-            (touches(&report.kernels))
+            (field_accesses(&report.kernels))
         }
         h2 { "What each knob does" }
         p { "A bar is the fastest variant with that value, and the dots are the others. Orange is chosen." }

@@ -1,6 +1,6 @@
 //! How alike two configurations are, before anything is measured.
 
-use super::{Knob, Point, Space};
+use super::space::{Knob, Point, Space};
 
 /// Two different values of a knob are at least this far apart, however alike their traits.
 const DISTINCT: f32 = 0.2;
@@ -11,12 +11,15 @@ const THREADS: f32 = 0.2;
 
 /// Scales each column to the range 0 to 1, and drops those that do not vary.
 fn normalised(columns: Vec<Vec<f64>>) -> Vec<Vec<f32>> {
-    let scale = |column: Vec<f64>| {
-        let (low, high) =
-            column.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
-        (high > low).then(|| column.iter().map(|x| ((x - low) / (high - low)) as f32).collect())
-    };
-    columns.into_iter().filter_map(scale).collect()
+    let mut scaled = Vec::new();
+    for column in columns {
+        let low = column.iter().copied().fold(f64::MAX, f64::min);
+        let high = column.iter().copied().fold(f64::MIN, f64::max);
+        if high > low {
+            scaled.push(column.iter().map(|x| ((x - low) / (high - low)) as f32).collect());
+        }
+    }
+    scaled
 }
 
 /// What may matter about a number: its place among the others, its magnitude, and how it divides by two,
@@ -35,12 +38,14 @@ fn numeric_traits(numbers: &[f64]) -> Vec<Vec<f64>> {
 fn table(knob: &Knob) -> Vec<Vec<f32>> {
     let count = knob.values.len();
     let numbers: Option<Vec<f64>> = knob.values.iter().map(serde_json::Value::as_f64).collect();
-    let given = || {
-        (0..knob.traits.first().map_or(0, Vec::len))
-            .map(|t| knob.traits.iter().map(|row| row[t]).collect())
-            .collect()
+    let traits = match numbers {
+        Some(numbers) => numeric_traits(&numbers),
+        None => {
+            let trait_count = knob.traits.first().map_or(0, Vec::len);
+            (0..trait_count).map(|index| knob.traits.iter().map(|row| row[index]).collect()).collect()
+        }
     };
-    let columns = normalised(numbers.as_deref().map_or_else(given, numeric_traits));
+    let columns = normalised(traits);
     let distance = |a: usize, b: usize| {
         let apart = columns.iter().map(|column| (column[a] - column[b]).powi(2)).sum::<f32>()
             / columns.len().max(1) as f32;
@@ -55,19 +60,30 @@ fn table(knob: &Knob) -> Vec<Vec<f32>> {
     (0..count).map(|a| (0..count).map(|b| distance(a, b)).collect()).collect()
 }
 
-/// Points, stored knob by knob, with numbers derived from each whole point.
-pub(super) struct Cloud {
-    /// For each knob that varies: its index, its [`table`], and each point's value.
-    knobs: Vec<(usize, Vec<Vec<f32>>, Vec<u32>)>,
-    /// For each derived number, its value at each point.
+/// A knob that has several values.
+struct VaryingKnob {
+    /// Its index in the space.
+    index: usize,
+    /// See [`table`].
+    table: Vec<Vec<f32>>,
+    /// Its value at each point.
+    values: Vec<u32>,
+}
+
+/// The distances among a list of points, which are stored knob by knob.
+pub(super) struct Distances {
+    knobs: Vec<VaryingKnob>,
+    /// For each point, the scaled logarithm of the block's threads, and how full its warps are.
     derived: [Vec<f32>; 2],
 }
 
-impl Cloud {
+impl Distances {
     pub fn new(space: &Space) -> Self {
         let varying = space.knobs.iter().enumerate().filter(|(_, knob)| knob.values.len() > 1);
         Self {
-            knobs: varying.map(|(k, knob)| (k, table(knob), Vec::new())).collect(),
+            knobs: varying
+                .map(|(index, knob)| VaryingKnob { index, table: table(knob), values: Vec::new() })
+                .collect(),
             derived: Default::default(),
         }
     }
@@ -78,31 +94,39 @@ impl Cloud {
     }
 
     pub fn push(&mut self, space: &Space, point: &Point) {
-        self.knobs.iter_mut().for_each(|(k, _, values)| values.push(point[*k] as u32));
+        for knob in &mut self.knobs {
+            knob.values.push(point[knob.index] as u32);
+        }
         let sides = space.knobs.iter().zip(point).filter(|(knob, _)| knob.counts_threads);
         let threads: f64 =
             sides.filter_map(|(knob, &value)| knob.values[value].as_f64()).product::<f64>().max(1.0);
         let fullness = threads / ((threads / 32.0).ceil() * 32.0);
-        let numbers = [threads.log2() as f32 * THREADS, fullness as f32];
-        self.derived.iter_mut().zip(numbers).for_each(|(column, number)| column.push(number));
+        self.derived[0].push(threads.log2() as f32 * THREADS);
+        self.derived[1].push(fullness as f32);
     }
 
     pub fn truncate(&mut self, len: usize) {
-        self.knobs.iter_mut().for_each(|(.., values)| values.truncate(len));
-        self.derived.iter_mut().for_each(|column| column.truncate(len));
+        for knob in &mut self.knobs {
+            knob.values.truncate(len);
+        }
+        for column in &mut self.derived {
+            column.truncate(len);
+        }
     }
 
     /// The squared distances from point `from` to others.
-    pub fn distances(&self, from: usize, others: impl ExactSizeIterator<Item = usize> + Clone) -> Vec<f32> {
+    pub fn squared(&self, from: usize, others: impl ExactSizeIterator<Item = usize> + Clone) -> Vec<f32> {
         let mut sums = vec![0.0; others.len()];
-        for (_, table, values) in &self.knobs {
+        for VaryingKnob { table, values, .. } in &self.knobs {
             let row = &table[values[from] as usize];
-            sums.iter_mut().zip(others.clone()).for_each(|(sum, other)| *sum += row[values[other] as usize]);
+            for (sum, other) in sums.iter_mut().zip(others.clone()) {
+                *sum += row[values[other] as usize];
+            }
         }
         for column in &self.derived {
-            sums.iter_mut()
-                .zip(others.clone())
-                .for_each(|(sum, other)| *sum += (column[other] - column[from]).powi(2));
+            for (sum, other) in sums.iter_mut().zip(others.clone()) {
+                *sum += (column[other] - column[from]).powi(2);
+            }
         }
         sums
     }

@@ -1,8 +1,8 @@
-//! A Gaussian process over a pool of candidates, which is updated in place as they are observed.
+//! A Gaussian process over a set of candidates, which is updated in place as they are observed.
 
 use nalgebra::{DMatrix, DVector};
 
-/// The most observations. Each costs time and memory in proportion to the pool.
+/// The most observations. Each costs time and memory in proportion to the number of candidates.
 pub(super) const MAX_OBSERVATIONS: usize = 320;
 
 /// The variance that an observation has of its own.
@@ -61,7 +61,9 @@ impl Model {
         self.factor[(n, n)] = pivot;
         let mut column = DVector::from(covariances) / pivot;
         column.gemv(-1.0 / pivot, &self.whitened.view((0, 0), (count, n)), &row.row(0).transpose(), 1.0);
-        self.variances.iter_mut().zip(&column).for_each(|(variance, part)| *variance -= part * part);
+        for (variance, part) in self.variances.iter_mut().zip(&column) {
+            *variance -= part * part;
+        }
         self.whitened.view_mut((0, n), (count, 1)).copy_from(&column);
         self.observed.push(candidate);
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use fastrand::Rng;
 
-use super::{Point, Space};
+use super::space::{Point, Space};
 
 /// How closely children follow their parents, in crossover and in mutation.
 const CROSSING: f64 = 15.0;
@@ -31,28 +31,67 @@ pub fn front(values: &[impl AsRef<[f64]>]) -> Vec<usize> {
 pub fn hypervolume(values: &[Vec<f64>], reference: [f64; 2]) -> f64 {
     let mut inside = Vec::from_iter(values.iter().filter(|value| value[0] < reference[0]));
     inside.sort_by(|a, b| a[0].total_cmp(&b[0]));
-    let add = |(area, ceiling): (f64, f64), value: &&Vec<f64>| {
-        (area + (reference[0] - value[0]) * (ceiling - value[1]).max(0.0), ceiling.min(value[1]))
-    };
-    inside.iter().fold((0.0, reference[1]), add).0
+    let mut area = 0.0;
+    let mut ceiling = reference[1];
+    for value in inside {
+        area += (reference[0] - value[0]) * (ceiling - value[1]).max(0.0);
+        ceiling = ceiling.min(value[1]);
+    }
+    area
 }
 
-type Member = (Point, Vec<f64>);
+struct Member {
+    point: Point,
+    objectives: Vec<f64>,
+}
 
 /// The members of one front, those with the most distant neighbours first.
 fn by_crowding(front: Vec<Member>) -> impl Iterator<Item = Member> {
+    let objective_count = front[0].objectives.len();
     let mut spaced = Vec::from_iter(front.into_iter().map(|member| (0.0, member)));
-    for objective in 0..spaced[0].1.1.len() {
-        spaced.sort_by(|a, b| a.1.1[objective].total_cmp(&b.1.1[objective]));
-        let values = Vec::from_iter(spaced.iter().map(|(_, (_, values))| values[objective]));
-        let range = (values[values.len() - 1] - values[0]).max(f64::MIN_POSITIVE);
-        for (i, (distance, _)) in spaced.iter_mut().enumerate() {
-            let neighbours = i.checked_sub(1).map(|before| values[before]).zip(values.get(i + 1));
-            *distance += neighbours.map_or(f64::INFINITY, |(before, after)| (after - before) / range);
+    for objective in 0..objective_count {
+        spaced.sort_by(|(_, a), (_, b)| a.objectives[objective].total_cmp(&b.objectives[objective]));
+        let values = Vec::from_iter(spaced.iter().map(|(_, member)| member.objectives[objective]));
+        let last = values.len() - 1;
+        let range = (values[last] - values[0]).max(f64::MIN_POSITIVE);
+        for (index, (distance, _)) in spaced.iter_mut().enumerate() {
+            let is_end = index == 0 || index == last;
+            *distance += if is_end { f64::INFINITY } else { (values[index + 1] - values[index - 1]) / range };
         }
     }
-    spaced.sort_by(|a, b| b.0.total_cmp(&a.0));
+    spaced.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     spaced.into_iter().map(|(_, member)| member)
+}
+
+/// The fitter of two random members of a population that has the fittest first.
+fn tournament<'a>(population: &'a [Member], rng: &mut Rng) -> &'a Point {
+    let first = rng.usize(..population.len());
+    let second = rng.usize(..population.len());
+    &population[first.min(second)].point
+}
+
+/// A child's value of a knob that has `count` values, given its parents'. One of `free_knobs` mutates on average.
+fn child_value(parents: [usize; 2], count: usize, free_knobs: usize, rng: &mut Rng) -> usize {
+    let crosses = rng.bool();
+    let mutates = rng.usize(..free_knobs) == 0;
+    if count < ORDERED {
+        return if mutates { rng.usize(..count) } else { parents[usize::from(crosses)] };
+    }
+    let mut value = parents[0] as f64;
+    let other = parents[1] as f64;
+    if crosses {
+        // Simulated binary crossover puts it near one parent or the other, by their own distance.
+        let uniform = rng.f64();
+        let stretched = if uniform < 0.5 { 2.0 * uniform } else { 0.5 / (1.0 - uniform) };
+        let spread = stretched.powf(1.0 / (CROSSING + 1.0));
+        let signed_spread = if rng.bool() { spread } else { -spread };
+        value = 0.5 * (value + other + signed_spread * (value - other));
+    }
+    if mutates {
+        let step = (1.0 - rng.f64().powf(1.0 / (MUTATION + 1.0))) * count as f64;
+        value += if rng.bool() { step } else { -step };
+    }
+    (value.round() as usize).min(count - 1)
 }
 
 /// One search. It never asks for a point twice.
@@ -81,37 +120,19 @@ impl<'a> Nsga<'a> {
     }
 
     fn breed(&mut self) -> Point {
-        let Self { space, parents, rng, .. } = self;
-        let [a, b] = [(); 2].map(|()| &parents[rng.usize(..parents.len()).min(rng.usize(..parents.len()))].0);
-        let free = space.knobs.iter().filter(|knob| knob.values.len() > 1).count().max(1);
-        let gene = |(k, knob): (usize, &super::Knob)| {
-            let count = knob.values.len();
-            let crosses = rng.bool();
-            let mutates = rng.usize(..free) == 0;
-            if count < ORDERED {
-                return if mutates {
-                    rng.usize(..count)
-                } else if crosses {
-                    b[k]
-                } else {
-                    a[k]
-                };
-            }
-            let mut value = a[k] as f64;
-            let other = b[k] as f64;
-            if crosses {
-                // Simulated binary crossover: near one parent or the other, by their own distance.
-                let u = rng.f64();
-                let spread = (if u < 0.5 { 2.0 * u } else { 0.5 / (1.0 - u) }).powf(1.0 / (CROSSING + 1.0));
-                value = 0.5 * (value + other + if rng.bool() { spread } else { -spread } * (value - other));
-            }
-            if mutates {
-                let step = (1.0 - rng.f64().powf(1.0 / (MUTATION + 1.0))) * count as f64;
-                value += if rng.bool() { step } else { -step };
-            }
-            (value.round() as usize).min(count - 1)
-        };
-        space.knobs.iter().enumerate().map(gene).collect()
+        let first = tournament(&self.parents, &mut self.rng);
+        let second = tournament(&self.parents, &mut self.rng);
+        let free_knobs = self.space.knobs.iter().filter(|knob| knob.values.len() > 1).count().max(1);
+        let mut child = Point::new();
+        for (index, knob) in self.space.knobs.iter().enumerate() {
+            child.push(child_value(
+                [first[index], second[index]],
+                knob.values.len(),
+                free_knobs,
+                &mut self.rng,
+            ));
+        }
+        child
     }
 
     /// A permitted point that is new, unless none can be found.
@@ -127,18 +148,25 @@ impl<'a> Nsga<'a> {
     }
 
     /// Gives a point's objectives, or `None` if it failed, whether or not it was asked for.
-    pub fn tell(&mut self, point: Point, values: Option<Vec<f64>>) {
+    pub fn tell(&mut self, point: Point, objectives: Option<Vec<f64>>) {
         self.seen.insert(point.clone());
-        self.children.extend(values.map(|values| (point, values)));
-        if self.children.len() >= self.size {
-            let mut rest = Vec::from_iter(self.parents.drain(..).chain(self.children.drain(..)));
-            while self.parents.len() < self.size {
-                let best = front(&Vec::from_iter(rest.iter().map(|(_, values)| values)));
-                self.parents
-                    .extend(by_crowding(best.into_iter().rev().map(|i| rest.swap_remove(i)).collect()));
-            }
-            self.parents.truncate(self.size);
+        if let Some(objectives) = objectives {
+            self.children.push(Member { point, objectives });
         }
+        if self.children.len() >= self.size {
+            self.next_generation();
+        }
+    }
+
+    /// Makes the best of the parents and the children the new parents, one front after another.
+    fn next_generation(&mut self) {
+        let mut rest = Vec::from_iter(self.parents.drain(..).chain(self.children.drain(..)));
+        while self.parents.len() < self.size {
+            let indices = front(&Vec::from_iter(rest.iter().map(|member| &member.objectives)));
+            let members = indices.into_iter().rev().map(|index| rest.swap_remove(index)).collect();
+            self.parents.extend(by_crowding(members));
+        }
+        self.parents.truncate(self.size);
     }
 }
 
@@ -172,8 +200,10 @@ mod tests {
                 (0..=500).map(|i| f64::from(i) / 500.0).map(|first| [first, shape(first, first)]),
             );
             let nearest = |i: usize| {
-                let distances =
-                    search.parents.iter().map(|(_, own)| (own[0] - curve[i][0]).hypot(own[1] - curve[i][1]));
+                let distances = search
+                    .parents
+                    .iter()
+                    .map(|Member { objectives: own, .. }| (own[0] - curve[i][0]).hypot(own[1] - curve[i][1]));
                 distances.fold(f64::INFINITY, f64::min)
             };
             let distances = Vec::from_iter(front(&curve).into_iter().map(nearest));

@@ -78,12 +78,17 @@ impl<'a> Space<'a> {
         if let Members::Listed(points, _) = &self.members {
             return points.get(position).cloned();
         }
-        let digit = |knob: &Knob| {
-            let value = position % knob.values.len();
+        let mut point = Point::with_capacity(self.knobs.len());
+        for knob in &self.knobs {
+            point.push(position % knob.values.len());
             position /= knob.values.len();
-            value
-        };
-        Some(self.knobs.iter().map(digit).collect()).filter(|point| self.permits(point))
+        }
+        self.permits(&point).then_some(point)
+    }
+
+    /// Every permitted point, in order.
+    pub fn points(&self) -> impl Iterator<Item = Point> {
+        (0..self.size()).filter_map(|position| self.at(position))
     }
 
     /// A permitted point, with equal chances, unless they are very rare.
@@ -97,22 +102,22 @@ impl<'a> Space<'a> {
 
     /// The permitted points that differ from this one in one knob.
     pub fn neighbours(&self, point: &Point) -> Vec<Point> {
-        let changes =
-            self.knobs.iter().enumerate().flat_map(|(k, knob)| (0..knob.values.len()).map(move |v| (k, v)));
-        let changed = |(knob, value): (usize, usize)| {
-            let mut other = point.clone();
-            other[knob] = value;
-            (other != *point && self.permits(&other)).then_some(other)
-        };
-        changes.filter_map(changed).collect()
+        let mut neighbours = Vec::new();
+        for (index, knob) in self.knobs.iter().enumerate() {
+            for value in 0..knob.values.len() {
+                let mut other = point.clone();
+                other[index] = value;
+                if other != *point && self.permits(&other) {
+                    neighbours.push(other);
+                }
+            }
+        }
+        neighbours
     }
 
     pub fn configuration(&self, point: &Point) -> Configuration {
-        self.knobs
-            .iter()
-            .zip(point)
-            .map(|(knob, &value)| (knob.name.clone(), knob.values[value].clone()))
-            .collect()
+        let knobs = self.knobs.iter().zip(point);
+        knobs.map(|(knob, &value)| (knob.name.clone(), knob.values[value].clone())).collect()
     }
 
     /// The point of a configuration, permitted or not. A knob that it lacks has the base's value.

@@ -1,154 +1,204 @@
-//! Gathers a report from the jobs and the schedule.
+//! Gathers a report from the tasks and the schedule.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use matog_runtime::__profiler::{Mapping, Variant};
 
-use super::costs::Market;
 use super::inputs::{Usage, winner};
-use super::job::Job;
-use super::timeline::Timeline;
+use super::layout_sets::LayoutSets;
+use super::task::Task;
+use super::timeline::{History, Timeline};
 use crate::measurement::base_seconds;
-use crate::report::{Failed, Kernel, Point, Report, Touch};
+use crate::report::{ArrayHistory, Failed, FieldAccess, Kernel, Point, Report, Span};
 use crate::search::{Search, Space, Strategy};
 use crate::solve::Schedule;
 
-/// Each variant is predicted by a model of those outside its fold, among at most so many.
+/// Each variant is predicted by a model of those outside its fold.
 const FOLDS: usize = 5;
+
+/// The most variants that take part in that.
 const MAX_PREDICTED: usize = 300;
 
-/// Pairs of a ratio to the base, and its prediction.
-fn predicted(job: &Job) -> Vec<[f64; 2]> {
-    let timed = job
-        .measured
-        .iter()
-        .filter_map(|m| Some((job.knobs.point(&m.variant)?, m.outcome.as_ref().ok()?.ratio())));
-    let timed = Vec::from_iter(timed.take(MAX_PREDICTED));
+/// Pairs of a variant's ratio to the base, and the prediction of it.
+fn predicted(task: &Task) -> Vec<[f64; 2]> {
+    let mut timed = Vec::new();
+    for measurement in &task.measured {
+        if timed.len() < MAX_PREDICTED
+            && let Some(point) = task.knobs.point(&measurement.variant)
+            && let Some(timing) = measurement.timing()
+        {
+            timed.push((point, timing.ratio()));
+        }
+    }
     if timed.len() < 2 * FOLDS {
         return Vec::new();
     }
-    let space = Space::listed(
-        job.knobs.space(|_| true).knobs,
-        timed.iter().map(|(point, _)| point.clone()).collect(),
-    );
-    let fold = |fold: usize| {
-        let (held, known): (Vec<_>, Vec<_>) = timed.iter().enumerate().partition(|(i, _)| i % FOLDS == fold);
+    let points = timed.iter().map(|(point, _)| point.clone()).collect();
+    let space = Space::listed(task.knobs.space(|_| true).knobs, points);
+    let mut pairs = Vec::new();
+    for fold in 0..FOLDS {
         let mut search = Search::new(&space, Strategy::Guided, 0, &[]);
-        known.into_iter().for_each(|(_, (point, ratio))| search.tell(point.clone(), Some(*ratio)));
+        for (index, (point, ratio)) in timed.iter().enumerate() {
+            if index % FOLDS != fold {
+                search.tell(point.clone(), Some(*ratio));
+            }
+        }
         let predictions = BTreeMap::from_iter(search.predictions());
-        Vec::from_iter(
-            held.into_iter().filter_map(|(_, (point, ratio))| Some([*ratio, *predictions.get(point)?])),
-        )
-    };
-    (0..FOLDS).flat_map(fold).collect()
+        for (point, ratio) in timed.iter().skip(fold).step_by(FOLDS) {
+            if let Some(prediction) = predictions.get(point) {
+                pairs.push([*ratio, *prediction]);
+            }
+        }
+    }
+    pairs
 }
 
-fn touches(job: &Job) -> Vec<Touch> {
-    let call = &job.sample.call;
-    let baseline = &job.baseline;
-    let touch = |(array, (touched, only_read)): (usize, (&Vec<usize>, &Vec<usize>))| {
-        let verb =
-            |leaves: &[usize]| match Vec::from_iter(leaves.iter().filter(|leaf| touched.contains(leaf))) {
-                used if used.is_empty() => "",
-                used if used.iter().all(|leaf| only_read.contains(leaf)) => "reads",
-                _ => "writes",
-            };
+/// What the kernel does with the fields of each array of structs.
+fn field_accesses(task: &Task) -> Vec<FieldAccess> {
+    let call = &task.sample.call;
+    let mut accesses = Vec::new();
+    for (array, (touched, only_read)) in
+        task.baseline.touched.iter().zip(&task.baseline.only_read).enumerate()
+    {
         let schema = &call.arrays[array].schema;
-        (schema.leaves.len() > 1).then(|| Touch {
-            argument: job.site.program.array_name(call, array),
-            element: schema.ty.to_string(),
-            fields: schema.fields().into_iter().map(|(name, leaves)| (name, verb(&leaves))).collect(),
-        })
-    };
-    baseline.touched.iter().zip(&baseline.only_read).enumerate().filter_map(touch).collect()
+        if schema.leaves.len() <= 1 {
+            continue;
+        }
+        let mut fields = Vec::new();
+        for (name, mut leaves) in schema.fields() {
+            leaves.retain(|leaf| touched.contains(leaf));
+            let verb = if leaves.is_empty() {
+                ""
+            } else if leaves.iter().all(|leaf| only_read.contains(leaf)) {
+                "reads"
+            } else {
+                "writes"
+            };
+            fields.push((name, verb));
+        }
+        let argument = task.site.program.array_name(call, array);
+        accesses.push(FieldAccess { argument, element: schema.ty.to_string(), fields });
+    }
+    accesses
 }
 
-fn kernel(job: &Job, choice: &Variant, is_detailed: bool) -> Option<Kernel> {
-    let timing = job.find(choice)?.outcome.as_ref().ok()?;
-    let default_ms = 1e3 * base_seconds(&job.measured);
-    let failed = job.measured.iter().filter_map(|measurement| {
-        let failure = measurement.outcome.as_ref().err()?;
-        Some(Failed {
-            configuration: job.knobs.configuration(&measurement.variant),
-            changes: job.describe(&measurement.variant),
-            reason: format!("{}: {}", failure.kind.phrase(), failure.headline()),
-        })
-    });
-    let point = |(variant, [seconds, joules]): (&Variant, [f64; 2])| Point {
-        id: job.point_id(variant),
-        ms: 1e3 * seconds,
-        joules,
-        watts: joules / seconds,
-        chosen: variant == choice,
-        configuration: job.knobs.configuration(variant),
-        changes: job.describe(variant),
-    };
-    let timed = job.measured.iter().filter_map(|m| {
-        Some((job.knobs.configuration(&m.variant), m.outcome.as_ref().ok()?.ratio() * default_ms))
-    });
+fn front(task: &Task, choice: &Variant) -> Vec<Point> {
+    let mut points = Vec::new();
+    for (variant, figures) in task.front() {
+        points.push(Point {
+            id: task.point_id(variant),
+            ms: 1e3 * figures.seconds,
+            joules: figures.joules,
+            watts: figures.joules / figures.seconds,
+            chosen: variant == choice,
+            configuration: task.knobs.configuration(variant),
+            changes: task.describe(variant),
+        });
+    }
+    points
+}
+
+/// Its `share` is left at 0, since that depends on the other kernels.
+fn kernel(task: &Task, choice: &Variant, is_detailed: bool) -> Option<Kernel> {
+    let timing = task.timing(choice)?;
+    let default_ms = 1e3 * base_seconds(&task.measured);
+    let mut measured = Vec::new();
+    let mut failed = Vec::new();
+    for measurement in &task.measured {
+        let configuration = task.knobs.configuration(&measurement.variant);
+        match &measurement.outcome {
+            Ok(timing) => measured.push((configuration, timing.ratio() * default_ms)),
+            Err(failure) => {
+                let changes = task.describe(&measurement.variant);
+                failed.push(Failed { configuration, changes, reason: failure.summary() });
+            }
+        }
+    }
+    let predicted = if is_detailed { predicted(task) } else { Vec::new() };
     Some(Kernel {
-        name: job.name().to_owned(),
-        threads: job.sample.call.size.to_vec(),
-        launches: job.site.launches,
+        name: task.name().to_owned(),
+        threads: task.sample.call.size.to_vec(),
+        launches: task.site.launches,
         share: 0.0,
         default_ms,
         plan_ms: default_ms * timing.ratio(),
         gain: 1.0 / timing.ratio(),
         noise: timing.noise(),
-        choice: job.knobs.configuration(choice),
-        failed: failed.collect(),
-        front: job.front().into_iter().map(point).collect(),
-        changes: job.describe(choice),
-        measured: timed.collect(),
-        predicted: is_detailed
-            .then(|| predicted(job))
-            .into_iter()
-            .flatten()
-            .map(|pair| pair.map(|ratio| ratio * default_ms))
+        choice: task.knobs.configuration(choice),
+        failed,
+        front: front(task, choice),
+        changes: task.describe(choice),
+        measured,
+        predicted: predicted.into_iter().map(|pair| pair.map(|ratio| ratio * default_ms)).collect(),
+        energies: task
+            .energies()
+            .iter()
+            .map(|(_, figures)| [1e3 * figures.seconds, 1e3 * figures.joules])
             .collect(),
-        energies: job.energies().map(|(_, figures)| figures.map(|figure| 1e3 * figure)).collect(),
-        touches: touches(job),
+        accesses: field_accesses(task),
     })
+}
+
+fn named_history(history: &History, sets: &LayoutSets) -> ArrayHistory {
+    let layouts = &sets.by_type[history.set].layouts;
+    let mut spans = Vec::new();
+    for span in &history.spans {
+        spans.push(Span {
+            layout: layouts[usize::from(span.layout)].to_string(),
+            start: span.start,
+            end: span.end,
+        });
+    }
+    ArrayHistory { name: history.declaration.name.clone(), spans }
+}
+
+/// Each layout that an array of structs is planned to have, with the names of those arrays.
+fn planned_layouts(histories: &[History], sets: &LayoutSets) -> Result<Vec<(String, Mapping)>> {
+    let mut users = BTreeMap::<_, Vec<_>>::new();
+    for history in histories.iter().filter(|history| history.declaration.schema.leaves.len() > 1) {
+        for span in &history.spans {
+            let layout = &sets.by_type[history.set].layouts[usize::from(span.layout)];
+            users.entry((history.set, layout)).or_default().push(history.declaration);
+        }
+    }
+    let mut layouts = Vec::new();
+    for ((_, layout), declarations) in users {
+        let names = BTreeSet::from_iter(declarations.iter().map(|declaration| &*declaration.name));
+        let mapping = Mapping::new(&declarations[0].schema, declarations[0].extents.len(), layout)?;
+        layouts.push((Vec::from_iter(names).join(", "), mapping));
+    }
+    Ok(layouts)
 }
 
 /// Predictions take a while, and only the page shows them, so they are made only if `is_detailed`.
 pub(super) fn report(
-    jobs: &[Job],
-    market: &Market,
+    tasks: &[Task],
+    sets: &LayoutSets,
     usage: &Usage,
     timeline: &Timeline,
     schedule: &Schedule,
     is_detailed: bool,
 ) -> Result<Report> {
-    let mut kernels =
-        Vec::from_iter(jobs.iter().filter_map(|job| kernel(job, winner(job, market, usage)?.0, is_detailed)));
-    let total: f64 = kernels.iter().map(|kernel| kernel.plan_ms * kernel.launches as f64).sum();
-    kernels.iter_mut().for_each(|kernel| kernel.share = kernel.plan_ms * kernel.launches as f64 / total);
+    let mut kernels = Vec::new();
+    for task in tasks {
+        if let Some(winner) = winner(task, sets, usage)
+            && let Some(kernel) = kernel(task, winner.variant, is_detailed)
+        {
+            kernels.push(kernel);
+        }
+    }
+    let total_ms: f64 = kernels.iter().map(|kernel| kernel.plan_ms * kernel.launches as f64).sum();
+    for kernel in &mut kernels {
+        kernel.share = kernel.plan_ms * kernel.launches as f64 / total_ms;
+    }
     kernels.sort_by(|a, b| b.share.total_cmp(&a.share));
 
-    let mut lives = Vec::new();
-    let mut names = BTreeMap::<_, (_, BTreeSet<_>)>::new();
-    for (declared, family, spans) in timeline.spans(schedule) {
-        let layout = |index: u8| &market.families[family].layouts[usize::from(index)];
-        for &(index, _) in &spans {
-            names
-                .entry((family, layout(index)))
-                .or_insert((declared, BTreeSet::new()))
-                .1
-                .insert(&*declared.name);
-        }
-        let spans = spans.into_iter().map(|(index, span)| (layout(index).to_string(), span)).collect();
-        lives.push(crate::report::Life { name: declared.name.clone(), spans });
-    }
-    let mut layouts = Vec::new();
-    for ((_, layout), (declared, names)) in
-        names.into_iter().filter(|(_, (declared, _))| declared.schema.leaves.len() > 1)
-    {
-        layouts.push((
-            Vec::from_iter(names).join(", "),
-            Mapping::new(&declared.schema, declared.extents.len(), layout)?,
-        ));
-    }
-    Ok(Report { kernels, lives, layouts, ..Report::default() })
+    let histories = timeline.histories(schedule);
+    Ok(Report {
+        kernels,
+        histories: histories.iter().map(|history| named_history(history, sets)).collect(),
+        layouts: planned_layouts(&histories, sets)?,
+        ..Report::default()
+    })
 }

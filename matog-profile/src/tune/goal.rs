@@ -14,9 +14,16 @@ pub(crate) enum Objective {
     Edp,
 }
 
+/// What one launch takes.
+#[derive(Clone, Copy)]
+pub(super) struct TimeAndEnergy {
+    pub seconds: f64,
+    pub joules: f64,
+}
+
 impl Objective {
-    /// Its value for a launch of these seconds and joules.
-    pub fn of(self, [seconds, joules]: [f64; 2]) -> f64 {
+    /// Its value for one launch.
+    pub(super) fn of(self, TimeAndEnergy { seconds, joules }: TimeAndEnergy) -> f64 {
         match self {
             Self::Time => seconds,
             Self::Energy => joules,
@@ -46,12 +53,10 @@ pub(crate) struct Goal {
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
-    let percent = text
-        .trim_end_matches('%')
-        .parse::<f64>()
-        .ok()
-        .filter(|percent| percent.is_finite() && *percent >= 0.0);
-    percent.ok_or("it must be a number of 0 or more")
+    match text.trim_end_matches('%').parse::<f64>() {
+        Ok(percent) if percent.is_finite() && percent >= 0.0 => Ok(percent),
+        _ => Err("it must be a number of 0 or more"),
+    }
 }
 
 impl Default for Goal {
@@ -70,14 +75,20 @@ impl Goal {
         self.objectives[0] == Objective::Time && self.points.is_empty()
     }
 
-    /// A variant's cost over the base's, given their seconds and joules and the least seconds of any.
-    /// `is_picked` says whether it is the user's point, if there is one among its rivals.
-    pub fn score(&self, own: [f64; 2], base: [f64; 2], fastest: f64, is_picked: Option<bool>) -> f64 {
-        let is_late = self.within.is_some_and(|percent| own[0] > fastest * (1.0 + percent / 100.0));
+    /// A variant's cost over the base's. `fastest` is the least seconds of any variant. If the user has named a
+    /// point of this kernel's front, `is_picked` says whether it is this variant.
+    pub(super) fn score(
+        &self,
+        own: TimeAndEnergy,
+        base: TimeAndEnergy,
+        fastest: f64,
+        is_picked: Option<bool>,
+    ) -> f64 {
+        let is_too_slow = self.within.is_some_and(|percent| own.seconds > fastest * (1.0 + percent / 100.0));
         let penalty = match is_picked {
             Some(true) => 1.0,
             Some(false) => PENALTY,
-            None if is_late => PENALTY * own[0] / fastest,
+            None if is_too_slow => PENALTY * own.seconds / fastest,
             None => 1.0,
         };
         penalty * self.objectives[0].of(own) / self.objectives[0].of(base)

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use matog_runtime::__profiler::{Feature, Leaf, Node, Tree, Variant};
 
-use super::costs::Market;
-use super::job::Job;
-use super::lab::Lab;
+use super::layout_sets::LayoutSets;
+use super::measurer::Measurer;
+use super::task::{Ranked, Task};
 use crate::learn::{Examples, launch_features, observed_features};
 use crate::measurement::{Timing, base_seconds};
 
@@ -18,27 +18,31 @@ const MAX_WINNERS: usize = 16;
 const MAX_FOLDS: usize = 32;
 
 /// For each of the workload's sites, the combinations of layouts that it runs in, the most used first.
-pub(super) type Usage = [Vec<Vec<u8>>];
+pub(super) type Usage = Vec<Vec<Vec<u8>>>;
 
-/// The variant that a job mostly runs.
-pub(super) fn winner<'a>(job: &'a Job, market: &Market, usage: &Usage) -> Option<(&'a Variant, &'a Timing)> {
-    job.choice(&market.layouts(job, usage[job.index].first()?))
+/// The variant that a task mostly runs.
+pub(super) fn winner<'a>(task: &'a Task, sets: &LayoutSets, usage: &Usage) -> Option<Ranked<'a>> {
+    let most_used = usage[task.index].first()?;
+    task.choice(&sets.layouts(task, most_used))
 }
 
-/// The indices of the jobs of each kernel and signature.
-pub(super) fn groups(jobs: &[Job]) -> Vec<Vec<usize>> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    jobs.iter()
-        .enumerate()
-        .for_each(|(index, job)| groups.entry((job.name(), job.site.signature)).or_default().push(index));
-    groups.into_values().collect()
+/// The indices of the tasks of each kernel and signature. Each task is one input of that kernel.
+pub(super) fn by_kernel(tasks: &[Task]) -> Vec<Vec<usize>> {
+    let mut kernels = BTreeMap::<_, Vec<_>>::new();
+    for (index, task) in tasks.iter().enumerate() {
+        kernels.entry((task.name(), task.site.signature)).or_default().push(index);
+    }
+    kernels.into_values().collect()
 }
 
-/// The distinct winners of a group's costliest inputs.
-pub(super) fn winners(group: &[usize], jobs: &[Job], market: &Market, usage: &Usage) -> Vec<Variant> {
+/// The distinct winners of the costliest of a kernel's inputs.
+pub(super) fn winners(inputs: &[usize], tasks: &[Task], sets: &LayoutSets, usage: &Usage) -> Vec<Variant> {
     let mut winners = Vec::new();
-    for (variant, _) in group.iter().filter_map(|&job| winner(&jobs[job], market, usage)) {
-        if winners.len() < MAX_WINNERS && !winners.contains(variant) {
+    for &input in inputs {
+        if let Some(Ranked { variant, .. }) = winner(&tasks[input], sets, usage)
+            && winners.len() < MAX_WINNERS
+            && !winners.contains(variant)
+        {
             winners.push(variant.clone());
         }
     }
@@ -46,98 +50,123 @@ pub(super) fn winners(group: &[usize], jobs: &[Job], market: &Market, usage: &Us
 }
 
 /// Runs the winners of the costliest inputs on the others. Returns whether that told anything new.
-pub(super) fn exchange(lab: &mut Lab, jobs: &mut [Job], market: &Market, usage: &Usage) -> Result<bool> {
-    let mut news = false;
-    for group in groups(jobs).into_iter().filter(|group| group.len() > 1) {
-        let winners = winners(&group, jobs, market, usage);
-        for &job in &group {
-            let job = &mut jobs[job];
-            let count = lab.count;
-            lab.measure(job, winners.clone())?;
-            news |= lab.confirm(job, &winners)? || lab.count > count;
+pub(super) fn exchange_winners(
+    measurer: &mut Measurer,
+    tasks: &mut [Task],
+    sets: &LayoutSets,
+    usage: &Usage,
+) -> Result<bool> {
+    let mut has_news = false;
+    for inputs in by_kernel(tasks).into_iter().filter(|inputs| inputs.len() > 1) {
+        let winners = winners(&inputs, tasks, sets, usage);
+        for input in inputs {
+            let task = &mut tasks[input];
+            let count_before = measurer.new_variants;
+            measurer.measure(task, &winners)?;
+            has_news |= measurer.confirm(task, &winners)?;
+            has_news |= measurer.new_variants > count_before;
         }
     }
-    Ok(news)
+    Ok(has_news)
 }
 
-/// What is learned of one kernel from its inputs.
-pub(super) struct Model<'a> {
-    /// The latest first.
-    pub inputs: Vec<&'a Job<'a>>,
-    winners: Vec<(&'a Variant, &'a Timing)>,
+/// One input of a kernel, and the variant that is best on it.
+pub(super) struct Input<'a> {
+    pub task: &'a Task<'a>,
+    winner: Ranked<'a>,
+}
+
+impl Input<'_> {
+    /// The timing of another input's winner on this one. The runtime takes the defaults where that is not permitted.
+    fn timing_of(&self, variant: &Variant) -> Option<&Timing> {
+        let task = self.task;
+        let with_defaults = Variant { layouts: variant.layouts.clone(), ..task.base.clone() };
+        let measurement =
+            [variant, &with_defaults, &task.base].into_iter().find_map(|variant| task.find(variant))?;
+        task.cost(measurement)
+    }
+
+    /// The time of another input's winner over that of its own. A loss within the noise is no loss.
+    fn cost_of(&self, variant: &Variant) -> f64 {
+        let own = self.winner.timing;
+        match self.timing_of(variant) {
+            Some(other) if own.beats(other) => other.ratio() / own.ratio(),
+            Some(_) => 1.0,
+            None => f64::INFINITY,
+        }
+    }
+}
+
+/// Which variant suits which input of one kernel.
+pub(super) struct InputModel<'a> {
+    /// The latest first. There is at least one.
+    pub inputs: Vec<Input<'a>>,
     examples: Examples,
     /// Its leaves list indices into `inputs`.
     pub tree: Tree<Leaf>,
 }
 
-/// The timing of another input's winner. The runtime takes the defaults where that is not permitted.
-fn borrowed<'a>(job: &'a Job, variant: &Variant) -> Option<&'a Timing> {
-    let plain = || job.find(&Variant { layouts: variant.layouts.clone(), ..job.base.clone() });
-    job.cost(job.find(variant).or_else(plain).or_else(|| job.find(&job.base))?)
-}
-
-impl<'a> Model<'a> {
+impl<'a> InputModel<'a> {
     /// One for each kernel and signature that has a winner.
-    pub fn all(jobs: &'a [Job], market: &Market, usage: &Usage) -> Vec<Self> {
-        let model = |group: Vec<usize>| {
-            let won =
-                group.into_iter().filter_map(|job| Some((&jobs[job], winner(&jobs[job], market, usage)?)));
-            let mut won = Vec::from_iter(won);
-            won.sort_by_key(|(job, _)| job.index);
-            let (inputs, winners): (Vec<_>, Vec<_>) = won.into_iter().unzip();
-            let declared = observed_features(inputs.iter().map(|job| &job.sample.observed));
-            let features = Vec::from_iter(declared.chain(launch_features(&inputs.first()?.sample.call)));
-            let values = |job: &&Job| {
-                features.iter().map(|f| f.of_launch(&job.sample.call, &job.sample.observed)).collect()
-            };
-            // A loss within the noise is no loss.
-            let cost = |own: &Timing, other: &Timing| {
-                if own.beats(other) { other.ratio() / own.ratio() } else { 1.0 }
-            };
-            let costs = |(job, (_, own)): (&&Job, &(_, &Timing))| {
-                winners
-                    .iter()
-                    .map(|(variant, _)| {
-                        borrowed(job, variant).map_or(f64::INFINITY, |other| cost(own, other))
-                    })
-                    .collect()
-            };
-            let values = inputs.iter().map(values).collect();
-            let costs = inputs.iter().zip(&winners).map(costs).collect();
-            let pace = |(job, (_, own)): (&&Job, &(_, &Timing))| {
-                base_seconds(&job.measured) * own.ratio() / job.sample.call.measure().work()
-            };
-            let examples =
-                Examples { features, values, costs, paces: inputs.iter().zip(&winners).map(pace).collect() };
-            Some(Self { tree: examples.fit(), inputs, winners, examples })
-        };
-        groups(jobs).into_iter().filter_map(model).collect()
+    pub fn all(tasks: &'a [Task], sets: &LayoutSets, usage: &Usage) -> Vec<Self> {
+        let mut models = Vec::new();
+        for indices in by_kernel(tasks) {
+            let mut inputs = Vec::new();
+            for index in indices {
+                let task = &tasks[index];
+                if let Some(winner) = winner(task, sets, usage) {
+                    inputs.push(Input { task, winner });
+                }
+            }
+            inputs.sort_by_key(|input| input.task.index);
+            if !inputs.is_empty() {
+                models.push(Self::fit(inputs));
+            }
+        }
+        models
     }
 
-    /// For some or all of the inputs: the time that is lost on it, as a fraction, if it is not learned from.
-    fn held_out_losses(&self) -> Vec<f64> {
-        let size = |input: usize| self.inputs[input].sample.call.measure();
-        let loss = |input: usize| {
-            let (variant, _) = self.winners[self.examples.held_out(input).nearest(size(input), size)?];
-            Some(
-                (borrowed(self.inputs[input], variant)?.ratio() / self.winners[input].1.ratio() - 1.0)
-                    .max(0.0),
-            )
-        };
-        let inputs = (0..self.inputs.len()).step_by(self.inputs.len().div_ceil(MAX_FOLDS));
-        inputs.map(|input| loss(input).unwrap_or(f64::INFINITY)).collect()
+    fn fit(inputs: Vec<Input<'a>>) -> Self {
+        let mut features = observed_features(inputs.iter().map(|input| &input.task.sample.observed));
+        features.extend(launch_features(&inputs[0].task.sample.call));
+        let mut values = Vec::new();
+        let mut costs = Vec::new();
+        let mut unit_times = Vec::new();
+        for input in &inputs {
+            let sample = input.task.sample;
+            values.push(
+                features.iter().map(|feature| feature.of_launch(&sample.call, &sample.observed)).collect(),
+            );
+            costs.push(inputs.iter().map(|other| input.cost_of(other.winner.variant)).collect());
+            let seconds = base_seconds(&input.task.measured) * input.winner.timing.ratio();
+            unit_times.push(seconds / sample.call.measure().work());
+        }
+        let examples = Examples { features, values, costs, unit_times };
+        Self { tree: examples.fit(), inputs, examples }
+    }
+
+    /// The fraction of time that is lost on an input if it is not learned from. `None` if it would fail.
+    fn held_out_loss(&self, index: usize) -> Option<f64> {
+        let size = |index: usize| self.inputs[index].task.sample.call.measure();
+        let nearest = self.examples.held_out(index).nearest(size(index), size)?;
+        let input = &self.inputs[index];
+        let predicted = input.timing_of(self.inputs[nearest].winner.variant)?;
+        Some((predicted.ratio() / input.winner.timing.ratio() - 1.0).max(0.0))
     }
 
     /// The tree and its cross-validated loss, for people. There is none for one input.
     pub fn describe(&self) -> Option<String> {
-        let job = self.inputs.get(1)?;
         let count = self.inputs.len();
-        let losses = self.held_out_losses();
-        let [mean, worst] =
-            [losses.iter().sum::<f64>() / losses.len() as f64, losses.iter().copied().fold(0.0, f64::max)];
+        if count < 2 {
+            return None;
+        }
+        let held_out = (0..count).step_by(count.div_ceil(MAX_FOLDS));
+        let losses = Vec::from_iter(held_out.map(|input| self.held_out_loss(input).unwrap_or(f64::INFINITY)));
+        let mean = losses.iter().sum::<f64>() / losses.len() as f64;
+        let worst = losses.iter().copied().fold(0.0, f64::max);
         let mut lines = vec![format!(
             "`{}` on {count} inputs; one that is left out runs {:.1}% slower than tuned, and at worst {:.1}%:",
-            job.name(),
+            self.inputs[0].task.name(),
             100.0 * mean,
             100.0 * worst
         )];
@@ -149,8 +178,8 @@ impl<'a> Model<'a> {
         let indent = "  ".repeat(depth);
         match &self.tree.nodes[node] {
             Node::Leaf(Leaf { general, .. }) => {
-                let input = general[0];
-                lines.push(format!("{indent}{}", self.inputs[input].describe(self.winners[input].0)));
+                let input = &self.inputs[general[0]];
+                lines.push(format!("{indent}{}", input.task.describe(input.winner.variant)));
             }
             Node::Split { feature, threshold, children, .. } => {
                 let name = self.name(feature);
@@ -160,19 +189,18 @@ impl<'a> Model<'a> {
                     0.1.. => format!("{name} < {threshold:.2}"),
                     _ => format!("{name} < {threshold:.2e}"),
                 };
-                for (line, child) in [format!("if {question}:"), "else:".to_owned()].into_iter().zip(children)
-                {
-                    lines.push(format!("{indent}{line}"));
-                    self.outline(*child, depth + 1, lines);
-                }
+                lines.push(format!("{indent}if {question}:"));
+                self.outline(children[0], depth + 1, lines);
+                lines.push(format!("{indent}else:"));
+                self.outline(children[1], depth + 1, lines);
             }
         }
     }
 
-    /// As in a kernel's expressions.
+    /// A feature's name, as a kernel's expressions would write it.
     fn name(&self, feature: &Feature) -> String {
-        let program = &self.inputs[0].site.program;
-        let call = &self.inputs[0].sample.call;
+        let program = &self.inputs[0].task.site.program;
+        let call = &self.inputs[0].task.sample.call;
         let extent = |array, dimension| format!("{}.extent({dimension})", program.array_name(call, array));
         match *feature {
             Feature::Observed(ref name) => format!("{name:?}"),

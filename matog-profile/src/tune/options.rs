@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use matog_runtime::__profiler::{Plan, Toolchain};
 use matog_runtime::Device;
 
-use super::{Goal, Shard};
+use super::goal::Goal;
+use super::shard::Shard;
 use crate::search::Strategy;
 
 /// How far a search goes.
@@ -49,7 +50,9 @@ impl TuneOptions {
     /// Fails before any work is done, where that work would be lost.
     pub fn check(&self) -> Result<()> {
         existing_plan(&self.plan)?;
-        self.arch.iter().try_for_each(|architecture| Toolchain::new(architecture).map(drop))?;
+        for architecture in &self.arch {
+            Toolchain::new(architecture)?;
+        }
         ensure!(
             self.goal.within.is_none() || !self.goal.is_speed(),
             "--within needs another first --objective than `time`"

@@ -18,7 +18,8 @@ impl FromStr for Shard {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parse = || {
             let (number, count) = text.split_once('/')?;
-            Some(Self { index: number.parse::<usize>().ok()?.checked_sub(1)?, count: count.parse().ok()? })
+            let index = number.parse::<usize>().ok()?.checked_sub(1)?;
+            Some(Self { index, count: count.parse().ok()? })
         };
         parse().filter(|shard| shard.index < shard.count).ok_or("write I/N, where I is from 1 to N")
     }
@@ -31,10 +32,12 @@ impl Shard {
     /// there are more shards than sites, several share one.
     pub fn of_site(self, site: usize, sites: usize) -> Option<Self> {
         if self.count <= sites {
-            return (site % self.count == self.index).then_some(Self::WHOLE);
+            return if site % self.count == self.index { Some(Self::WHOLE) } else { None };
         }
-        (self.index % sites == site)
-            .then(|| Self { index: self.index / sites, count: (self.count - site).div_ceil(sites) })
+        if self.index % sites != site {
+            return None;
+        }
+        Some(Self { index: self.index / sites, count: (self.count - site).div_ceil(sites) })
     }
 
     pub fn owns(self, variant: &Variant) -> bool {

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::costs::Market;
-use super::inputs::{Model, Usage, winner};
-use super::job::Job;
+use super::inputs::{InputModel, Usage, winner};
+use super::layout_sets::LayoutSets;
+use super::task::Task;
 use crate::solve::{Problem, Schedule};
 
 #[derive(Default)]
 pub(crate) struct Summary {
-    pub warnings: Vec<String>,
+    warnings: Vec<String>,
     /// What follows the table.
     paragraphs: Vec<String>,
     /// Some kernel is planned to be slower than its default.
-    sacrifices: bool,
+    has_slowed_kernel: bool,
 }
 
 impl Summary {
@@ -25,64 +25,82 @@ impl Summary {
         }
     }
 
-    pub(super) fn conclude(&mut self, jobs: &[Job], market: &Market, usage: &Usage, models: &[Model]) {
-        self.paragraphs.extend(models.iter().filter_map(Model::describe));
-        for job in jobs {
-            let mut failures = BTreeMap::<_, Vec<_>>::new();
-            for (measurement, failure) in
-                job.measured.iter().filter_map(|m| Some((m, m.outcome.as_ref().err()?)))
-            {
-                failures.entry(failure.kind).or_default().push((&measurement.variant, failure.headline()));
+    pub fn print_warnings(&self) {
+        for warning in &self.warnings {
+            eprintln!("warning: {warning}");
+        }
+    }
+
+    /// Gives one warning for each way in which a task's variants have failed.
+    fn warn_of_failures(&mut self, task: &Task) {
+        let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+        for measurement in &task.measured {
+            if let Err(failure) = &measurement.outcome {
+                by_kind.entry(failure.kind).or_default().push((&measurement.variant, failure));
             }
-            for (kind, failed) in failures {
-                let first = job.describe(failed[0].0);
-                let message = failed[0].1;
-                let count = if failed.len() == 1 {
-                    "a variant".to_owned()
-                } else {
-                    format!("{} variants", failed.len())
-                };
+        }
+        for (kind, failed) in by_kind {
+            let (variant, failure) = failed[0];
+            let count = match failed.len() {
+                1 => "a variant".to_owned(),
+                count => format!("{count} variants"),
+            };
+            let text = format!(
+                "has {count} that {} and will not be chosen, such as {}: {}",
+                kind.phrase(),
+                task.describe(variant),
+                failure.headline()
+            );
+            self.warn(task.name(), text);
+        }
+    }
+
+    pub(super) fn conclude(
+        &mut self,
+        tasks: &[Task],
+        sets: &LayoutSets,
+        usage: &Usage,
+        models: &[InputModel],
+    ) {
+        self.paragraphs.extend(models.iter().filter_map(InputModel::describe));
+        for task in tasks {
+            self.warn_of_failures(task);
+            if task.is_wrong(&task.base) && task.site.program.spec.reference.is_none() {
                 self.warn(
-                    job.name(),
-                    format_args!(
-                        "has {count} that {} and will not be chosen, such as {first}: {message}",
-                        kind.phrase()
-                    ),
-                );
-            }
-            if job.is_wrong(&job.base) && job.site.program.spec.reference.is_none() {
-                self.warn(
-                    job.name(),
+                    task.name(),
                     "differs between two runs of one of its samples; say what to compare with \
                      `.tolerance(..)` or `.unchecked(..)`",
                 );
             }
-            if !job.withheld.is_empty() {
+            if !task.unverified.is_empty() {
                 self.warn(
-                    job.name(),
+                    task.name(),
                     "has fast variants that are passed over, since they have not been checked on every \
                      sample; `matog tune` on that device checks them",
                 );
             }
-            self.sacrifices |= winner(job, market, usage).is_some_and(|(_, timing)| timing.ratio() > 1.05);
+            if winner(task, sets, usage).is_some_and(|winner| winner.timing.ratio() > 1.05) {
+                self.has_slowed_kernel = true;
+            }
         }
     }
 
     /// Says what the schedule costs in all, beside keeping the default layout.
     pub fn forecast(&mut self, problem: &Problem, schedule: &Schedule) {
-        let (planned, conversions) = problem.cost(schedule);
-        let (plain, _) = problem.cost(&problem.fixed(0));
-        let plain = if plain.is_finite() {
-            format!(", against {:.3} ms in `soa`", 1e3 * plain)
+        let planned = problem.cost(schedule);
+        let in_default = problem.cost(&problem.fixed(0)).total;
+        let comparison = if in_default.is_finite() {
+            format!(", against {:.3} ms in `soa`", 1e3 * in_default)
         } else {
             String::new()
         };
         let mut text = format!(
-            "The captured runs should spend {:.3} ms in kernels and in changing layouts{plain}.\n\
-             Conversions that the plan expects in them: {conversions}",
-            1e3 * planned
+            "The captured runs should spend {:.3} ms in kernels and in changing layouts{comparison}.\n\
+             Conversions that the plan expects in them: {}",
+            1e3 * planned.total,
+            planned.conversions
         );
-        if self.sacrifices {
+        if self.has_slowed_kernel {
             text += "\nWhere a kernel is planned to be slower than its default, transfers or other kernels gain more.";
         }
         self.paragraphs.push(text);
@@ -91,6 +109,9 @@ impl Summary {
 
 impl Display for Summary {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.paragraphs.iter().try_for_each(|paragraph| write!(f, "\n{paragraph}"))
+        for paragraph in &self.paragraphs {
+            write!(f, "\n{paragraph}")?;
+        }
+        Ok(())
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use matog_runtime::__profiler::{Declaration, Event, Mapping, Use};
-use matog_runtime::Layout;
 
-use super::costs::Market;
-use super::job::Job;
-use super::workload::{Workload, family_id};
+use super::cost_table::{launch_table, transfer_table};
+use super::inputs::Usage;
+use super::layout_sets::LayoutSets;
+use super::task::Task;
+use super::workload::{ArrayType, Workload};
 use crate::measurement::median;
 use crate::solve::{Problem, Schedule, Table};
 
@@ -18,204 +19,272 @@ const MAX_EVENTS: usize = 1 << 21;
 const SHOWN_ARRAYS: usize = 24;
 const SHOWN_SPANS: usize = 1000;
 
-/// An array of a run, from its birth to its death.
-struct Life {
+/// Where an array of the problem comes from.
+#[derive(Clone, Copy)]
+struct TracedArray {
     run: usize,
     declaration: usize,
-    family: Option<usize>,
+    /// The index of its set of layouts, if a tuned kernel takes arrays of its type.
+    set: Option<usize>,
 }
 
-/// Table `i` is that of the workload's site `i`. Those of transfers follow.
+/// Table `i` of the problem is that of the workload's site `i`. The tables of transfers follow.
 pub(super) struct Timeline<'a> {
     pub workload: &'a Workload,
     pub problem: Problem,
-    lives: Vec<Life>,
+    /// By their numbers in the problem.
+    arrays: Vec<TracedArray>,
 }
 
-/// A layout's index, and the steps from and to which an array has it.
-type Span = (u8, [usize; 2]);
+/// The layout that most arrays of one declaration start in.
+pub(super) struct FirstLayout<'a> {
+    pub declaration: &'a Declaration,
+    pub set: usize,
+    pub layout: u8,
+}
+
+/// An array's layouts over time.
+pub(super) struct History<'a> {
+    pub declaration: &'a Declaration,
+    pub set: usize,
+    pub spans: Vec<Span>,
+}
+
+/// The steps during which an array has one layout.
+pub(super) struct Span {
+    pub layout: u8,
+    pub start: usize,
+    pub end: usize,
+}
+
+/// An array at a launch, after a certain earlier use.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ForecastKey {
+    pub site: usize,
+    /// The array's position among the launch's distinct arrays.
+    pub array: usize,
+    pub previous: Option<Use>,
+}
+
+/// For each layout, the median seconds of a launch and of all later ones, above the least.
+pub(super) type Forecasts = BTreeMap<ForecastKey, Vec<f64>>;
+
+/// Transfers that are alike in all of this share a table.
+#[derive(PartialEq, Eq, Hash)]
+struct TransferKey {
+    set: usize,
+    is_upload: bool,
+    elements: u64,
+}
+
+/// An array that has no set has no choice, which the solver takes as one layout.
+fn layout_count(sets: &LayoutSets, set: Option<usize>) -> usize {
+    set.map_or(1, |set| sets.by_type[set].layouts.len())
+}
+
+/// The seconds to convert one array, from each layout to each.
+fn conversion_costs(sets: &LayoutSets, set: Option<usize>, declaration: &Declaration) -> Vec<Vec<f64>> {
+    let Some(set) = set else { return vec![vec![0.0]] };
+    let elements = declaration.elements.max(1) as f64;
+    let mut costs = sets.by_type[set].prices.clone();
+    for cost in costs.iter_mut().flatten() {
+        *cost = sets.conversion_overhead + *cost * elements;
+    }
+    costs
+}
 
 impl<'a> Timeline<'a> {
-    pub fn new(workload: &'a Workload, jobs: &[Job], market: &Market) -> Self {
-        let mut timeline = Self { workload, problem: Problem::default(), lives: Vec::new() };
-        let Self { problem, lives, .. } = &mut timeline;
-        let count = |family: Option<usize>| family.map_or(1, |family| market.families[family].layouts.len());
+    pub fn new(workload: &'a Workload, tasks: &[Task], sets: &LayoutSets) -> Self {
+        let mut problem = Problem::default();
+        // A launch that is not tuned is free in every layout, and the runtime converts nothing for it.
         for site in &workload.sites {
-            // The runtime converts nothing at a launch that the plan does not cover.
-            let families = site
-                .call
-                .arrays
-                .iter()
-                .map(|array| market.position(family_id(&array.schema, &array.extents)));
-            problem.tables.push(Table {
-                effects: families.map(|family| vec![0.0; count(family)]).collect(),
-                ..Table::default()
-            });
-        }
-        for (job, table) in jobs.iter().filter_map(|job| Some((job, market.table(job)?))) {
-            problem.tables[job.index] = table;
-        }
-        let mut transfers = HashMap::new();
-        for (run, recorded) in workload.runs.iter().enumerate() {
-            let first_kind = problem.prices.len();
-            let declarations = &recorded.capture.declarations;
-            let families: Vec<_> =
-                declarations.iter().map(|d| market.position(family_id(&d.schema, &d.extents))).collect();
-            for (declaration, family) in declarations.iter().zip(&families) {
-                let elements = declaration.elements.max(1) as f64;
-                let row =
-                    |row: &Vec<f64>| row.iter().map(|price| market.overhead + price * elements).collect();
-                problem.prices.push(family.map_or(vec![vec![0.0]], |family| {
-                    market.families[family].prices.iter().map(row).collect()
-                }));
+            let mut effects = Vec::new();
+            for array in &site.call.arrays {
+                let set = sets.position(ArrayType::of(&array.schema, &array.extents));
+                effects.push(vec![0.0; layout_count(sets, set)]);
             }
-            let mut alive = HashMap::new();
-            let mut arrays = Vec::new();
-            for event in recorded.capture.trace.events(MAX_EVENTS) {
-                match *event {
-                    Event::Creation { array, declaration } => {
-                        let kind = declaration as usize;
-                        alive.insert(array, (problem.add_array(first_kind + kind), kind));
-                        lives.push(Life { run, declaration: kind, family: families[kind] });
-                    }
-                    Event::Transfer { array, upload, elements } => {
-                        let Some((&(array, kind), family)) =
-                            alive.get(&array).and_then(|life| Some((life, families[life.1]?)))
-                        else {
-                            continue;
-                        };
-                        let table = *transfers.entry((family, upload, elements)).or_insert_with(|| {
-                            let records = Mapping::records(&declarations[kind].schema).layout;
-                            problem.tables.push(transfer(market, family, &records, upload, elements as f64));
-                            problem.tables.len() - 1
-                        });
-                        problem.add_step(table, &[array]);
-                    }
-                    Event::Launch { site, arrays: ref numbers } => {
-                        let table = recorded.sites[site as usize];
-                        let lives = numbers.iter().zip(&problem.tables[table].effects).filter_map(
-                            |(number, effects)| {
-                                alive.get(number).filter(|(_, kind)| count(families[*kind]) == effects.len())
-                            },
-                        );
-                        arrays.clear();
-                        arrays.extend(lives.map(|(array, _)| *array));
-                        if arrays.len() == numbers.len() {
-                            problem.add_step(table, &arrays);
-                        }
-                    }
-                }
+            problem.tables.push(Table { effects, ..Table::default() });
+        }
+        for task in tasks {
+            if let Some(table) = launch_table(task, sets) {
+                problem.tables[task.index] = table;
             }
+        }
+        let mut timeline = Self { workload, problem, arrays: Vec::new() };
+        let mut transfer_tables = HashMap::new();
+        for run in 0..workload.runs.len() {
+            timeline.add_run(run, sets, &mut transfer_tables);
         }
         timeline
     }
 
-    /// For each of the workload's sites, the combinations of layouts that it runs in, the most used first.
-    pub fn usage(&self, schedule: &Schedule) -> Vec<Vec<Vec<u8>>> {
-        let mut counts = vec![BTreeMap::<&[u8], usize>::new(); self.workload.sites.len()];
-        for (table, _, layouts) in
-            self.problem.steps(schedule).filter(|(table, ..)| *table < self.workload.sites.len())
-        {
-            *counts[table].entry(layouts).or_default() += 1;
+    /// Adds the arrays and the steps of one run's trace.
+    fn add_run(&mut self, run: usize, sets: &LayoutSets, transfer_tables: &mut HashMap<TransferKey, usize>) {
+        let recorded = &self.workload.runs[run];
+        let declarations = &recorded.capture.declarations;
+        let problem = &mut self.problem;
+        let first_kind = problem.conversion_costs.len();
+        let mut declared_sets = Vec::new();
+        for declaration in declarations {
+            let set = sets.position(ArrayType::of(&declaration.schema, &declaration.extents));
+            problem.conversion_costs.push(conversion_costs(sets, set, declaration));
+            declared_sets.push(set);
         }
-        let sorted = |counts: BTreeMap<&[u8], usize>| {
+        // The problem's number for each array, by its number in the trace.
+        let mut numbers = HashMap::new();
+        let mut launched = Vec::new();
+        for event in recorded.capture.trace.events(MAX_EVENTS) {
+            match *event {
+                Event::Creation { array, declaration } => {
+                    let declaration = declaration as usize;
+                    numbers.insert(array, problem.add_array(first_kind + declaration));
+                    self.arrays.push(TracedArray { run, declaration, set: declared_sets[declaration] });
+                }
+                Event::Transfer { array, upload, elements } => {
+                    let Some(&number) = numbers.get(&array) else { continue };
+                    let traced = self.arrays[number as usize];
+                    let Some(set) = traced.set else { continue };
+                    let key = TransferKey { set, is_upload: upload, elements };
+                    let table = *transfer_tables.entry(key).or_insert_with(|| {
+                        let records = Mapping::records(&declarations[traced.declaration].schema).layout;
+                        problem.tables.push(transfer_table(sets, set, &records, upload, elements as f64));
+                        problem.tables.len() - 1
+                    });
+                    problem.add_step(table, &[number]);
+                }
+                Event::Launch { site, ref arrays } => {
+                    let table = recorded.sites[site as usize];
+                    launched.clear();
+                    for (array, effects) in arrays.iter().zip(&problem.tables[table].effects) {
+                        if let Some(&number) = numbers.get(array)
+                            && layout_count(sets, self.arrays[number as usize].set) == effects.len()
+                        {
+                            launched.push(number);
+                        }
+                    }
+                    // The launch is left out if one of its arrays is unknown, or does not fit the table.
+                    if launched.len() == arrays.len() {
+                        problem.add_step(table, &launched);
+                    }
+                }
+            }
+        }
+    }
+
+    fn declaration(&self, run: usize, index: usize) -> &'a Declaration {
+        &self.workload.runs[run].capture.declarations[index]
+    }
+
+    pub fn usage(&self, schedule: &Schedule) -> Usage {
+        let mut counts = vec![BTreeMap::<&[u8], usize>::new(); self.workload.sites.len()];
+        for step in self.problem.steps(schedule) {
+            if let Some(of_site) = counts.get_mut(step.table) {
+                *of_site.entry(step.layouts).or_default() += 1;
+            }
+        }
+        let most_used_first = |counts: BTreeMap<&[u8], usize>| {
             let mut counts = Vec::from_iter(counts);
             counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
             counts.into_iter().map(|(layouts, _)| layouts.to_vec()).collect()
         };
-        counts.into_iter().map(sorted).collect()
+        counts.into_iter().map(most_used_first).collect()
     }
 
-    /// For each run and declaration that is used: its family, and how many arrays start in each layout.
-    pub fn births(&self, schedule: &Schedule) -> BTreeMap<(usize, usize), (usize, BTreeMap<u8, usize>)> {
-        let mut born = vec![false; self.lives.len()];
-        let mut votes = BTreeMap::new();
-        for (&array, &layout) in
-            self.problem.steps(schedule).flat_map(|(_, arrays, layouts)| arrays.iter().zip(layouts))
-        {
-            let Life { run, declaration, family } = self.lives[array as usize];
-            if let Some(family) = family.filter(|_| !std::mem::replace(&mut born[array as usize], true)) {
-                *votes
-                    .entry((run, declaration))
-                    .or_insert((family, BTreeMap::new()))
-                    .1
-                    .entry(layout)
-                    .or_default() += 1;
+    /// One for each declaration of each run whose arrays are used, the latest run first.
+    pub fn first_layouts(&self, schedule: &Schedule) -> Vec<FirstLayout<'a>> {
+        let mut is_counted = vec![false; self.arrays.len()];
+        let mut counts = BTreeMap::<_, BTreeMap<u8, usize>>::new();
+        for step in self.problem.steps(schedule) {
+            for (&array, &layout) in step.arrays.iter().zip(step.layouts) {
+                let TracedArray { run, declaration, set } = self.arrays[array as usize];
+                if let Some(set) = set
+                    && !is_counted[array as usize]
+                {
+                    is_counted[array as usize] = true;
+                    *counts.entry((run, declaration, set)).or_default().entry(layout).or_default() += 1;
+                }
             }
         }
-        votes
+        let mut first_layouts = Vec::new();
+        for ((run, declaration, set), counts) in counts {
+            // Of equally common layouts, this finds the one that is listed first.
+            if let Some((layout, _)) = counts.into_iter().rev().max_by_key(|(_, count)| *count) {
+                first_layouts.push(FirstLayout {
+                    declaration: self.declaration(run, declaration),
+                    set,
+                    layout,
+                });
+            }
+        }
+        first_layouts
     }
 
-    /// The first arrays of the latest run that have a choice: each one's declaration and family, and its layouts
-    /// with the steps from and to which it has them.
-    pub fn spans(&self, schedule: &Schedule) -> Vec<(&Declaration, usize, Vec<Span>)> {
-        let mut arrays = BTreeMap::<_, (_, _, Vec<(u8, [usize; 2])>)>::new();
-        for (step, (_, used, layouts)) in self.problem.steps(schedule).enumerate() {
-            for (&array, &layout) in used.iter().zip(layouts) {
-                let Life { run: 0, declaration, family: Some(family) } = self.lives[array as usize] else {
+    /// The histories of the first arrays of the latest run that have a choice of layouts.
+    pub fn histories(&self, schedule: &Schedule) -> Vec<History<'a>> {
+        let mut histories = BTreeMap::new();
+        for (time, step) in self.problem.steps(schedule).enumerate() {
+            for (&array, &layout) in step.arrays.iter().zip(step.layouts) {
+                let TracedArray { run: 0, declaration, set: Some(set) } = self.arrays[array as usize] else {
                     continue;
                 };
-                let declared = &self.workload.runs[0].capture.declarations[declaration];
-                let has_choice = declared.schema.leaves.len() > 1 || declared.extents.len() > 1;
-                if !has_choice || arrays.len() == SHOWN_ARRAYS && !arrays.contains_key(&array) {
-                    continue;
-                }
-                let (.., spans) =
-                    arrays.entry(array).or_insert((declared, family, vec![(layout, [step, step])]));
-                let (count, Some((latest, [_, end]))) = (spans.len(), spans.last_mut()) else { continue };
-                if count < SHOWN_SPANS {
-                    *end = step + usize::from(*latest == layout);
-                    let next = (*latest != layout).then_some((layout, [step, step + 1]));
-                    spans.extend(next);
+                let declaration = self.declaration(0, declaration);
+                let has_choice = declaration.schema.leaves.len() > 1 || declaration.extents.len() > 1;
+                let is_shown = histories.len() < SHOWN_ARRAYS || histories.contains_key(&array);
+                if has_choice && is_shown {
+                    let new = History { declaration, set, spans: Vec::new() };
+                    histories.entry(array).or_insert(new).add_use(time, layout);
                 }
             }
         }
-        arrays.into_values().collect()
+        histories.into_values().collect()
     }
 
-    /// For each site and array, and each use that came before: the media forecast, in seconds.
-    pub fn forecasts(&self, schedule: &Schedule) -> BTreeMap<(usize, usize, Option<Use>), Vec<f64>> {
-        let steps: Vec<_> = self.problem.steps(schedule).map(|(table, arrays, _)| (table, arrays)).collect();
-        let mut seen = BTreeMap::<_, Vec<Vec<f32>>>::new();
-        let mut add = |(site, position, costs): (usize, usize, Vec<f32>), previous| {
-            let columns =
-                seen.entry((site, position, previous)).or_insert_with(|| vec![Vec::new(); costs.len()]);
-            columns.iter_mut().zip(costs).for_each(|(column, cost)| column.push(cost));
+    pub fn forecasts(&self, schedule: &Schedule) -> Forecasts {
+        let steps = Vec::from_iter(self.problem.steps(schedule));
+        // For each key and layout, the cost at each of its steps.
+        let mut samples = BTreeMap::<ForecastKey, Vec<Vec<f32>>>::new();
+        let mut add = |key: ForecastKey, costs: Vec<f32>| {
+            let columns = samples.entry(key).or_insert_with(|| vec![Vec::new(); costs.len()]);
+            for (column, cost) in columns.iter_mut().zip(costs) {
+                column.push(cost);
+            }
         };
         // An array's uses are visited last first, so each waits to learn which came before it.
         let mut waiting = HashMap::new();
         self.problem.forecasts(schedule, |step, array, costs| {
-            let (table, arrays) = steps[step];
-            if let Some((site, position)) =
-                self.workload.sites.get(table).zip(arrays.iter().position(|&other| other == array))
-            {
-                let later =
-                    waiting.insert(array, (table, position, costs.iter().map(|&cost| cost as f32).collect()));
-                later
-                    .into_iter()
-                    .for_each(|later| add(later, Some(Use { signature: site.signature, array: position })));
+            let step = &steps[step];
+            let Some(site) = self.workload.sites.get(step.table) else { return };
+            let Some(position) = step.arrays.iter().position(|&other| other == array) else { return };
+            let key = ForecastKey { site: step.table, array: position, previous: None };
+            let costs = Vec::from_iter(costs.iter().map(|&cost| cost as f32));
+            if let Some((later, later_costs)) = waiting.insert(array, (key, costs)) {
+                let previous = Some(Use { signature: site.signature, array: position });
+                add(ForecastKey { previous, ..later }, later_costs);
             }
         });
-        waiting.into_values().for_each(|first| add(first, None));
+        for (first_use, costs) in waiting.into_values() {
+            add(first_use, costs);
+        }
         let medians = |columns: Vec<Vec<f32>>| {
             columns.into_iter().map(|column| median(column.into_iter().map(f64::from))).collect()
         };
-        seen.into_iter().map(|(context, columns)| (context, medians(columns))).collect()
+        samples.into_iter().map(|(key, columns)| (key, medians(columns))).collect()
     }
 }
 
-/// What a transfer costs in each layout, above what it costs in that of records.
-fn transfer(market: &Market, family: usize, records: &Layout, upload: bool, elements: f64) -> Table {
-    let family = &market.families[family];
-    let records = family.layouts.iter().position(|layout| layout == records).unwrap_or_default();
-    let cost = |layout: usize| match if upload {
-        family.prices[records][layout]
-    } else {
-        family.prices[layout][records]
-    } {
-        price if layout == records || price.is_infinite() => 0.0,
-        // It needs no second copy of the array, so it must win a tie with converting that.
-        price => 0.95 * (market.overhead + price * elements),
-    };
-    Table { effects: vec![(0..family.layouts.len()).map(cost).collect()], ..Table::default() }
+impl History<'_> {
+    /// Notes that the array has this layout at this step.
+    fn add_use(&mut self, time: usize, layout: u8) {
+        if self.spans.len() >= SHOWN_SPANS {
+            return;
+        }
+        if let Some(latest) = self.spans.last_mut() {
+            if latest.layout == layout {
+                latest.end = time + 1;
+                return;
+            }
+            latest.end = time;
+        }
+        self.spans.push(Span { layout, start: time, end: time + 1 });
+    }
 }

@@ -1,8 +1,7 @@
 //! The captures of a directory, with launches of one kind merged across runs.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use matog_runtime::__profiler::{
@@ -11,7 +10,7 @@ use matog_runtime::__profiler::{
 };
 use matog_runtime::Layout;
 
-use crate::directory::Directory;
+use crate::directory::{CaptureFile, Directory};
 use crate::worker::SampleId;
 
 /// A site takes all samples of one run after another, the latest first, until it has this many.
@@ -23,11 +22,17 @@ const IDENTIFYING_SAMPLES: usize = 6;
 /// A layout's padding may not take an array past this many times its size.
 const MAX_GROWTH: usize = 2;
 
-/// An element type and a rank.
-pub(super) type FamilyId = (Digest, usize);
+/// An element type and a rank. Arrays of one type can have the same layouts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct ArrayType {
+    pub schema: Digest,
+    pub rank: usize,
+}
 
-pub(super) fn family_id(schema: &Arc<Schema>, extents: &[usize]) -> FamilyId {
-    (schema.id, extents.len())
+impl ArrayType {
+    pub fn of(schema: &Schema, extents: &[usize]) -> Self {
+        Self { schema: schema.id, rank: extents.len() }
+    }
 }
 
 #[derive(Clone)]
@@ -35,7 +40,7 @@ pub(crate) struct Sample {
     pub id: SampleId,
     pub call: Call,
     pub observed: Observed,
-    /// Of the call and the arrays' contents.
+    /// The hash of the call and of the arrays' contents.
     pub digest: Digest,
 }
 
@@ -47,32 +52,38 @@ pub(crate) struct ProfiledSite {
     pub signature: Digest,
     pub call: Call,
     pub limits: Vec<Vec<Layout>>,
-    /// In the latest run that has them.
+    /// Their number in the latest run that has them.
     pub launches: u64,
     /// The latest first.
     pub samples: Vec<Sample>,
 }
 
+/// Whether a layout's padding keeps an array within [`MAX_GROWTH`] times its size.
+fn has_modest_padding(shape: &ArrayShape, layout: &Layout) -> bool {
+    let bytes = |layout: &Layout| {
+        let mapping = Mapping::new(&shape.schema, shape.extents.len(), layout).ok()?;
+        Some(mapping.geometry(&shape.extents).ok()?.bytes)
+    };
+    match (bytes(layout), bytes(&Layout::soa())) {
+        (Some(padded), Some(packed)) => padded <= MAX_GROWTH * packed,
+        _ => false,
+    }
+}
+
 impl ProfiledSite {
     /// Whether the kernel's restrictions and the arrays' limits allow a variant of one of its calls.
     pub fn permits(&self, call: &Call, variant: &Variant, device: &Properties) -> bool {
-        let suits = |array: usize| {
-            let shape = &call.arrays[array];
+        let permits_layout = |array: usize| {
             let limit = &self.limits[array];
             let layout = &variant.layouts[array];
-            let bytes = |layout: &Layout| {
-                Mapping::new(&shape.schema, shape.extents.len(), layout)
-                    .and_then(|m| m.geometry(&shape.extents))
-            };
-            let modest = || {
-                bytes(layout)
-                    .ok()
-                    .zip(bytes(&Layout::soa()).ok())
-                    .is_some_and(|(a, b)| a.bytes <= MAX_GROWTH * b.bytes)
-            };
-            if limit.is_empty() { *layout == Layout::soa() || modest() } else { limit.contains(layout) }
+            if limit.is_empty() {
+                *layout == Layout::soa() || has_modest_padding(&call.arrays[array], layout)
+            } else {
+                limit.contains(layout)
+            }
         };
-        self.program.shape(call, &variant.settings, device).is_ok() && (0..call.arrays.len()).all(suits)
+        self.program.shape(call, &variant.settings, device).is_ok()
+            && (0..call.arrays.len()).all(permits_layout)
     }
 }
 
@@ -102,84 +113,119 @@ impl Workload {
         Digest::of(&Vec::from_iter(self.sites.iter().map(|site| (site.key, samples(site)))))
     }
 
-    /// From each capture's command and directory, oldest first. One is left out if its kernels are in another
-    /// language, or if its command has been captured again since an edit to one of them.
-    pub fn of(captures: Vec<(Vec<u8>, PathBuf)>, language: Option<Language>) -> Result<Self> {
-        let mut workload = Self::default();
-        let mut known = HashMap::new();
-        // For each command and kernel's name: the latest run that has it, and its versions there.
-        let mut versions = HashMap::<_, (PathBuf, Vec<Digest>)>::new();
-        // For each site, the latest run that has it. A run has a capture for each of its devices.
-        let mut latest_runs = Vec::new();
-        for (command, path) in captures.into_iter().rev() {
-            let run = path.parent().unwrap_or(&path);
-            let capture = Capture::load(&path)?;
-            let mut sites = Vec::new();
-            let mut is_outdated = false;
-            if capture
-                .kernels
-                .iter()
-                .any(|kernel| language.is_some_and(|language| kernel.language() != language))
+    /// Merges captures, which come oldest first. One is left out if its kernels are in another language, or if its
+    /// command has been captured again since an edit to one of them.
+    pub fn of(files: Vec<CaptureFile>, language: Option<Language>) -> Result<Self> {
+        let mut builder = Builder::default();
+        for file in files.iter().rev() {
+            let capture = Capture::load(&file.path)?;
+            if let Some(language) = language
+                && capture.kernels.iter().any(|kernel| kernel.language() != language)
             {
                 continue;
             }
-            for kernel in &capture.kernels {
-                let version = kernel.version();
-                let (latest, current) = versions
-                    .entry((command.clone(), kernel.name.clone()))
-                    .or_insert((run.to_owned(), Vec::new()));
-                current.extend((latest == run).then_some(version));
-                is_outdated |= !current.contains(&version);
+            if builder.note_versions(file, &capture) {
+                builder.add(file, capture)?;
             }
-            if is_outdated {
-                continue;
-            }
-            for (index, site) in capture.sites.iter().enumerate() {
-                let program = Program::new(capture.kernels[site.kernel].clone())
-                    .with_context(|| path.display().to_string())?;
-                let call = site.call.clone();
-                let signature = site.call.signature(program.id);
-                let key = Digest::of(&(
-                    &command,
-                    signature,
-                    &site.limits,
-                    &call.size,
-                    Vec::from_iter(call.arrays.iter().map(ArrayShape::identity)),
-                    kind([], &site.observed),
-                ));
-                let merged = *known.entry(key).or_insert_with(|| {
-                    let limits = site.limits.clone();
-                    let launches = site.launches;
-                    workload.sites.push(ProfiledSite {
-                        key,
-                        program,
-                        signature,
-                        call,
-                        limits,
-                        launches,
-                        samples: Vec::new(),
-                    });
-                    latest_runs.push(run.to_owned());
-                    workload.sites.len() - 1
-                });
-                let samples = &mut workload.sites[merged].samples;
-                let is_wanted = samples.len() < ENOUGH_SAMPLES || latest_runs[merged] == run;
-                for (number, sample) in site.samples.iter().enumerate().rev() {
-                    let id = SampleId { capture: path.clone(), site: index, sample: number };
-                    let digest = sample.id();
-                    if is_wanted && samples.iter().all(|known| known.digest != digest) {
-                        samples.push(Sample {
-                            id,
-                            call: sample.call.clone(),
-                            observed: sample.observed.clone(),
-                            digest,
-                        });
-                    }
-                }
-                sites.push(merged);
-            }
-            workload.runs.push(Run { capture, sites });
         }
-        Ok(workload)
+        Ok(builder.workload)
+    }
+}
+
+/// The latest run that has a kernel of some name, and that kernel's versions there.
+struct LatestVersions<'a> {
+    run: &'a Path,
+    versions: Vec<Digest>,
+}
+
+/// Builds a workload from captures that come latest first.
+#[derive(Default)]
+struct Builder<'a> {
+    workload: Workload,
+    /// The index of each of the workload's sites, by its key.
+    indices: HashMap<Digest, usize>,
+    /// For each of the workload's sites, the latest run that has it.
+    latest_runs: Vec<&'a Path>,
+    /// By the command and the kernel's name.
+    latest_versions: HashMap<(&'a [u8], String), LatestVersions<'a>>,
+}
+
+impl<'a> Builder<'a> {
+    /// Returns whether all of the capture's kernels are as the latest run of its command has them.
+    fn note_versions(&mut self, file: &'a CaptureFile, capture: &Capture) -> bool {
+        let mut is_current = true;
+        for kernel in &capture.kernels {
+            let version = kernel.version();
+            let entry = self.latest_versions.entry((&file.command, kernel.name.clone()));
+            let latest = entry.or_insert(LatestVersions { run: file.run(), versions: Vec::new() });
+            if latest.run == file.run() {
+                latest.versions.push(version);
+            }
+            is_current &= latest.versions.contains(&version);
+        }
+        is_current
+    }
+
+    fn add(&mut self, file: &'a CaptureFile, capture: Capture) -> Result<()> {
+        let mut sites = Vec::new();
+        for index in 0..capture.sites.len() {
+            let merged = self.merge_site(file, &capture, index)?;
+            self.add_samples(file, &capture, index, merged);
+            sites.push(merged);
+        }
+        self.workload.runs.push(Run { capture, sites });
+        Ok(())
+    }
+
+    /// The index in the workload of one of the capture's sites, which is added if it is new.
+    fn merge_site(&mut self, file: &'a CaptureFile, capture: &Capture, index: usize) -> Result<usize> {
+        let site = &capture.sites[index];
+        let spec = capture.kernels[site.kernel].clone();
+        let program = Program::new(spec).with_context(|| file.path.display().to_string())?;
+        let signature = site.call.signature(program.id);
+        // Stores keep their measurements under this key, so what it hashes must not change.
+        let key = Digest::of(&(
+            &file.command,
+            signature,
+            &site.limits,
+            &site.call.size,
+            Vec::from_iter(site.call.arrays.iter().map(ArrayShape::identity)),
+            kind([], &site.observed),
+        ));
+        if let Some(&known) = self.indices.get(&key) {
+            return Ok(known);
+        }
+        let new = self.workload.sites.len();
+        self.indices.insert(key, new);
+        self.latest_runs.push(file.run());
+        self.workload.sites.push(ProfiledSite {
+            key,
+            program,
+            signature,
+            call: site.call.clone(),
+            limits: site.limits.clone(),
+            launches: site.launches,
+            samples: Vec::new(),
+        });
+        Ok(new)
+    }
+
+    /// Gives the workload's site `merged` the samples of the capture's site `index` that it lacks.
+    fn add_samples(&mut self, file: &CaptureFile, capture: &Capture, index: usize, merged: usize) {
+        let samples = &mut self.workload.sites[merged].samples;
+        if samples.len() >= ENOUGH_SAMPLES && self.latest_runs[merged] != file.run() {
+            return;
+        }
+        for (number, sample) in capture.sites[index].samples.iter().enumerate().rev() {
+            let digest = sample.id();
+            if samples.iter().all(|known| known.digest != digest) {
+                samples.push(Sample {
+                    id: SampleId { capture: file.path.clone(), site: index, sample: number },
+                    call: sample.call.clone(),
+                    observed: sample.observed.clone(),
+                    digest,
+                });
+            }
+        }
     }
 }

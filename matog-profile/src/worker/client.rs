@@ -1,5 +1,5 @@
 //! The tuner's end: starts a worker when one is needed, kills it when it overruns, and asks again where the
-//! machine was to blame.
+//! machine caused a failure.
 
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -9,9 +9,9 @@ use matog_runtime::__profiler::Language;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::process::{Heard, POLL, Process};
+use super::process::{POLL, Process, Received};
 use super::protocol::{Machine, Reply, Request};
-use crate::blame::Ending;
+use crate::diagnosis::Ending;
 use crate::interrupt;
 use crate::measurement::{ATTEMPTS, Failure, FailureKind};
 
@@ -53,23 +53,28 @@ impl Wait {
             return (self.elapsed > WORK_DEADLINE).then_some(Attempt::Stalled(self.elapsed));
         };
         let used = cpu_time.map(|now| now.saturating_sub(*self.first_cpu_time.get_or_insert(now)));
+        if self.elapsed <= deadline {
+            return None;
+        }
         match used {
-            _ if self.elapsed <= deadline => None,
             None => Some(Attempt::Overdue(deadline)),
             Some(used) if used >= deadline => Some(Attempt::Done(Err(Failure::hang(deadline)))),
-            Some(_) => (self.elapsed > PATIENCE * deadline).then_some(Attempt::Stalled(self.elapsed)),
+            Some(_) if self.elapsed > PATIENCE * deadline => Some(Attempt::Stalled(self.elapsed)),
+            Some(_) => None,
         }
     }
 
     fn failure_of_death(&self, status: ExitStatus) -> Failure {
         match Ending::of(status) {
-            Ending::Crashed => Failure::new(FailureKind::Fault, format_args!("the worker died ({status})")),
+            Ending::Crashed => {
+                Failure::new(FailureKind::Fault, format_args!("the worker process died ({status})"))
+            }
             Ending::Quit if self.kernel_deadline.is_some() => {
-                Failure::new(FailureKind::Fault, format_args!("it ended the worker ({status})"))
+                Failure::new(FailureKind::Fault, format_args!("it ended the worker process ({status})"))
             }
             // Outside a kernel, the worker aborts when it runs out of memory.
             Ending::Quit | Ending::Killed => {
-                Failure::new(FailureKind::Machine, format_args!("the worker died ({status})"))
+                Failure::new(FailureKind::Machine, format_args!("the worker process died ({status})"))
             }
         }
     }
@@ -80,7 +85,7 @@ pub(crate) struct Worker {
     process: Option<Process>,
     /// The limit on any one launch.
     timeout: Duration,
-    /// That of the latest capture.
+    /// The language of the latest capture's kernels.
     language: Option<Language>,
     /// Kernels run on the worker's own threads.
     is_on_cpu: bool,
@@ -121,7 +126,7 @@ impl Worker {
                     continue;
                 }
                 Attempt::Stalled(elapsed) => {
-                    let message = format!("the worker made no progress in {elapsed:.0?}");
+                    let message = format!("the worker process made no progress in {elapsed:.0?}");
                     return Ok(Err(Failure::new(FailureKind::Machine, message)));
                 }
             };
@@ -141,32 +146,33 @@ impl Worker {
         self.check_interrupt()?;
         let mut process = match self.process.take() {
             Some(process) => process,
-            None => Process::start(self.language).context("cannot start a worker")?,
+            None => Process::start(self.language).context("cannot start a worker process")?,
         };
         process.send(request);
         let mut wait = Wait::default();
         loop {
             self.check_interrupt()?;
             match process.listen()? {
-                Heard::Reply(Reply::Running(base)) => {
+                Received::Reply(Reply::Running(base)) => {
                     let by_base = base.map(|base| Duration::from_secs_f64(GRACE + SLOWDOWN * base));
                     let deadline = by_base.map_or(self.timeout, |by_base| by_base.min(self.timeout));
                     wait = Wait { kernel_deadline: Some(deadline), ..Wait::default() };
                 }
-                Heard::Reply(Reply::Working) => wait = Wait::default(),
-                Heard::Reply(Reply::Done(outcome)) => {
+                Received::Reply(Reply::Working) => wait = Wait::default(),
+                Received::Reply(Reply::Done(outcome)) => {
                     // Even a variant that was merely wrong may have written anywhere.
                     if outcome.is_ok() {
                         self.process = Some(process);
                     }
                     return Ok(Attempt::Done(outcome));
                 }
-                Heard::Silence => {
-                    if let Some(ended) = wait.pass(process.cpu_time().filter(|_| self.is_on_cpu)) {
+                Received::Silence => {
+                    let cpu_time = if self.is_on_cpu { process.cpu_time() } else { None };
+                    if let Some(ended) = wait.pass(cpu_time) {
                         return Ok(ended);
                     }
                 }
-                Heard::Death(status) => return Ok(Attempt::Done(Err(wait.failure_of_death(status)))),
+                Received::Death(status) => return Ok(Attempt::Done(Err(wait.failure_of_death(status)))),
             }
         }
     }

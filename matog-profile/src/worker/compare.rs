@@ -4,28 +4,84 @@ use std::sync::Arc;
 
 use matog_runtime::__profiler::{Mapping, Scalar, Schema};
 
-/// A float's value, and the default tolerance of its type.
-fn float(scalar: Scalar, bytes: &[u8]) -> Option<(f64, f64)> {
-    Some(match scalar {
+struct Float {
+    value: f64,
+    /// The tolerance of its type, for where the user gives none.
+    default_tolerance: f64,
+}
+
+/// `None` if the type is no float.
+fn float(scalar: Scalar, bytes: &[u8]) -> Option<Float> {
+    let (value, default_tolerance) = match scalar {
         Scalar::F64 => (f64::from_le_bytes(bytes.try_into().ok()?), 1e-9),
         Scalar::F32 => (f32::from_le_bytes(bytes.try_into().ok()?).into(), 1e-4),
         Scalar::F16 => (half::f16::from_le_bytes(bytes.try_into().ok()?).to_f64(), 2e-2),
         Scalar::Bf16 => (half::bf16::from_le_bytes(bytes.try_into().ok()?).to_f64(), 2e-2),
         _ => return None,
-    })
+    };
+    Some(Float { value, default_tolerance })
 }
 
-/// Each leaf's path and type, and its bytes in every record of two arrays.
-fn columns<'a>(
-    schema: &'a Arc<Schema>,
-    a: &'a [u8],
-    b: &'a [u8],
-) -> impl Iterator<Item = (&'a str, Scalar, impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone)> {
+/// One leaf of an array's records.
+#[derive(Clone, Copy)]
+struct Column<'a> {
+    path: &'a str,
+    scalar: Scalar,
+    offset: usize,
+    record_bytes: usize,
+}
+
+impl Column<'_> {
+    /// The leaf's bytes in each record.
+    fn values(self, records: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let bytes = self.offset..self.offset + self.scalar.size();
+        records.chunks_exact(self.record_bytes).map(move |record| &record[bytes.clone()])
+    }
+
+    /// The median size of the floats that are not zero.
+    fn typical_size(self, records: &[u8]) -> f64 {
+        let sizes = self.values(records).filter_map(|bytes| Some(float(self.scalar, bytes)?.value.abs()));
+        crate::measurement::median(sizes.filter(|size| size.is_normal()))
+    }
+
+    /// The index of the first value that is wrong, and how it is wrong.
+    fn difference(self, expected: &[u8], actual: &[u8], tolerance: Option<f64>) -> Option<(usize, String)> {
+        let typical = std::cell::LazyCell::new(|| self.typical_size(expected));
+        for (index, (expected, actual)) in self.values(expected).zip(self.values(actual)).enumerate() {
+            if expected == actual {
+                continue;
+            }
+            if let Some(Float { value: expected, default_tolerance }) = float(self.scalar, expected)
+                && let Some(Float { value: actual, .. }) = float(self.scalar, actual)
+            {
+                let allowed = tolerance.unwrap_or(default_tolerance) * expected.abs().max(*typical);
+                let is_close = expected.is_finite() && (actual - expected).abs() <= allowed;
+                let are_both_nan = expected.is_nan() && actual.is_nan();
+                if !is_close && !are_both_nan {
+                    return Some((index, format!("{actual:e}, not {expected:e}")));
+                }
+            } else {
+                let expected = self.scalar.integer(expected).unwrap_or_default();
+                let actual = self.scalar.integer(actual).unwrap_or_default();
+                let is_same_bool = self.scalar == Scalar::Bool && (expected == 0) == (actual == 0);
+                if !is_same_bool {
+                    return Some((index, format!("{actual}, not {expected}")));
+                }
+            }
+        }
+        None
+    }
+}
+
+fn columns(schema: &Arc<Schema>) -> impl Iterator<Item = Column<'_>> {
     let mapping = Mapping::records(schema);
-    let size = mapping.element_bytes();
-    schema.leaves.iter().zip(mapping.places).map(move |(leaf, place)| {
-        let cut = move |record: &'a [u8]| &record[place.offset..][..leaf.scalar.size()];
-        (&*leaf.path, leaf.scalar, a.chunks_exact(size).map(cut).zip(b.chunks_exact(size).map(cut)))
+    let record_bytes = mapping.element_bytes();
+    let leaves = schema.leaves.iter().zip(mapping.places);
+    leaves.map(move |(leaf, place)| Column {
+        path: &leaf.path,
+        scalar: leaf.scalar,
+        offset: place.offset,
+        record_bytes,
     })
 }
 
@@ -42,38 +98,17 @@ pub(crate) fn difference(
     if expected == actual {
         return None;
     }
-    columns(schema, expected, actual).find_map(|(path, scalar, pairs)| {
-        let typical = std::cell::LazyCell::new(|| {
-            let sizes = pairs.clone().filter_map(|(expected, _)| Some(float(scalar, expected)?.0.abs()));
-            crate::measurement::median(sizes.filter(|size| size.is_normal()))
-        });
-        let mut differing = pairs.clone().enumerate().filter(|(_, (expected, actual))| expected != actual);
-        differing.find_map(|(index, (expected, actual))| {
-            let values = match (float(scalar, expected), float(scalar, actual)) {
-                (Some((expected, default)), Some((actual, _))) => {
-                    let allowed = tolerance.unwrap_or(default) * expected.abs().max(*typical);
-                    let close = expected.is_finite() && (actual - expected).abs() <= allowed;
-                    (!(close || expected.is_nan() && actual.is_nan()))
-                        .then(|| format!("{actual:e}, not {expected:e}"))
-                }
-                _ => {
-                    let [expected, actual] =
-                        [expected, actual].map(|bytes| scalar.integer(bytes).unwrap_or_default());
-                    (scalar != Scalar::Bool || (expected == 0) != (actual == 0))
-                        .then(|| format!("{actual}, not {expected}"))
-                }
-            };
-            let dot = if path.is_empty() || path.starts_with('[') { "" } else { "." };
-            Some(format!("[{index}]{dot}{path} is {}", values?))
-        })
+    columns(schema).find_map(|column| {
+        let (index, values) = column.difference(expected, actual, tolerance)?;
+        let path = column.path;
+        let dot = if path.is_empty() || path.starts_with('[') { "" } else { "." };
+        Some(format!("[{index}]{dot}{path} is {values}"))
     })
 }
 
 /// Whether each leaf differs in any record.
 pub(super) fn changed_leaves(schema: &Arc<Schema>, before: &[u8], after: &[u8]) -> Vec<bool> {
-    columns(schema, before, after)
-        .map(|(.., mut pairs)| pairs.any(|(before, after)| before != after))
-        .collect()
+    columns(schema).map(|column| column.values(before).ne(column.values(after))).collect()
 }
 
 /// Whether each float that changed is NaN afterwards.
@@ -82,10 +117,9 @@ pub(super) fn changed_floats_are_nan<'a>(
     before: &'a [u8],
     after: &'a [u8],
 ) -> impl Iterator<Item = bool> {
-    columns(schema, before, after).flat_map(|(_, scalar, pairs)| {
-        pairs
-            .filter(|(before, after)| before != after)
-            .filter_map(move |(_, after)| Some(float(scalar, after)?.0.is_nan()))
+    columns(schema).flat_map(move |column| {
+        let changed = column.values(before).zip(column.values(after)).filter(|(old, new)| old != new);
+        changed.filter_map(move |(_, new)| Some(float(column.scalar, new)?.value.is_nan()))
     })
 }
 

@@ -2,15 +2,16 @@
 
 mod client;
 mod compare;
-mod price;
+mod conversions;
+mod interleave;
 mod process;
 mod protocol;
-mod race;
 mod replay;
 mod server;
+mod timer;
 
 pub(crate) use self::client::Worker;
 pub(crate) use self::compare::difference;
-pub(crate) use self::protocol::{Baseline, Machine, Request, SampleId};
-pub use self::server::DELAY;
+pub(crate) use self::protocol::{Baseline, Machine, Request, SampleId, StandIn};
 pub(crate) use self::server::serve;
+pub use self::timer::DELAY;

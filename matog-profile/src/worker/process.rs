@@ -11,11 +11,12 @@ use anyhow::Result;
 use matog_runtime::__profiler::Language;
 
 use super::protocol::{Reply, Request, SCRATCH, send};
+use crate::application::RUNTIME_VARIABLES;
 
 /// How long one read waits. A wait is the sum of these, so it leaves out any time that the job was suspended.
 pub(super) const POLL: Duration = Duration::from_millis(100);
 
-pub(super) enum Heard {
+pub(super) enum Received {
     Reply(Reply),
     /// Nothing came within [`POLL`].
     Silence,
@@ -38,7 +39,7 @@ impl Process {
         let scratch = tempfile::Builder::new().prefix(SCRATCH).tempdir()?;
         let mut command = Command::new(std::env::current_exe()?);
         command.arg("worker").env("TMPDIR", scratch.path());
-        for name in crate::commands::STEERING {
+        for name in RUNTIME_VARIABLES {
             command.env_remove(name);
         }
         // No backend that is found by itself runs OpenCL C.
@@ -62,15 +63,15 @@ impl Process {
         let _ = send(self.stream.get_ref(), request);
     }
 
-    pub fn listen(&mut self) -> Result<Heard> {
+    pub fn listen(&mut self) -> Result<Received> {
         match self.stream.read_until(b'\n', &mut self.line) {
             Ok(_) if self.line.ends_with(b"\n") => {
-                Ok(Heard::Reply(serde_json::from_slice(&std::mem::take(&mut self.line))?))
+                Ok(Received::Reply(serde_json::from_slice(&std::mem::take(&mut self.line))?))
             }
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-                Ok(Heard::Silence)
+                Ok(Received::Silence)
             }
-            _ => Ok(Heard::Death(self.child.wait()?)),
+            _ => Ok(Received::Death(self.child.wait()?)),
         }
     }
 

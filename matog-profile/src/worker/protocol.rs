@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use matog_runtime::__profiler::{Properties, Variant};
-use matog_runtime::Layout;
+use matog_runtime::{ErrorKind, Layout};
 use serde::{Deserialize, Serialize};
 
-use crate::measurement::Failure;
+use crate::measurement::{Failure, FailureKind};
 
 /// How the name starts of the directory that is a worker's `TMPDIR`. Whichever end lives longer deletes it.
 pub(super) const SCRATCH: &str = "matog-worker-";
@@ -18,6 +18,14 @@ pub(crate) struct SampleId {
     pub capture: PathBuf,
     pub site: usize,
     pub sample: usize,
+}
+
+/// A fast variant that is timed in place of a slow base.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StandIn {
+    pub variant: Variant,
+    /// Its time over the base's.
+    pub ratio: f64,
 }
 
 /// Each is answered with the type that it names.
@@ -32,19 +40,19 @@ pub(crate) enum Request {
     /// `()`. Runs the variant once, and compares its output.
     Check(SampleId, Box<Variant>),
     /// `Vec<Vec<[f64; 2]>>`: the rounds of each variant.
-    /// A `pacer` is timed in the base's place, and comes with its time over the base's.
-    Race {
+    Time {
         sample: SampleId,
         variants: Vec<Variant>,
         rounds: usize,
-        leader: Option<f64>,
-        pacer: Option<Box<(Variant, f64)>>,
+        /// If this is given, a variant that is far slower is dropped early.
+        best_ratio: Option<f64>,
+        stand_in: Option<Box<StandIn>>,
     },
     /// `f64`: the joules of one launch.
     Energy(SampleId, Box<Variant>),
     /// `Vec<Option<f64>>`: the seconds to convert one of the sample's arrays, for each pair from and to.
     /// With `tiny`, the array has one element instead.
-    Price { sample: SampleId, array: usize, pairs: Vec<[Layout; 2]>, tiny: bool },
+    TimeConversions { sample: SampleId, array: usize, pairs: Vec<[Layout; 2]>, tiny: bool },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +93,19 @@ pub(crate) struct Baseline {
     pub unsteady: Option<String>,
 }
 
+/// An error in the worker, as the tuner is told of it.
+pub(super) fn failure(error: &anyhow::Error) -> Failure {
+    let kind = match error.downcast_ref().map(matog_runtime::Error::kind) {
+        Some(ErrorKind::Compile | ErrorKind::Unsupported) => FailureKind::Compile,
+        Some(ErrorKind::File | ErrorKind::Unavailable) => FailureKind::Environment,
+        Some(ErrorKind::OutOfMemory) => FailureKind::Machine,
+        _ => FailureKind::Fault,
+    };
+    Failure::diagnose(kind, error)
+}
+
 pub(super) fn send(mut stream: impl Write, message: &impl Serialize) -> std::io::Result<()> {
-    stream.write_all(&[serde_json::to_vec(message)?, vec![b'\n']].concat())
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    stream.write_all(&line)
 }

@@ -8,8 +8,8 @@ use matog_runtime::__profiler::{Call, Capture, RawArray, Variant, load_records};
 use matog_runtime::{Device, Kernel, Layout};
 
 use super::compare::{changed_floats_are_nan, changed_leaves, difference};
-use super::protocol::{Baseline, Reply, SampleId};
-use super::server::{Timer, failure};
+use super::protocol::{Baseline, Reply, SampleId, failure};
+use super::timer::Timer;
 use crate::energy::{self, Sensor};
 use crate::knobs::base_variant;
 use crate::measurement::LONG_SECONDS;
@@ -23,9 +23,9 @@ const TRIALS: std::ops::RangeInclusive<usize> = 2..=16;
 const BATCH_SECONDS: f64 = 5e-3;
 
 /// An array in one layout. One that is written has a second copy to restore it from.
-struct Laid {
+struct Copies {
     working: RawArray,
-    pristine: Option<RawArray>,
+    original: Option<RawArray>,
 }
 
 pub(super) struct Replay<'a> {
@@ -42,7 +42,7 @@ pub(super) struct Replay<'a> {
     expected: Vec<Option<Vec<u8>>>,
     /// The base's time by the clock, from which deadlines follow.
     base_seconds: Option<f64>,
-    laid: HashMap<(usize, Layout), Laid>,
+    copies: HashMap<(usize, Layout), Copies>,
 }
 
 impl<'a> Replay<'a> {
@@ -52,21 +52,26 @@ impl<'a> Replay<'a> {
         let sample = site.samples.get(id.sample).context("the capture has changed")?;
         let spec = &capture.kernels[site.kernel];
         let kernel = Kernel::from_spec(device, spec.clone())?;
+        let reference = match &spec.reference {
+            Some(reference) => Some(Kernel::from_spec(device, (**reference).clone())?),
+            None => None,
+        };
+        let base = base_variant(kernel.program(), &sample.call, &site.limits, device.driver().properties())?;
+        let mut inputs = Vec::new();
+        for &contents in &sample.contents {
+            inputs.push(load_records(&id.capture, contents)?);
+        }
         Ok(Self {
             device,
             report,
-            reference: spec.reference.clone().map(|spec| Kernel::from_spec(device, *spec)).transpose()?,
-            base: base_variant(kernel.program(), &sample.call, &site.limits, device.driver().properties())?,
+            reference,
+            base,
             kernel,
             call: sample.call.clone(),
-            inputs: sample
-                .contents
-                .iter()
-                .map(|&contents| load_records(&id.capture, contents))
-                .collect::<Result<_, _>>()?,
+            inputs,
             expected: Vec::new(),
             base_seconds: None,
-            laid: HashMap::new(),
+            copies: HashMap::new(),
             id,
         })
     }
@@ -76,7 +81,7 @@ impl<'a> Replay<'a> {
         let used = |array: usize, layout: &Layout| {
             variants.iter().chain([&self.base]).any(|v| v.layouts[array] == *layout)
         };
-        self.laid.retain(|(array, layout), _| used(*array, layout));
+        self.copies.retain(|(array, layout), _| used(*array, layout));
     }
 
     pub fn input(&self, array: usize, layout: &Layout) -> Result<RawArray> {
@@ -86,13 +91,13 @@ impl<'a> Replay<'a> {
         Ok(input)
     }
 
-    fn lay_out(&mut self, variant: &Variant) -> Result<()> {
+    fn make_copies(&mut self, variant: &Variant) -> Result<()> {
         for (array, layout) in variant.layouts.iter().enumerate() {
             let key = (array, layout.clone());
-            if !self.laid.contains_key(&key) {
-                let pristine =
-                    self.call.arrays[array].writable.then(|| self.input(array, layout)).transpose()?;
-                self.laid.insert(key, Laid { working: self.input(array, layout)?, pristine });
+            if !self.copies.contains_key(&key) {
+                let is_written = self.call.arrays[array].writable;
+                let original = if is_written { Some(self.input(array, layout)?) } else { None };
+                self.copies.insert(key, Copies { working: self.input(array, layout)?, original });
             }
         }
         Ok(())
@@ -100,22 +105,18 @@ impl<'a> Replay<'a> {
 
     /// Puts the variant's arrays in the state that the launch found them in.
     fn restore(&mut self, variant: &Variant) -> Result<()> {
-        self.lay_out(variant)?;
+        self.make_copies(variant)?;
         for key in variant.layouts.iter().cloned().enumerate() {
-            if let Some(Laid { working, pristine: Some(pristine) }) = self.laid.get_mut(&key) {
-                working.copy_from(pristine)?;
+            if let Some(Copies { working, original: Some(original) }) = self.copies.get_mut(&key) {
+                working.copy_from(original)?;
             }
         }
         Ok(())
     }
 
     fn arrays(&self, variant: &Variant) -> Vec<&RawArray> {
-        variant
-            .layouts
-            .iter()
-            .enumerate()
-            .map(|(array, layout)| &self.laid[&(array, layout.clone())].working)
-            .collect()
+        let keys = variant.layouts.iter().cloned().enumerate();
+        keys.map(|key| &self.copies[&key].working).collect()
     }
 
     fn launch(&self, kernel: &Kernel, variant: &Variant) -> matog_runtime::Result<()> {
@@ -127,38 +128,45 @@ impl<'a> Replay<'a> {
     /// Runs a variant of the kernel or of its reference. Returns the records that are compared.
     fn output(&mut self, variant: &Variant, of_reference: bool) -> Result<Vec<Option<Vec<u8>>>> {
         self.restore(variant)?;
-        let kernel = self.reference.as_ref().filter(|_| of_reference).unwrap_or(&self.kernel);
+        let kernel = match &self.reference {
+            Some(reference) if of_reference => reference,
+            _ => &self.kernel,
+        };
         kernel.compile_variant(&self.call, variant)?;
-        (self.report)(Reply::Running(self.base_seconds.filter(|_| !of_reference)));
+        // The base's time says nothing of how long a reference may take.
+        (self.report)(Reply::Running(if of_reference { None } else { self.base_seconds }));
         let start = Instant::now();
-        self.launch(kernel, variant).and_then(|()| self.device.synchronize())?;
+        self.launch(kernel, variant)?;
+        self.device.synchronize()?;
         self.base_seconds.get_or_insert(start.elapsed().as_secs_f64());
         (self.report)(Reply::Working);
-        let compared =
-            |array: usize| self.call.arrays[array].writable && self.tolerance(array) != Some(f64::INFINITY);
-        let records =
-            |(array, raw): (usize, &RawArray)| Ok(compared(array).then(|| raw.records()).transpose()?);
-        self.arrays(variant).into_iter().enumerate().map(records).collect()
+        let mut output = Vec::new();
+        for (index, array) in self.arrays(variant).into_iter().enumerate() {
+            let is_compared =
+                self.call.arrays[index].writable && self.tolerance(index) != Some(f64::INFINITY);
+            output.push(if is_compared { Some(array.records()?) } else { None });
+        }
+        Ok(output)
     }
 
     fn tolerance(&self, array: usize) -> Option<f64> {
         self.kernel.program().tolerance(&self.call, array)
     }
 
-    fn difference(&self, actual: &[Option<Vec<u8>>]) -> Option<String> {
-        self.expected.iter().zip(actual).enumerate().find_map(|(array, (expected, actual))| {
-            let found = difference(
-                &self.call.arrays[array].schema,
-                expected.as_ref()?,
-                actual.as_ref()?,
-                self.tolerance(array),
-            )?;
-            Some(self.kernel.program().array_name(&self.call, array) + &found)
-        })
+    fn difference(&self, output: &[Option<Vec<u8>>]) -> Option<String> {
+        for (array, shape) in self.call.arrays.iter().enumerate() {
+            if let Some(Some(expected)) = self.expected.get(array)
+                && let Some(actual) = &output[array]
+                && let Some(found) = difference(&shape.schema, expected, actual, self.tolerance(array))
+            {
+                return Some(self.kernel.program().array_name(&self.call, array) + &found);
+            }
+        }
+        None
     }
 
     /// Finds the right output, unless that has been done.
-    pub fn establish(&mut self) -> Result<()> {
+    pub fn find_expected(&mut self) -> Result<()> {
         if self.base_seconds.is_none() {
             self.expected = self.output(&self.base.clone(), false)?;
             if let Some(reference) = &self.reference {
@@ -170,49 +178,63 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
+    /// The leaves of each array that the kernel uses.
+    fn touched_leaves(&self) -> Result<Vec<Vec<usize>>> {
+        match self.kernel.touched(&self.call, &self.base.settings).map_err(anyhow::Error::from) {
+            // Only groupings are proposed from this, so tuning can do without. But the answer is stored, so a
+            // failure of the machine must not pass for one.
+            Err(error) if failure(&error).is_final() => Ok(Vec::new()),
+            outcome => outcome,
+        }
+    }
+
+    /// Those of these leaves of an array that the launch is not seen to change.
+    fn unchanged_leaves(&self, array: usize, leaves: &[usize]) -> Vec<usize> {
+        let mut unchanged = leaves.to_vec();
+        if let Some(after) = &self.expected[array] {
+            let changed = changed_leaves(&self.call.arrays[array].schema, &self.inputs[array], after);
+            unchanged.retain(|&leaf| !changed[leaf]);
+        }
+        unchanged
+    }
+
     pub fn baseline(&mut self) -> Result<Baseline> {
-        self.establish()?;
-        let again = match &self.reference {
-            Some(_) => None,
-            None => Some(self.output(&self.base.clone(), false)?),
-        };
-        let shapes = self.call.arrays.iter().zip(&self.inputs).zip(&self.expected);
-        let written: Vec<_> = shapes
-            .filter_map(|((shape, before), after)| Some((&shape.schema, before, after.as_ref()?)))
-            .collect();
-        let mut nans = written
-            .iter()
-            .flat_map(|(schema, before, after)| changed_floats_are_nan(schema, before, after))
-            .peekable();
-        let touched = match self.kernel.touched(&self.call, &self.base.settings).map_err(anyhow::Error::from)
-        {
-            Ok(touched) => touched,
-            // Only groupings are proposed from this, so they can do without. But the answer is stored.
-            Err(error) if failure(&error).is_final() => Vec::new(),
-            Err(error) => return Err(error),
-        };
-        let only_read = |(array, leaves): (usize, &Vec<usize>)| {
-            let schema = &self.call.arrays[array].schema;
-            let changed =
-                self.expected[array].as_ref().map(|after| changed_leaves(schema, &self.inputs[array], after));
-            leaves
-                .iter()
-                .copied()
-                .filter(|&leaf| changed.as_ref().is_none_or(|changed| !changed[leaf]))
-                .collect()
-        };
+        self.find_expected()?;
+        let mut unsteady = None;
+        if self.reference.is_none() {
+            let second_output = self.output(&self.base.clone(), false)?;
+            unsteady = self.difference(&second_output);
+        }
+        let mut writes_nothing = true;
+        let mut writes_nan = false;
+        let mut writes_numbers = false;
+        for (array, shape) in self.call.arrays.iter().enumerate() {
+            let before = &self.inputs[array];
+            let Some(after) = &self.expected[array] else { continue };
+            writes_nothing &= before == after;
+            for is_nan in changed_floats_are_nan(&shape.schema, before, after) {
+                if !is_nan {
+                    writes_numbers = true;
+                    break;
+                }
+                writes_nan = true;
+            }
+        }
+        let touched = self.touched_leaves()?;
+        let only_read =
+            touched.iter().enumerate().map(|(array, leaves)| self.unchanged_leaves(array, leaves)).collect();
         Ok(Baseline {
-            only_read: touched.iter().enumerate().map(only_read).collect(),
             touched,
-            writes_nothing: written.iter().all(|(_, before, after)| before == after),
-            writes_only_nan: nans.peek().is_some() && nans.all(|is_nan| is_nan),
-            unsteady: again.and_then(|again| self.difference(&again)),
+            only_read,
+            writes_nothing,
+            writes_only_nan: writes_nan && !writes_numbers,
+            unsteady,
         })
     }
 
     /// How the variant's output is wrong, if it is.
     pub fn check(&mut self, variant: &Variant) -> Result<Option<String>> {
-        self.establish()?;
+        self.find_expected()?;
         let output = self.output(variant, false)?;
         Ok(self.difference(&output))
     }
@@ -220,7 +242,7 @@ impl<'a> Replay<'a> {
     /// The joules of one launch. Where a launch cannot simply be repeated, the arrays are restored before
     /// each, and the energy of that alone is taken off.
     pub fn joules(&mut self, variant: &Variant, sensor: &mut dyn Sensor) -> Result<f64> {
-        self.establish()?;
+        self.find_expected()?;
         let once = self.output(variant, false)?;
         let changed = |(array, after): (usize, &Option<Vec<u8>>)| {
             self.call.arrays[array].writable && after.as_ref() != Some(&self.inputs[array])
@@ -232,15 +254,19 @@ impl<'a> Replay<'a> {
         let mut measure = |launches: bool| {
             let work = || {
                 for _ in 0..batch {
-                    restores.then(|| self.restore(variant)).transpose()?;
-                    launches.then(|| self.launch(&self.kernel, variant)).transpose()?;
+                    if restores {
+                        self.restore(variant)?;
+                    }
+                    if launches {
+                        self.launch(&self.kernel, variant)?;
+                    }
                 }
                 Ok(self.device.synchronize()?)
             };
             anyhow::Ok(energy::joules(sensor, work)? / f64::from(batch))
         };
         let whole = measure(true)?;
-        let restoring = restores.then(|| measure(false)).transpose()?.unwrap_or(0.0);
+        let restoring = if restores { measure(false)? } else { 0.0 };
         (self.report)(Reply::Working);
         // Below this the difference is noise.
         Ok((whole - restoring).max(0.01 * whole))
@@ -249,7 +275,7 @@ impl<'a> Replay<'a> {
     /// The variant's seconds. The first trial also warms the caches as a previous launch would have.
     pub fn time(&mut self, variant: &Variant, timer: &Timer) -> Result<f64> {
         self.kernel.compile_variant(&self.call, variant)?;
-        self.lay_out(variant)?;
+        self.make_copies(variant)?;
         // Said once, since waking the tuner between trials would disturb them.
         (self.report)(Reply::Running(self.base_seconds.map(|seconds| 2.0 * seconds)));
         let least = if self.base_seconds > Some(LONG_SECONDS) { 1 } else { *TRIALS.start() };

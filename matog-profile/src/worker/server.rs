@@ -7,62 +7,31 @@ use std::sync::mpsc;
 
 use anyhow::Result;
 use matog_runtime::__profiler::{Call, RawArray, Variant};
-use matog_runtime::{Backend, Device, ErrorKind, Kernel, Layout, Source};
+use matog_runtime::{Device, Kernel, Layout};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::price::prices;
-use super::protocol::{Machine, Reply, Request, SCRATCH, SampleId, send};
-use super::race::race;
+use super::conversions::time_conversions;
+use super::interleave::time_interleaved;
+use super::protocol::{Machine, Reply, Request, SCRATCH, SampleId, StandIn, failure, send};
 use super::replay::Replay;
+use super::timer::Timer;
+use crate::files::name_starts_with;
 use crate::measurement::{Failure, FailureKind};
-
-/// Keeps a GPU busy for about 0.2 ms, while the work to be timed is queued behind it.
-pub const DELAY: &str = "__global__ void delay() {
-#ifdef __CUDA_ARCH__
-    for (long long start = clock64(); clock64() - start < 400000;) {}
-#endif
-}";
-
-/// Times work with the device's own timers, without the delay of launching it.
-pub(super) struct Timer<'a> {
-    device: &'a Device,
-    delay: Option<Kernel>,
-}
-
-impl<'a> Timer<'a> {
-    fn new(device: &'a Device) -> Result<Self> {
-        let delay = || device.kernel(&Source::new("delay.cu", DELAY), "delay").block(1).build();
-        Ok(Self {
-            device,
-            delay: (device.driver().properties().gpu && device.backend() == Backend::Cuda)
-                .then(delay)
-                .transpose()?,
-        })
-    }
-
-    pub fn time(&self, work: impl FnOnce() -> matog_runtime::Result<()>) -> Result<f64> {
-        // SAFETY: the kernel touches no memory.
-        self.delay.iter().try_for_each(|delay| unsafe { delay.launch(1, ()) })?;
-        let driver = self.device.driver();
-        let start = driver.mark()?;
-        work()?;
-        // Ratios need a time above zero.
-        Ok(driver.seconds(&start, &driver.mark()?)?.max(1e-9))
-    }
-}
 
 /// Serves the tuner at the other end of standard input.
 pub(crate) fn serve() -> Result<()> {
     let stream = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    anyhow::ensure!(stream.peer_addr().is_ok(), "only `matog tune` starts a worker");
+    anyhow::ensure!(stream.peer_addr().is_ok(), "only `matog tune` starts a worker process");
     let lines = BufReader::new(stream.try_clone()?).lines();
     let (sender, requests) = mpsc::channel();
     // This thread notices that the tuner was killed, even while a kernel never ends.
     std::thread::spawn(move || {
-        lines.map_while(Result::ok).for_each(|line| _ = sender.send(line));
+        for line in lines.map_while(Result::ok) {
+            let _ = sender.send(line);
+        }
         let scratch = std::env::temp_dir();
-        if scratch.file_name().is_some_and(|name| name.to_string_lossy().starts_with(SCRATCH)) {
+        if name_starts_with(&scratch, SCRATCH) {
             let _ = std::fs::remove_dir_all(scratch);
         }
         // SAFETY: `kill` has no preconditions. The tuner made this process the leader of a group.
@@ -80,23 +49,13 @@ pub(crate) fn serve() -> Result<()> {
         timer: None,
     });
     for line in requests {
-        let answer = server
-            .as_mut()
-            .map_err(|error| error.clone().into())
-            .and_then(|server| server.answer(serde_json::from_str(&line)?));
+        let answer = match &mut server {
+            Ok(server) => server.answer(&line),
+            Err(error) => Err(error.clone().into()),
+        };
         report(Reply::Done(answer.unwrap_or_else(|error| Err(failure(&error)))));
     }
     Ok(())
-}
-
-pub(super) fn failure(error: &anyhow::Error) -> Failure {
-    let kind = match error.downcast_ref().map(matog_runtime::Error::kind) {
-        Some(ErrorKind::Compile | ErrorKind::Unsupported) => FailureKind::Compile,
-        Some(ErrorKind::File | ErrorKind::Unavailable) => FailureKind::Environment,
-        Some(ErrorKind::OutOfMemory) => FailureKind::Machine,
-        _ => FailureKind::Fault,
-    };
-    Failure::diagnose(kind, error)
 }
 
 struct Server<'a> {
@@ -107,44 +66,63 @@ struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
+    /// Loads a sample, unless it is the one that is loaded.
     fn load(&mut self, id: SampleId) -> Result<(&mut Replay<'a>, &Timer<'a>)> {
-        let kept = self.replay.take().filter(|replay| replay.id == id);
-        let replay = kept.map_or_else(|| Replay::load(id, self.device, self.report), Ok)?;
-        let timer = self.timer.take().map_or_else(|| Timer::new(self.device), Ok)?;
+        // Any other sample is freed before this one takes its memory.
+        let loaded = self.replay.take().filter(|replay| replay.id == id);
+        let replay = match loaded {
+            Some(replay) => replay,
+            None => Replay::load(id, self.device, self.report)?,
+        };
+        let timer = match self.timer.take() {
+            Some(timer) => timer,
+            None => Timer::new(self.device)?,
+        };
         Ok((self.replay.insert(replay), self.timer.insert(timer)))
     }
 
-    fn answer(&mut self, request: Request) -> Result<Result<Value, Failure>> {
+    /// Answers one line of JSON. The kind of failure for the outer error has yet to be worked out.
+    fn answer(&mut self, line: &str) -> Result<Result<Value, Failure>> {
         let device = self.device;
-        Ok(Ok(match request {
+        let answer = match serde_json::from_str(line)? {
             Request::Describe => json!(Machine {
                 properties: device.driver().properties().clone(),
                 compiler: device.driver().compiler()?.description().to_owned(),
             }),
-            Request::Baseline(id) => json!(self.load(id)?.0.baseline()?),
+            Request::Baseline(id) => {
+                let (replay, _) = self.load(id)?;
+                json!(replay.baseline()?)
+            }
             Request::Compile(id, variants) => {
                 let (replay, _) = self.load(id)?;
                 replay.keep_only(&variants);
                 json!(compile(device, &replay.kernel, &replay.call, &variants))
             }
-            Request::Check(id, variant) => match self.load(id)?.0.check(&variant)? {
-                Some(difference) => return Ok(Err(Failure::new(FailureKind::Wrong, difference))),
-                None => Value::Null,
-            },
-            Request::Race { sample, variants, rounds, leader, pacer } => {
+            Request::Check(id, variant) => {
+                let (replay, _) = self.load(id)?;
+                if let Some(difference) = replay.check(&variant)? {
+                    return Ok(Err(Failure::new(FailureKind::Wrong, difference)));
+                }
+                Value::Null
+            }
+            Request::Time { sample, variants, rounds, best_ratio, stand_in } => {
                 let (replay, timer) = self.load(sample)?;
-                let (pacer, ratio) = pacer.map_or_else(|| (replay.base.clone(), 1.0), |pacer| *pacer);
-                replay.keep_only(&[&variants[..], std::slice::from_ref(&pacer)].concat());
-                replay.establish()?;
-                json!(race(variants.len(), rounds, leader, |i| match i {
-                    Some(i) => replay.time(&variants[i], timer),
-                    None => replay.time(&pacer, timer).map(|seconds| seconds / ratio),
-                })?)
+                let base = match stand_in {
+                    Some(stand_in) => *stand_in,
+                    None => StandIn { variant: replay.base.clone(), ratio: 1.0 },
+                };
+                replay.keep_only(&[&variants[..], std::slice::from_ref(&base.variant)].concat());
+                replay.find_expected()?;
+                let time = |index: Option<usize>| match index {
+                    Some(index) => replay.time(&variants[index], timer),
+                    None => Ok(replay.time(&base.variant, timer)? / base.ratio),
+                };
+                json!(time_interleaved(variants.len(), rounds, best_ratio, time)?)
             }
             Request::Energy(id, variant) => {
                 let (replay, _) = self.load(id)?;
-                match crate::energy::open(device).and_then(|mut sensor| replay.joules(&variant, &mut *sensor))
-                {
+                let sensor = crate::energy::open(device);
+                match sensor.and_then(|mut sensor| replay.joules(&variant, &mut *sensor)) {
                     // The sensor failed, which is no fault of the variant's.
                     Err(error) if !error.is::<matog_runtime::Error>() => {
                         return Ok(Err(Failure::new(FailureKind::Environment, error)));
@@ -152,19 +130,20 @@ impl<'a> Server<'a> {
                     joules => json!(joules?),
                 }
             }
-            Request::Price { sample, array, pairs, tiny } => {
+            Request::TimeConversions { sample, array, pairs, tiny } => {
                 let (replay, timer) = self.load(sample)?;
                 replay.keep_only(&[]);
-                let subject = if tiny {
+                let converted = if tiny {
                     smallest(device, &replay.call, array, &Layout::aos())?
                 } else {
                     replay.input(array, &Layout::aos())?
                 };
                 // A failure here shows again when the conversion is timed.
-                pairs.par_iter().for_each(|[from, to]| _ = subject.compile_conversion(to, from));
-                json!(prices(&pairs, |layout| timer.time(|| subject.convert(layout)).ok()))
+                pairs.par_iter().for_each(|[from, to]| _ = converted.compile_conversion(to, from));
+                json!(time_conversions(&pairs, |layout| timer.time(|| converted.convert(layout)).ok()))
             }
-        }))
+        };
+        Ok(Ok(answer))
     }
 }
 

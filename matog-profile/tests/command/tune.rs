@@ -14,6 +14,8 @@ cases![CASES:
     a_base_that_proves_nothing_gets_a_warning,
     an_edit_measures_only_the_changed_kernel,
     unseen_inputs_get_the_variant_of_those_like_them,
+    a_near_tie_gives_every_input_and_kernel_the_same_layout,
+    a_near_tie_of_values_goes_to_the_first,
     a_variant_that_is_wrong_on_one_input_is_chosen_for_none,
     every_strategy_keeps_to_its_budget,
     a_file_that_is_no_plan_is_not_overwritten,
@@ -113,12 +115,9 @@ fn an_edit_measures_only_the_changed_kernel(sandbox: &Sandbox) {
 }
 
 fn unseen_inputs_get_the_variant_of_those_like_them(sandbox: &Sandbox) {
-    // A hint wants records and one value. Otherwise the best value goes by the size, and only `soa` is fast:
-    // if tiles were as fast, noise would choose among them.
-    let body = "
-        p[i].b += 1;
-        bool is_soa = (char*)&p[128].a - (char*)&p[0].a == 128 * 4;
-        if (notes[2] ? V != 2 || stride != 8 : V != (p.size() > 1000) || !is_soa) burn();";
+    // A hint wants records and one value. Otherwise the best value goes by the size, and `soa` ties with all tiles.
+    let body =
+        "p[i].b += 1; if (notes[2] ? V != 2 || stride != 8 : V != (p.size() > 1000) || stride != 4) burn();";
     sandbox.write("first.cu", body);
     let flags = |len, hint| format!("--free --values 3 --len {len} --hint {hint}");
     for (len, hint) in [(100, 0), (300, 0), (3000, 0), (9000, 0), (200, 8), (6000, 9)] {
@@ -142,6 +141,38 @@ fn unseen_inputs_get_the_variant_of_those_like_them(sandbox: &Sandbox) {
             "{len}, {hint}"
         );
     }
+}
+
+fn a_near_tie_gives_every_input_and_kernel_the_same_layout(sandbox: &Sandbox) {
+    // Records and tiles are twice as fast as `soa`. One thread's work sets them apart, in a way that depends on the
+    // size and on the kernel. Over all launches, that would pay for a conversion.
+    let body = |wants_tiles: &str| {
+        format!(
+            "p[i].b += 1;
+            burn();
+            if ((char*)&p[128].a - (char*)&p[0].a == 128 * 4) burn();
+            if (i == 0 && (stride == 8) == ({wants_tiles})) burn();
+            if (i == 0) notes[0] = stride;"
+        )
+    };
+    sandbox.write("first.cu", body("p.size() > 1000"));
+    sandbox.write("second.cu", body("p.size() <= 1000"));
+    let flags = |len| format!("--free --launches 50 --len {len}");
+    for len in [400, 4000] {
+        sandbox.run(&format!("matog capture -- ./subject {}", flags(len))).ends(0, &[]);
+    }
+    sandbox.run("matog tune").ends(0, &["Conversions that the plan expects in them: 0"]);
+    for len in [400, 900, 1300, 4000] {
+        let planned = sandbox.planned(&flags(len));
+        assert_eq!(planned["values"], json!([8, 8]), "the strides at {len}");
+        assert_eq!(planned["conversions"], 0, "{len}");
+    }
+}
+
+fn a_near_tie_of_values_goes_to_the_first(sandbox: &Sandbox) {
+    let body = "p[i].b += 1; burn(); if (V == 0 || (V == 1 && i == 0)) burn();";
+    sandbox.profile(body, "--values 3").ends(0, &[]);
+    assert_eq!(sandbox.planned("--values 3")["values"], json!([1]));
 }
 
 fn a_variant_that_is_wrong_on_one_input_is_chosen_for_none(sandbox: &Sandbox) {

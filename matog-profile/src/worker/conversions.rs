@@ -14,7 +14,7 @@ const ROUNDS: usize = 5;
 /// Only a conversion back to the layout that the array has just left counts, since that one's buffer is
 /// spare. Any other may need a fresh buffer, which costs many times as much, and whether it does depends on
 /// the pairs before it.
-pub(super) fn prices(
+pub(super) fn time_conversions(
     pairs: &[[Layout; 2]],
     mut convert: impl FnMut(&Layout) -> Option<f64>,
 ) -> Vec<Option<f64>> {
@@ -25,13 +25,17 @@ pub(super) fn prices(
             if timings.get(&[from, to]).is_some_and(|timings| timings.len() > round) {
                 continue;
             }
-            let [reached, turned, there, back] = [to, from, to, from].map(&mut convert);
-            timings.entry([from, to]).or_default().push(reached.and(turned).and(there));
-            timings.entry([to, from]).or_default().push(turned.and(there).and(back));
+            // The first two conversions only set up the buffers. A timing counts if the two before it succeeded.
+            let [first, second, there, back] = [to, from, to, from].map(&mut convert);
+            timings.entry([from, to]).or_default().push(first.and(second).and(there));
+            timings.entry([to, from]).or_default().push(second.and(there).and(back));
         }
     }
-    let price = |[from, to]: &[Layout; 2]| timings[&[from, to]].iter().copied().collect::<Option<Vec<_>>>();
-    pairs.iter().map(|pair| price(pair).map(median)).collect()
+    let seconds = |[from, to]: &[Layout; 2]| {
+        let all: Option<Vec<_>> = timings[&[from, to]].iter().copied().collect();
+        all.map(median)
+    };
+    pairs.iter().map(seconds).collect()
 }
 
 #[cfg(test)]
@@ -39,7 +43,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_price_includes_a_fresh_buffer_or_outlives_a_failure() {
+    fn no_timing_includes_a_fresh_buffer_or_outlives_a_failure() {
         let layouts = ["soa", "aos", "aos@16", "aosoa4"].map(|text| text.parse::<Layout>().unwrap());
         let all = Vec::from_iter((0..16).map(|i| [i / 4, i % 4]).filter(|[from, to]| from != to));
         let truth = |[from, to]: [usize; 2]| (10 * from + to) as f64;
@@ -57,7 +61,7 @@ mod tests {
             };
             let named = Vec::from_iter(pairs.iter().map(|pair| pair.map(|i| layouts[i].clone())));
             let expected = pairs.iter().map(|&pair| (!pair.contains(&3)).then(|| truth(pair)));
-            assert_eq!(prices(&named, convert), Vec::from_iter(expected));
+            assert_eq!(time_conversions(&named, convert), Vec::from_iter(expected));
         }
     }
 }

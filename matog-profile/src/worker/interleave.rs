@@ -2,7 +2,7 @@
 
 use crate::measurement::{LONG_SECONDS, Timing, median};
 
-/// After this many rounds, a variant that is this much slower than the leader is dropped.
+/// After this many rounds, a variant that is this much slower than the best one is dropped.
 const TRIAL_ROUNDS: usize = 3;
 const HOPELESS: f64 = 1.5;
 
@@ -12,12 +12,12 @@ const FAR_BEHIND: f64 = 3.0;
 /// Times `count` variants in interleaved rounds, each of which starts and ends with the base. Returns each
 /// variant's [`Timing::rounds`].
 ///
-/// `time` takes a variant, or `None` for the base. `leader` is the best ratio known from earlier races;
-/// without one, no variant is dropped.
-pub(super) fn race<E>(
+/// `time` takes a variant, or `None` for the base. `best_ratio` is the best that is known from earlier timings.
+/// Without one, no variant is dropped.
+pub(super) fn time_interleaved<E>(
     count: usize,
     rounds: usize,
-    leader: Option<f64>,
+    best_ratio: Option<f64>,
     mut time: impl FnMut(Option<usize>) -> Result<f64, E>,
 ) -> Result<Vec<Vec<[f64; 2]>>, E> {
     let mut timings = vec![Timing::default(); count];
@@ -26,12 +26,17 @@ pub(super) fn race<E>(
     for round in 1..=rounds {
         let times: Vec<f64> = running.iter().map(|&variant| time(Some(variant))).collect::<Result<_, E>>()?;
         let after = time(None)?;
-        let base = median([std::mem::replace(&mut before, after), after]);
-        running.iter().zip(times).for_each(|(&variant, own)| timings[variant].rounds.push([own, base]));
-        if let Some(leader) = leader.filter(|_| round >= TRIAL_ROUNDS || base > LONG_SECONDS) {
-            let leader = timings.iter().map(Timing::ratio).fold(leader, f64::min);
+        let base = median([before, after]);
+        before = after;
+        for (&variant, own) in running.iter().zip(times) {
+            timings[variant].rounds.push([own, base]);
+        }
+        if let Some(earlier_best) = best_ratio
+            && (round >= TRIAL_ROUNDS || base > LONG_SECONDS)
+        {
+            let best = timings.iter().map(Timing::ratio).fold(earlier_best, f64::min);
             let margin = if round >= TRIAL_ROUNDS { HOPELESS } else { FAR_BEHIND };
-            running.retain(|&variant| timings[variant].ratio() <= margin * leader);
+            running.retain(|&variant| timings[variant].ratio() <= margin * best);
         }
         if running.is_empty() {
             break;
@@ -49,7 +54,7 @@ mod tests {
     #[test]
     fn variants_interleave_and_a_hopeless_one_is_dropped() {
         let mut order = String::new();
-        let rounds = race(4, 5, Some(1.0), |variant| {
+        let rounds = time_interleaved(4, 5, Some(1.0), |variant| {
             order += variant.map_or("-", |variant| ["a", "b", "c", "d"][variant]);
             Ok::<_, ()>(variant.map_or(2.0, |variant| [1.0, 1.4, 1.6, 3.1][variant]))
         });
@@ -61,9 +66,9 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_ends_the_race() {
+    fn a_failure_ends_the_timing() {
         let mut calls = 0;
-        let outcome = race(2, 5, None, |variant| {
+        let outcome = time_interleaved(2, 5, None, |variant| {
             calls += 1;
             if variant == Some(1) { Err("fault") } else { Ok(1.0) }
         });
