@@ -27,8 +27,10 @@ const UNSEEN: [Input; 6] =
 /// The launches in a run.
 const LAUNCHES: usize = 300;
 
-/// In a race: the rounds, and the launches that warm up and that are timed in each.
+/// The rounds in which plans are timed in turns.
 const ROUNDS: usize = 60;
+
+/// In each round, so many launches warm up, and as many are then timed.
 const BURST: usize = 4;
 
 #[derive(GpuArray, Clone, Copy, Default)]
@@ -106,13 +108,17 @@ fn tune(inputs: &[Input], plan: &Path) -> Result<()> {
 }
 
 /// The speed of each of the other plans on an input, against the first.
-fn race(input: Input, plans: [&Path; 3]) -> Result<[f64; 2]> {
+fn compare_plans(input: Input, plans: [&Path; 3]) -> Result<[f64; 2]> {
     let subject = |plan: &&Path| Subject::new(Device::builder().plan(plan).adapt(Adapt::Plan).open()?, input);
     let mut subjects = plans.iter().map(subject).collect::<Result<Vec<_>>>()?;
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let turn = |subject: &mut Subject| subject.launch(BURST).and_then(|_| subject.launch(BURST));
-        rounds.push(subjects.iter_mut().map(turn).collect::<Result<Vec<_>>>()?);
+        let mut times = Vec::new();
+        for subject in &mut subjects {
+            subject.launch(BURST)?;
+            times.push(subject.launch(BURST)?);
+        }
+        rounds.push(times);
     }
     for stats in subjects.iter().map(|subject| subject.device.stats()) {
         eprintln!(
@@ -130,9 +136,9 @@ fn main() -> Result<()> {
     if let [command, rows, columns, shuffled] = &words[..]
         && command == SUBJECT
     {
-        return Subject::new(Device::open()?, [rows.parse()?, columns.parse()?, shuffled.parse()?])?
-            .launch(LAUNCHES)
-            .map(drop);
+        let input = [rows.parse()?, columns.parse()?, shuffled.parse()?];
+        Subject::new(Device::open()?, input)?.launch(LAUNCHES)?;
+        return Ok(());
     }
     let mut report = Report::from_args();
     let plans = tempfile::tempdir()?;
@@ -143,7 +149,7 @@ fn main() -> Result<()> {
     let mut speeds = Vec::new();
     for input in UNSEEN {
         tune(&[input], &own)?;
-        speeds.push(race(input, [&own, &general, &single])?);
+        speeds.push(compare_plans(input, [&own, &general, &single])?);
         eprintln!("{input:?}: {:.3?}", speeds[speeds.len() - 1]);
     }
     let worst = |plan: usize| speeds.iter().map(|speeds| speeds[plan]).fold(f64::INFINITY, f64::min);

@@ -1,7 +1,7 @@
 //! Measures every variant of a kernel on this device, and judges the default search against them.
 //!
 //! The fastest of thousands of brief timings is partly luck. So the table's fastest and the tuner's choices
-//! meet in one long race, and the optimum is the winner of that.
+//! are timed together for longer, and the optimum is the fastest of those.
 
 mod subject;
 #[path = "../../../benches/support/mod.rs"]
@@ -14,7 +14,7 @@ use matog_profile::recorded::Recording;
 use matog_profile::search::{Search, Strategy};
 use matog_runtime::__testing::Plan;
 
-use self::subject::{Entrant, Subject};
+use self::subject::{Candidate, Subject};
 use self::support::{Report, median};
 
 /// The argument with which this executable is the application.
@@ -27,7 +27,7 @@ const FINALISTS: usize = 16;
 const SHARE: f64 = 0.05;
 
 /// Profiles the subject afresh, and returns what was measured and what was chosen.
-fn profile(options: &[&str]) -> Result<(Recording, Entrant)> {
+fn profile(options: &[&str]) -> Result<(Recording, Candidate)> {
     let work = tempfile::tempdir()?;
     let matog = || {
         let path = std::env::var_os("MATOG_TEST_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_matog").into());
@@ -39,14 +39,14 @@ fn profile(options: &[&str]) -> Result<(Recording, Entrant)> {
     let file = work.path().join("t4.json");
     ensure!(matog().arg("profile").args(options).arg("--").arg(subject).arg(SUBJECT).status()?.success());
     ensure!(matog().arg("export").stdout(std::fs::File::create(&file)?).status()?.success());
-    Ok((Recording::load(&file)?, Entrant::chosen_by(&Plan::load(&work.path().join("matog.plan"))?)?))
+    Ok((Recording::load(&file)?, Candidate::chosen_by(&Plan::load(&work.path().join("matog.plan"))?)?))
 }
 
-fn finalists(table: &Recording) -> Result<Vec<Entrant>> {
-    let points = (0..table.space.size()).filter_map(|position| table.space.at(position));
+fn finalists(table: &Recording) -> Result<Vec<Candidate>> {
+    let points = table.space.points();
     let mut timed = Vec::from_iter(points.filter_map(|point| Some((table.time(&point)?, point))));
     timed.sort_by(|a, b| a.0.total_cmp(&b.0));
-    timed.iter().take(FINALISTS).map(|(_, point)| Entrant::of(&table.space.configuration(point))).collect()
+    timed.iter().take(FINALISTS).map(|(_, point)| Candidate::of(&table.space.configuration(point))).collect()
 }
 
 fn mean(values: &[f64]) -> f64 {
@@ -79,7 +79,7 @@ fn main() -> Result<()> {
     // The whole tuner, with fresh timings and no budget given.
     let tunings: Vec<_> = (0..TUNINGS).map(|_| profile(&[])).collect::<Result<_>>()?;
     let chosen = tunings.iter().map(|(_, chosen)| chosen.clone());
-    let times = Subject::new()?.race(&Vec::from_iter(chosen.chain(finalists(&table)?)))?;
+    let times = Subject::new()?.time_interleaved(&Vec::from_iter(chosen.chain(finalists(&table)?)))?;
     let optimum = times.iter().copied().fold(f64::INFINITY, f64::min);
     let fractions = Vec::from_iter(times[..TUNINGS].iter().map(|time| optimum / time));
     let most = tunings.iter().map(|(tuned, _)| tuned.space.size()).max().unwrap_or(size);

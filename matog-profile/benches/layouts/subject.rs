@@ -25,8 +25,10 @@ const BLOCKS: [[usize; 2]; 8] = [[32, 8], [32, 4], [64, 4], [128, 2], [256, 1], 
 /// Enough that the upload does not decide the layout.
 const LAUNCHES: usize = 1000;
 
-/// In a race: the rounds, and the launches that warm up and that are timed in each.
+/// The rounds in which candidates are timed in turns.
 const ROUNDS: usize = 200;
+
+/// In each round, so many launches warm up, and as many are then timed.
 const BURST: usize = 20;
 
 #[derive(GpuArray, Clone, Copy, Default)]
@@ -41,17 +43,18 @@ struct Cell {
 
 /// The two arrays' layouts and the block. The knobs that only a GPU has keep their defaults.
 #[derive(Clone)]
-pub struct Entrant(Vec<Layout>, [usize; 2]);
+pub struct Candidate { layouts: Vec<Layout>, block: [usize; 2] }
 
-impl Entrant {
+impl Candidate {
     pub fn chosen_by(plan: &Plan) -> Result<Self> {
         let section = &plan.sections[0];
         let choice = section.kernels[0].sites[0].choices.iter().find(|choice| choice.scheduled);
         let choice = choice.context("the plan schedules nothing")?;
-        // Each array has a family of its own.
+        // The arrays differ in type, so each has its own list of layouts.
         let layouts = section.families.iter().zip(&choice.layouts);
         let layouts = layouts.map(|(family, &layout)| family.layouts[usize::from(layout)].clone()).collect();
-        Ok(Self(layouts, BLOCKS[choice.settings.as_ref().map_or(0, |settings| settings.block)]))
+        let block = BLOCKS[choice.settings.as_ref().map_or(0, |settings| settings.block)];
+Ok(Self { layouts, block })
     }
 
     pub fn of(configuration: &Configuration) -> Result<Self> {
@@ -61,7 +64,7 @@ impl Entrant {
             [part("layout", "soa"), part("order", ""), part("padding", "")].join(" ").parse()
         };
         let block = BLOCKS.into_iter().find(|[x, y]| text("block.size") == Some(&format!("{x} x {y}")));
-        Ok(Self(vec![layout("cells")?, layout("level")?], block.context("no such block")?))
+        Ok(Self { layouts: vec![layout("cells")?, layout("level")?], block: block.context("no such block")? })
     }
 }
 
@@ -101,16 +104,20 @@ impl Subject {
         self.launch(&self.kernel(&BLOCKS)?, LAUNCHES).map(drop)
     }
 
-    /// Each entrant's median seconds, over many interleaved rounds.
-    pub fn race(&mut self, entrants: &[Entrant]) -> Result<Vec<f64>> {
-        let kernels: Vec<_> =
-            entrants.iter().map(|Entrant(_, block)| self.kernel(&[*block])).collect::<matog::Result<_>>()?;
-        let mut times = vec![Vec::new(); entrants.len()];
-        for i in (0..entrants.len()).cycle().take(ROUNDS * entrants.len()) {
-            self.cells.convert(&entrants[i].0[0])?;
-            self.level.convert(&entrants[i].0[1])?;
-            self.launch(&kernels[i], BURST)?;
-            times[i].push(self.launch(&kernels[i], BURST)?);
+    /// Each candidate's median seconds, over many interleaved rounds.
+    pub fn time_interleaved(&mut self, candidates: &[Candidate]) -> Result<Vec<f64>> {
+        let mut kernels = Vec::new();
+        for candidate in candidates {
+            kernels.push(self.kernel(&[candidate.block])?);
+        }
+        let mut times = vec![Vec::new(); candidates.len()];
+        for _ in 0..ROUNDS {
+            for (index, candidate) in candidates.iter().enumerate() {
+                self.cells.convert(&candidate.layouts[0])?;
+                self.level.convert(&candidate.layouts[1])?;
+                self.launch(&kernels[index], BURST)?;
+                times[index].push(self.launch(&kernels[index], BURST)?);
+            }
         }
         Ok(times.into_iter().map(median).collect())
     }
