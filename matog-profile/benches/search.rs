@@ -46,7 +46,9 @@ fn thinking_in_a_vast_space() -> f64 {
     let space = Space::new((0..9).map(knob).collect(), vec![0; 9], |_| true);
     let start = Instant::now();
     let mut search = Search::new(&space, Strategy::Guided, 0, &[]);
-    while let Some(point) = search.ask() && search.told().len() < 200 {
+    while let Some(point) = search.ask()
+        && search.told().len() < 200
+    {
         let time = point.iter().zip(0..).map(|(&value, best)| 1 + value.abs_diff(best).pow(2)).sum::<usize>();
         search.tell(point, Some(time as f64));
     }

@@ -182,7 +182,7 @@ fn expected_section(call: &Call, signature: Digest) -> Section {
             schema,
             rank: 1,
             layouts: ["soa", "aosoa32"].map(layout).into(),
-            prices: conversion_costs,
+            conversion_costs,
         }],
         initial_layouts: vec![InitialLayout { name: "cells".into(), family: 0, layouts: by_density }],
         kernels: vec![expected_kernel(call, signature)],

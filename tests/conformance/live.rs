@@ -205,7 +205,7 @@ fn a_limit_and_the_other_modes_are_kept_to(target: Target) {
 }
 
 fn short_lived_arrays_start_in_the_best_layout(target: Target) {
-    // No array lives long enough to lose the price of a conversion.
+    // No array lives long enough to lose the cost of a conversion.
     let device = live(target, Script::new(|launch| favouring("aos", launch) / 1000.0));
     let first = describe(&device, "first").block(256).build().unwrap();
     let first_layout = || {

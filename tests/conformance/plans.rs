@@ -93,7 +93,12 @@ fn plan(target: Target, edit: impl FnOnce(&Device, &mut Section)) -> Vec<u8> {
         regions: vec![],
         overhead: 0.0,
         untuned: vec![],
-        families: vec![Family { schema, rank: 1, layouts: layouts().into(), prices: vec![vec![1.0; 3]; 3] }],
+        families: vec![Family {
+            schema,
+            rank: 1,
+            layouts: layouts().into(),
+            conversion_costs: vec![vec![1.0; 3]; 3],
+        }],
         initial_layouts: vec![InitialLayout { name: "p".to_owned(), family: 0, layouts: Tree::leaf(2) }],
         kernels: vec![planned(&device, "gather", &[(LEN, 0, 1)]), planned(&device, "stream", &[(LEN, 1, 2)])],
     };

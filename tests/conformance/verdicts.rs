@@ -127,7 +127,12 @@ fn plan_file(
     let schema = schema_of::<Particle>().unwrap().id;
     let section = Section {
         device: device.driver().properties().clone(),
-        families: vec![Family { schema, rank: 1, layouts: layouts().into(), prices: vec![vec![1.0; 3]; 3] }],
+        families: vec![Family {
+            schema,
+            rank: 1,
+            layouts: layouts().into(),
+            conversion_costs: vec![vec![1.0; 3]; 3],
+        }],
         kernels: vec![planned],
         ..Section::default()
     };

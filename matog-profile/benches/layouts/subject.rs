@@ -43,7 +43,10 @@ struct Cell {
 
 /// The two arrays' layouts and the block. The knobs that only a GPU has keep their defaults.
 #[derive(Clone)]
-pub struct Candidate { layouts: Vec<Layout>, block: [usize; 2] }
+pub struct Candidate {
+    layouts: Vec<Layout>,
+    block: [usize; 2],
+}
 
 impl Candidate {
     pub fn chosen_by(plan: &Plan) -> Result<Self> {
@@ -54,7 +57,7 @@ impl Candidate {
         let layouts = section.families.iter().zip(&choice.layouts);
         let layouts = layouts.map(|(family, &layout)| family.layouts[usize::from(layout)].clone()).collect();
         let block = BLOCKS[choice.settings.as_ref().map_or(0, |settings| settings.block)];
-Ok(Self { layouts, block })
+        Ok(Self { layouts, block })
     }
 
     pub fn of(configuration: &Configuration) -> Result<Self> {

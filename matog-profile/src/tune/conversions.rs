@@ -66,7 +66,7 @@ fn measure_set(measurer: &mut Measurer, array: SampledArray, set: &mut Family) -
     ties::equalise_costs(&mut seconds);
     let elements = (shape.elements() + shape.spare).max(1) as f64;
     for ((from, to), seconds) in indices.into_iter().zip(seconds) {
-        set.prices[from][to] = (seconds - overhead).max(0.0) / elements;
+        set.conversion_costs[from][to] = (seconds - overhead).max(0.0) / elements;
     }
     Ok(overhead)
 }

@@ -81,7 +81,11 @@ pub(super) fn transfer_table(
     let set = &sets.by_type[set];
     let records = set.layouts.iter().position(|layout| layout == records).unwrap_or_default();
     let cost = |layout: usize| {
-        let per_element = if is_upload { set.prices[records][layout] } else { set.prices[layout][records] };
+        let per_element = if is_upload {
+            set.conversion_costs[records][layout]
+        } else {
+            set.conversion_costs[layout][records]
+        };
         if layout == records || per_element.is_infinite() {
             0.0
         } else {

@@ -76,7 +76,7 @@ impl LayoutSets {
     }
 
     fn add_set(&mut self, ArrayType { schema, rank }: ArrayType, layouts: Vec<Layout>) {
-        self.by_type.push(Family { schema, rank, layouts, prices: Vec::new() });
+        self.by_type.push(Family { schema, rank, layouts, conversion_costs: Vec::new() });
     }
 
     /// Lists a layout, unless its set has it, or has `most` layouts already.
@@ -98,9 +98,9 @@ impl LayoutSets {
     fn forbid_conversions(&mut self) {
         for set in &mut self.by_type {
             let count = set.layouts.len();
-            set.prices = vec![vec![f64::INFINITY; count]; count];
+            set.conversion_costs = vec![vec![f64::INFINITY; count]; count];
             for layout in 0..count {
-                set.prices[layout][layout] = 0.0;
+                set.conversion_costs[layout][layout] = 0.0;
             }
         }
     }

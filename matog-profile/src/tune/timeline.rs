@@ -86,7 +86,7 @@ fn layout_count(sets: &LayoutSets, set: Option<usize>) -> usize {
 fn conversion_costs(sets: &LayoutSets, set: Option<usize>, declaration: &Declaration) -> Vec<Vec<f64>> {
     let Some(set) = set else { return vec![vec![0.0]] };
     let elements = declaration.elements.max(1) as f64;
-    let mut costs = sets.by_type[set].prices.clone();
+    let mut costs = sets.by_type[set].conversion_costs.clone();
     for cost in costs.iter_mut().flatten() {
         *cost = sets.conversion_overhead + *cost * elements;
     }

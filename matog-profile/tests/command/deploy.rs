@@ -98,7 +98,7 @@ fn a_layout_that_the_plan_has_no_code_for_is_passed_over(sandbox: &Sandbox) {
     let family = section.families.iter_mut().find(|family| family.layouts.len() > 1).unwrap();
     family.layouts.push("aosoa4(a)+aosoa8(b)".parse().unwrap());
     let count = family.layouts.len();
-    family.prices = vec![vec![0.0; count]; count];
+    family.conversion_costs = vec![vec![0.0; count]; count];
     let second = section.kernels.iter_mut().find(|kernel| kernel.name == "second").unwrap();
     for forecast in &mut second.sites[0].forecasts[0] {
         forecast.costs = forecast.costs.iter().map(|cost| cost + 1e-6).chain([0.0]).collect();

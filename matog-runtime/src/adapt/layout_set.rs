@@ -47,7 +47,7 @@ pub(crate) struct LayoutCandidates {
     /// The layouts that are worth a trial, the most promising first.
     pub candidates: Vec<Layout>,
     /// A guess at the seconds to convert one element.
-    pub price: f64,
+    pub conversion_cost: f64,
 }
 
 /// The layouts of one element type and rank. The rest of the policy names a layout by its index here.
@@ -72,7 +72,7 @@ pub(super) struct LayoutSet {
 
 impl LayoutSet {
     pub fn new(candidates: LayoutCandidates, planned: Option<&Family>, overhead: f64) -> Self {
-        let guessed_cost = candidates.price as f32;
+        let guessed_cost = candidates.conversion_cost as f32;
         let mut set = Self {
             schema: candidates.schema,
             rank: candidates.rank,
@@ -100,7 +100,7 @@ impl LayoutSet {
     /// Takes the layouts of a plan, and the costs that it has measured.
     fn load(&mut self, family: &Family) {
         self.layouts = family.layouts.clone();
-        for (from, row) in family.prices.iter().enumerate() {
+        for (from, row) in family.conversion_costs.iter().enumerate() {
             for (to, &cost) in row.iter().enumerate() {
                 if cost.is_finite() {
                     self.costs[from][to] = cost as f32;
@@ -161,10 +161,10 @@ impl LayoutSet {
     /// The set in the form that a plan stores.
     pub fn to_family(&self) -> Family {
         let count = self.layouts.len();
-        let mut prices = Vec::new();
+        let mut conversion_costs = Vec::new();
         for row in &self.costs[..count] {
-            prices.push(row[..count].iter().map(|&cost| f64::from(cost)).collect());
+            conversion_costs.push(row[..count].iter().map(|&cost| f64::from(cost)).collect());
         }
-        Family { schema: self.schema, rank: self.rank, layouts: self.layouts.clone(), prices }
+        Family { schema: self.schema, rank: self.rank, layouts: self.layouts.clone(), conversion_costs }
     }
 }

@@ -152,9 +152,9 @@ impl Scenario {
         }
         let kernel_plan = |step: &Step| kernel_plan(step, self.forecasts(step.kernel, &remaining));
         let initial = (0..LAYOUTS).min_by(|&a, &b| remaining[0][a].total_cmp(&remaining[0][b])).unwrap();
-        let prices = vec![vec![self.conversion_cost * PER_ELEMENT; LAYOUTS]; LAYOUTS];
+        let conversion_costs = vec![vec![self.conversion_cost * PER_ELEMENT; LAYOUTS]; LAYOUTS];
         Section {
-            families: vec![Family { schema: schema(), rank: 1, layouts: layouts(), prices }],
+            families: vec![Family { schema: schema(), rank: 1, layouts: layouts(), conversion_costs }],
             initial_layouts: vec![InitialLayout {
                 name: "0".to_owned(),
                 family: 0,
@@ -253,8 +253,9 @@ impl Run<'_> {
     fn create_array(&mut self, name: &str) -> History {
         let Self { policy, schema, .. } = self;
         // The first guess at the cost of a conversion is off by a factor of two.
-        let price = 0.5e-3 * self.scenario.conversion_cost / SIZE.elements as f64;
-        let candidates = || LayoutCandidates { schema: *schema, rank: 1, candidates: layouts(), price };
+        let conversion_cost = 0.5e-3 * self.scenario.conversion_cost / SIZE.elements as f64;
+        let candidates =
+            || LayoutCandidates { schema: *schema, rank: 1, candidates: layouts(), conversion_cost };
         let mut history = policy.history((*schema, 1), candidates, Some(name), SIZE.elements as usize);
         let planned = || policy.plan.as_ref()?.initial_layout(name, *schema, &[1], &Vec::new());
         let layout = policy.best_initial_layout(&history).or_else(planned).cloned();

@@ -58,10 +58,10 @@ pub struct Family {
     pub rank: usize,
     /// The rest of the plan names these by their indices.
     pub layouts: Vec<Layout>,
-    /// `prices[from][to]` is a conversion's seconds for each element.
-    pub prices: Vec<Vec<f64>>,
+    /// `conversion_costs[from][to]` is a conversion's seconds for each element.
+    pub conversion_costs: Vec<Vec<f64>>,
 }
-named_entries!(Family, required: [schema, rank], defaulted: [layouts, prices]);
+named_entries!(Family, required: [schema, rank], defaulted: [layouts, conversion_costs]);
 
 /// The first layout of the arrays that have one name and family.
 #[derive(Clone, Debug)]
@@ -78,9 +78,11 @@ named_entries!(InitialLayout, required: [name, family, layouts], defaulted: []);
 impl Section {
     /// Whether following it indexes nothing out of bounds, and meets no negative cost.
     pub(super) fn is_sound(&self) -> bool {
-        let family = |Family { layouts, prices, .. }: &Family| {
-            let row = |row: &Vec<f64>| row.len() == layouts.len() && row.iter().all(|price| *price >= 0.0);
-            layouts.len() <= MAX_LAYOUTS && prices.len() == layouts.len() && prices.iter().all(row)
+        let family = |Family { layouts, conversion_costs, .. }: &Family| {
+            let row = |row: &Vec<f64>| row.len() == layouts.len() && row.iter().all(|cost| *cost >= 0.0);
+            layouts.len() <= MAX_LAYOUTS
+                && conversion_costs.len() == layouts.len()
+                && conversion_costs.iter().all(row)
         };
         let initial = |initial: &InitialLayout| {
             let count = self.families.get(initial.family).map_or(0, |family| family.layouts.len());

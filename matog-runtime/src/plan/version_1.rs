@@ -126,7 +126,7 @@ struct Family {
 
 impl From<Family> for section::Family {
     fn from(Family { schema, rank, layouts, conversion_costs }: Family) -> Self {
-        Self { schema, rank, layouts, prices: conversion_costs }
+        Self { schema, rank, layouts, conversion_costs }
     }
 }
 

@@ -94,7 +94,7 @@ impl Tuner {
             schema: schema.id,
             rank,
             candidates: live_layouts(schema, rank, device.wavefront),
-            price: Mapping::records(schema).element_bytes() as f64 / bandwidth(device.gpu),
+            conversion_cost: Mapping::records(schema).element_bytes() as f64 / bandwidth(device.gpu),
         };
         let elements = extents.iter().fold(1, |product: usize, &extent| product.saturating_mul(extent));
         Some(self.policy.history((schema.id, rank), candidates, name, elements))
