@@ -37,8 +37,9 @@ fn a_capture_is_bounded_whatever_the_launches(sandbox: &Sandbox) {
     sandbox.write("first.cu", PLAIN);
     sandbox.write("second.cu", PLAIN);
     sandbox.run("matog capture --max-bytes 25000 -- ./subject --launches 20000").ends(0, &["40000 launch"]);
-    // The rest is the kernels' text and the trace.
-    assert!(bytes(&sandbox.path(".matog")) < 25_000 + 2000);
+    // The rest is the kernels' text, the trace and the names of the format's entries.
+    let captured = bytes(&sandbox.path(".matog"));
+    assert!(captured < 25_000 + 4000, "{captured}");
     sandbox.run("matog tune").ends(0, &["first", "second", "20000"]);
 }
 
