@@ -65,7 +65,7 @@ impl Directory {
     pub fn shared(path: &Path) -> Result<Self> {
         ensure!(
             path.join("runs").is_dir(),
-            "{} holds no capture; run `matog capture -- COMMAND` first",
+            "{} holds no capture; run `matog profile -- COMMAND` or `matog capture -- COMMAND` first",
             path.display()
         );
         Ok(Self { path: std::path::absolute(path)?, access: Access::Read, _lock: None })

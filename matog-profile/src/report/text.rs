@@ -7,7 +7,7 @@ use crate::output::table;
 
 impl Kernel {
     pub(super) const HEADER: [&str; 8] =
-        ["kernel", "threads", "launches", "share", "default ms", "plan ms", "gain", "choice"];
+        ["kernel", "threads", "launches", "share", "base ms", "plan ms", "gain", "choice"];
 
     pub(super) fn threads(&self) -> String {
         Vec::from_iter(self.threads.iter().map(usize::to_string)).join("x")

@@ -134,7 +134,7 @@ impl Task<'_> {
     /// How a variant differs from the base, for people.
     pub fn describe(&self, variant: &Variant) -> String {
         let changes = self.knobs.changes(variant);
-        if changes.is_empty() { "the default".to_owned() } else { changes.join("  ") }
+        if changes.is_empty() { "the base variant".to_owned() } else { changes.join("  ") }
     }
 
     pub fn find(&self, variant: &Variant) -> Option<&Measurement> {
