@@ -26,7 +26,7 @@
 //! # Ok::<(), matog::Error>(())
 //! ```
 
-pub use matog_macros::GpuArray;
+pub use matog_macros::{Arguments, GpuArray};
 pub use matog_runtime::{
     __derive, Adapt, Arguments, Array, Backend, Decision, Device, DeviceBuilder, DeviceProperties,
     Dimensions, Error, ErrorKind, GpuArray, Kernel, KernelBuilder, LaunchSize, Layout, NonConst, Reason,

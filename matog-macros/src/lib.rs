@@ -1,7 +1,8 @@
-//! `#[derive(GpuArray)]`. Depend on `matog`, which re-exports it.
+//! `#[derive(GpuArray)]` and `#[derive(Arguments)]`. Depend on `matog`, which re-exports them.
 //!
-//! The derive describes a struct as a constant. It knows no layout and no C++.
+//! The first describes a struct as a constant. It knows no layout and no C++.
 
+mod arguments;
 mod expand;
 mod parse;
 mod validate;
@@ -24,4 +25,13 @@ pub fn derive_gpu_array(input: proc_macro::TokenStream) -> proc_macro::TokenStre
         Err(error) => expand::fallback(&input, &error),
     }
     .into()
+}
+
+/// Lets a struct of a kernel's arguments be passed as one, for a C++ struct that holds pointers.
+///
+/// Each field is anything that a launch takes as an argument, and has the name of its C++ field.
+#[proc_macro_derive(Arguments)]
+pub fn derive_arguments(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = syn::parse_macro_input!(input as syn::DeriveInput);
+    arguments::implementation(&input).unwrap_or_else(|error| error.to_compile_error()).into()
 }

@@ -105,7 +105,7 @@ struct RegionSearch<'a> {
 
 fn save_plan(section: Section) -> Result<NamedTempFile> {
     let file = NamedTempFile::new()?;
-    Plan { sections: vec![section], code: Vec::new() }.save(file.path())?;
+    Plan { sections: vec![section], ..Plan::default() }.save(file.path())?;
     Ok(file)
 }
 

@@ -40,6 +40,7 @@ pub use crate::source::Source;
 /// What derived code names. It is not stable.
 #[doc(hidden)]
 pub mod __derive {
+    pub use crate::kernel::{Gather, Gathered, field};
     pub use crate::schema::{Shape, ShapeArgument};
 }
 
@@ -53,7 +54,7 @@ pub mod __profiler {
         VISITS_VARIABLE, Visit, kind, load_records,
     };
     pub use crate::choice::{Assignment, permits};
-    pub use crate::codegen::Unit;
+    pub use crate::codegen::{Checked, Unit, check_kernel};
     pub use crate::file::Digest;
     pub use crate::host_type::schema_of;
     pub use crate::layout::{Mapping, TILE_WIDTHS};
@@ -65,7 +66,7 @@ pub mod __profiler {
     pub use crate::raw_array::RawArray;
     pub use crate::schema::{Scalar, Schema};
     pub use crate::services::{METER_VARIABLE, Reading, conversion_units};
-    pub use crate::source::Language;
+    pub use crate::source::{Language, ListedKernel, list_kernels};
     pub use crate::variant::version_1::Settings as Version1Settings;
     pub use crate::variant::{ArrayShape, Call, Knob, KnobValue, LayoutChoices, Program, Settings, Variant};
 }

@@ -86,12 +86,17 @@ fn tuned_settings() -> Settings {
 fn an_unchanged_kernel_keeps_its_identity() {
     let capture = Capture::load(&fixture()).unwrap();
     let built = kernel(&host());
-    let program = built.program();
-    assert_eq!(program.id.to_string(), "2cf5c2d785d29972a68b9bf09dceaa0c");
+    let id = built.program().spec.id_by_text();
+    assert_eq!(id.to_string(), "2cf5c2d785d29972a68b9bf09dceaa0c");
     // The identity covers every field, so this also shows that the captured kernel has lost none.
-    assert_eq!(Program::new(capture.kernels[0].clone()).unwrap().id, program.id);
+    assert_eq!(Program::new(capture.kernels[0].clone()).unwrap().id, id);
     let plan = Plan::load(&fixture().join("matog.plan")).unwrap();
-    assert!(plan.sections[0].kernel(capture.sites[0].call.signature(program.id)).is_some());
+    assert!(plan.sections[0].kernel(capture.sites[0].call.signature(id)).is_some());
+}
+
+#[test]
+fn the_identity_of_what_a_kernel_reaches_stays_the_same() {
+    assert_eq!(kernel(&host()).program().id.to_string(), "PIN");
 }
 
 #[test]
@@ -193,15 +198,17 @@ fn expected_section(call: &Call, signature: Digest) -> Section {
 #[test]
 fn a_plan_opens_whole_and_is_the_same_once_written_again() {
     let call = &Capture::load(&fixture()).unwrap().sites[0].call;
-    let signature = call.signature(kernel(&host()).program().id);
+    let signature = call.signature(kernel(&host()).program().spec.id_by_text());
     let bundle = Bundle {
         backend: Backend::Cuda,
         architecture: "sm_90".into(),
         features: vec!["sm_90".into()],
         images: [(signature, vec![1, 2, 255])].into(),
     };
-    let expected =
-        format!("{:#?}", Plan { sections: vec![expected_section(call, signature)], code: vec![bundle] });
+    let expected = format!(
+        "{:#?}",
+        Plan { sections: vec![expected_section(call, signature)], code: vec![bundle], ..Plan::default() }
+    );
 
     let plan = Plan::load(&fixture().join("matog.plan")).unwrap();
     assert_eq!(format!("{plan:#?}"), expected);

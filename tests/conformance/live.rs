@@ -321,7 +321,7 @@ fn a_saved_plan_overwrites_only_its_own_part_of_a_plan(target: Target) {
     assert_fails(device.save_plan("absent/p.plan"), ErrorKind::File, &["absent/p.plan"]);
 
     let another = Properties { name: "another".to_owned(), ..Properties::default() };
-    Plan { sections: vec![Section { device: another, ..Section::default() }], code: vec![] }
+    Plan { sections: vec![Section { device: another, ..Section::default() }], ..Plan::default() }
         .save(file.path())
         .unwrap();
     device.save_plan(&file).unwrap();

@@ -8,9 +8,11 @@ mod differential;
 mod errors;
 mod examples;
 mod gpu_only;
+mod groups;
 mod growth;
 mod host_only;
 mod kernels;
+mod libraries;
 mod live;
 mod machine_code;
 mod opencl;
@@ -30,6 +32,7 @@ mod sim;
 mod sm_90;
 mod suite;
 mod symbols;
+mod textures;
 mod timers;
 mod types;
 mod verdicts;
@@ -166,16 +169,19 @@ fn main() {
         ("differential", differential::CASES),
         ("errors", errors::CASES),
         ("examples", examples::CASES),
+        ("groups", groups::CASES),
         ("growth", growth::CASES),
         ("porting", porting::CASES),
         ("suite", suite::CASES),
         ("regions", regions::CASES),
         ("symbols", symbols::CASES),
         ("kernels", kernels::CASES),
+        ("libraries", libraries::CASES),
         ("live", live::CASES),
         ("plans", plans::CASES),
         ("properties", properties::CASES),
         ("proxies", proxies::CASES),
+        ("textures", textures::CASES),
         ("types", types::CASES),
         ("verdicts", verdicts::CASES),
     ];

@@ -104,7 +104,7 @@ fn plan(target: Target, edit: impl FnOnce(&Device, &mut Section)) -> Vec<u8> {
     };
     edit(&device, &mut section);
     let file = tempfile::NamedTempFile::new().unwrap();
-    Plan { sections: vec![section], code: vec![] }.save(file.path()).unwrap();
+    Plan { sections: vec![section], ..Plan::default() }.save(file.path()).unwrap();
     std::fs::read(file.path()).unwrap()
 }
 
@@ -224,7 +224,7 @@ fn an_unknown_device_starts_from_the_nearest_or_the_most_portable(target: Target
             Plan::from_bytes(&bytes).unwrap().sections.remove(0)
         };
         let file = tempfile::NamedTempFile::new().unwrap();
-        Plan { sections: others.map(section).into(), code: vec![] }.save(file.path()).unwrap();
+        Plan { sections: others.map(section).into(), ..Plan::default() }.save(file.path()).unwrap();
         let device = target.open(following(&std::fs::read(file.path()).unwrap()));
         let ran = step(&build(&device, "", "gather"), &mut array(&device));
         device.save_plan(file.path()).unwrap();

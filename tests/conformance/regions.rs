@@ -27,7 +27,7 @@ fn planned(target: Target) -> Device {
     let regions = vec![RegionPlan { name: "r".to_owned(), choices: Tree { nodes } }];
     let device = target.device().driver().properties().clone();
     let file = tempfile::NamedTempFile::new().unwrap();
-    Plan { sections: vec![Section { device, regions, ..Section::default() }], code: vec![] }
+    Plan { sections: vec![Section { device, regions, ..Section::default() }], ..Plan::default() }
         .save(file.path())
         .unwrap();
     target.open(Device::builder().plan(file.path()))

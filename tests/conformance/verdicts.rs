@@ -137,7 +137,7 @@ fn plan_file(
         ..Section::default()
     };
     let file = tempfile::NamedTempFile::new().unwrap();
-    Plan { sections: vec![section], code: vec![] }.save(file.path()).unwrap();
+    Plan { sections: vec![section], ..Plan::default() }.save(file.path()).unwrap();
     file
 }
 

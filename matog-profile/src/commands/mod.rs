@@ -2,6 +2,7 @@
 
 mod analyze;
 mod capture;
+mod check;
 mod compare;
 mod doctor;
 mod merge;
@@ -17,6 +18,7 @@ use clap::Parser;
 
 use self::analyze::{AnalyzeOptions, analyze};
 use self::capture::capture;
+use self::check::{CheckOptions, check};
 use self::compare::{RUNS, compare};
 use self::merge::{MergeOptions, merge};
 use self::replay::{ReplayOptions, replay};
@@ -39,6 +41,8 @@ struct Place {
 #[derive(Parser)]
 #[command(name = "matog", version)]
 enum Action {
+    /// Compile the kernels of a CUDA file as they are, and say what can be tuned
+    Check(CheckOptions),
     /// Capture a run, and then tune
     Profile {
         #[command(flatten)]
@@ -155,6 +159,7 @@ impl Action {
                 let advice = "a merge needs the parts' captures, so name one part's directory or a copy of it with --dir";
                 merge(&Directory::open(&place.dir).context(advice)?, &options)
             }
+            Self::Check(options) => check(&options),
             Self::Analyze(options) => analyze(&options),
             Self::Compare { plan, runs, json, command } => compare(&command, &plan, runs, json),
             Self::Replay(options) => replay(&options),

@@ -162,5 +162,8 @@ pub(super) fn embed(plan: &mut Plan, workload: &Workload, toolchain: &Toolchain)
     let bundle = toolchain.bundle(images.into_iter().flatten());
     plan.code.retain(|other| other.backend != bundle.backend || other.features != bundle.features);
     plan.code.push(bundle);
+    let specs = workload.sites.iter().map(|site| &site.program.spec);
+    plan.headers =
+        BTreeMap::from_iter(specs.rev().flat_map(|spec| spec.files()).cloned()).into_iter().collect();
     Ok(())
 }

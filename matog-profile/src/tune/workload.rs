@@ -118,13 +118,13 @@ impl Workload {
     pub fn of(files: Vec<CaptureFile>, language: Option<Language>) -> Result<Self> {
         let mut builder = Builder::default();
         for file in files.iter().rev() {
-            let capture = Capture::load(&file.path)?;
+            let mut capture = Capture::load(&file.path)?;
             if let Some(language) = language
                 && capture.kernels.iter().any(|kernel| kernel.language() != language)
             {
                 continue;
             }
-            if builder.note_versions(file, &capture) {
+            if builder.note_versions(file, &mut capture)? {
                 builder.add(file, capture)?;
             }
         }
@@ -148,14 +148,19 @@ struct Builder<'a> {
     latest_runs: Vec<&'a Path>,
     /// By the command and the kernel's name.
     latest_versions: HashMap<(&'a [u8], String), LatestVersions<'a>>,
+    /// A later capture identifies kernels by what they reach. Older ones then do too, so that their launches join its.
+    knows_kernels_by_reach: bool,
 }
 
 impl<'a> Builder<'a> {
     /// Returns whether all of the capture's kernels are as the latest run of its command has them.
-    fn note_versions(&mut self, file: &'a CaptureFile, capture: &Capture) -> bool {
+    fn note_versions(&mut self, file: &'a CaptureFile, capture: &mut Capture) -> Result<bool> {
         let mut is_current = true;
-        for kernel in &capture.kernels {
-            let version = kernel.version();
+        for kernel in &mut capture.kernels {
+            self.knows_kernels_by_reach |= kernel.is_known_by_reach;
+            kernel.is_known_by_reach = self.knows_kernels_by_reach;
+            let version =
+                Program::new(kernel.clone()).with_context(|| file.path.display().to_string())?.version();
             let entry = self.latest_versions.entry((&file.command, kernel.name.clone()));
             let latest = entry.or_insert(LatestVersions { run: file.run(), versions: Vec::new() });
             if latest.run == file.run() {
@@ -163,7 +168,7 @@ impl<'a> Builder<'a> {
             }
             is_current &= latest.versions.contains(&version);
         }
-        is_current
+        Ok(is_current)
     }
 
     fn add(&mut self, file: &'a CaptureFile, capture: Capture) -> Result<()> {

@@ -25,7 +25,7 @@ impl Backend {
             Self::Hip => Digest::of(&super::hip::TARGET),
             _ => Digest::of(&()),
         };
-        unit.key(&headers.to_string())
+        unit.lasting_key(headers)
     }
 }
 

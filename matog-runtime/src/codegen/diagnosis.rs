@@ -1,32 +1,42 @@
 //! Turns a compiler's log into an error that says what to do.
 
 use super::entry::{Generator, MISMATCH};
-use super::structs::spelling;
+use super::log::{Complaint, complaints, summary};
+use super::structs::FIELD_MISMATCH;
 use super::text::emit;
 use super::unit::Unit;
 use crate::schema::{Scalar, Type};
 use crate::source::Language;
-use crate::source::analysis::Parameter;
-use crate::source::tokens::tokenize;
+use crate::source::signature::{Binding, Parameter};
 use crate::variant::{Access, Build, Call, Operand, Program};
 use crate::{Error, ErrorKind};
 
 /// Compiles a unit, and returns the compiler's error if there is one.
 type TryCompile<'a> = &'a dyn Fn(&Unit) -> Option<Error>;
 
-/// Template errors run to thousands of lines, and the first are the cause.
-const LOG_LINES: usize = 40;
-
 /// How GCC, Clang and NVRTC say that a name is unknown.
-const UNDECLARED: [&str; 5] = [
+const UNDECLARED: [&str; 8] = [
     "was not declared",
+    "has not been declared",
     "does not name a type",
+    "is not a member of",
     "undeclared identifier",
     "unknown type name",
     "is undefined",
+    "must be a class or namespace name",
 ];
 
+/// How they say that a function has no definition.
+const UNDEFINED: [&str; 3] =
+    ["undefined reference to", "Unresolved extern function", "undefined hidden symbol"];
+
 const READ_ONLY: [&str; 4] = ["read-only", "modifiable lvalue", "const-qualified", "returns a const value"];
+
+const NOT_WRITABLE: &str =
+    "pass it as `&mut`, or make the pointer `const`, or if it is only read, wrap it in `matog::NonConst`";
+
+/// The most missing headers that an error names.
+const MAX_HEADERS: usize = 3;
 
 pub(super) fn wrong_argument(
     call: &Call,
@@ -51,14 +61,15 @@ pub(crate) fn explain(
     }
     let log = error.to_string();
     if program.spec.language() == Language::OpenCl {
-        let mut parameters = program.analysis.parameters.iter().flatten().enumerate();
+        let mut parameters = program.analysis.parameters().unwrap_or_default().iter().enumerate();
         return match parameters.find(|(position, _)| log.contains(&format!("{MISMATCH} at {position}."))) {
             Some((position, parameter)) => Error::invalid(wrong_argument(call, position, parameter)),
             None => error.context("does not compile"),
         };
     }
-    let Ok(generator) = &Generator::new(program, call, build) else { return error };
-    let first = log.lines().find(|line| line.contains("error")).unwrap_or_default();
+    let Ok(generator) = &Generator::for_launch(program, call, build) else { return error };
+    let complaints = complaints(&log, &program.spec.source);
+    let first = complaints.first().map_or("", |complaint| &complaint.message);
     if first.contains(MISMATCH)
         && let Some(message) = mismatch(generator, try_compile)
     {
@@ -67,85 +78,141 @@ pub(crate) fn explain(
     if let Some(message) = misdeclared_parameter(generator, first) {
         return Error::invalid(message);
     }
+    explain_log(program, Some(call), &log)
+}
+
+/// A few lines of a compiler's log, after any advice that follows from the first.
+pub(super) fn explain_log(program: &Program, call: Option<&Call>, log: &str) -> Error {
+    tracing::debug!(kernel = program.spec.name, "the compiler's whole log:\n{log}");
+    let source = &program.spec.source;
+    let complaints = complaints(log, source);
     let mut message = "does not compile".to_owned();
-    let quoted = first.split(['\'', '"']).skip(1).step_by(2);
-    let mut words = quoted.flat_map(str::split_whitespace);
-    if UNDECLARED.iter().any(|phrase| first.contains(phrase)) {
-        if let Some(name) = words.find(|word| word.starts_with(char::is_uppercase)) {
-            message += &format!(
-                "; no argument of ({}) is a `{name}`: if that is a derived struct, add `.uses::<{name}>()` to \
-                 the source",
-                argument_types(generator)
-            );
-            if !name.contains(char::is_lowercase) {
-                message += ", and if it is a macro, `.define` it or make it a `.parameter`";
-            }
-        }
-    } else if first.contains("redefinition") || first.contains("already been defined") {
-        if let Some(name) = words.find(|word| generator.declares(word)) {
-            message += &format!("; matog declares `{name}` from the Rust struct, so remove it from the file");
-        }
-    } else if READ_ONLY.iter().any(|phrase| first.contains(phrase)) {
-        message += "; an array that a kernel writes must be passed as `&mut`";
+    for advice in complaints.first().map(|first| advice(program, call, first)).unwrap_or_default() {
+        message += &format!("; {advice}");
     }
-    let shown: Vec<_> = log.trim().lines().take(LOG_LINES).map(shortened).collect();
-    Error::new(ErrorKind::Compile, format_args!("{message}\n{}", shown.join("\n")))
+    Error::new(ErrorKind::Compile, format_args!("{message}\n{}", summary(&complaints, log, source)))
+}
+
+fn advice(program: &Program, call: Option<&Call>, complaint: &Complaint) -> Vec<String> {
+    let omissions = &program.analysis.omissions;
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.message.contains(phrase));
+    let quoted = complaint.message.split(['\'', '"', '`']).skip(1).step_by(2);
+    let names =
+        Vec::from_iter(quoted.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_')));
+    if let Some(place) = &omissions.launch {
+        return vec![format!("{place} launches a kernel from the device, which matog cannot do")];
+    }
+    if let Some(code) = omissions.host_code.iter().find(|code| names.contains(&&*code.name)) {
+        return vec![format!("`{}` was left out as host code, since {}", code.name, code.reason)];
+    }
+    if says(&UNDEFINED) {
+        return vec!["a function is only declared, so include the file that defines it".to_owned()];
+    }
+    if says(&READ_ONLY) {
+        return vec!["an array that a kernel writes must be passed as `&mut`".to_owned()];
+    }
+    if !says(&UNDECLARED) {
+        return Vec::new();
+    }
+    let mut advice = Vec::new();
+    if !omissions.headers.is_empty() {
+        let shown =
+            omissions.headers.iter().take(MAX_HEADERS).map(|(name, place)| format!("`{name}` ({place})"));
+        let more = if omissions.headers.len() > MAX_HEADERS { " and more" } else { "" };
+        advice.push(format!(
+            "{}{more} could not be found; if the kernel needs one, add its directory with `.include_dir` or `-I`",
+            Vec::from_iter(shown).join(", ")
+        ));
+    }
+    if let Some(name) = names.iter().find(|word| word.starts_with(char::is_uppercase)) {
+        let may_be_macro = !name.contains(char::is_lowercase);
+        if !may_be_macro || !name.contains('_') {
+            advice.push(match call {
+                Some(call) => format!(
+                    "no argument of ({}) is a `{name}`: if that is a derived struct, add `.uses::<{name}>()` to the source",
+                    argument_types(call)
+                ),
+                None => format!("if `{name}` is a struct that only Rust declares, the kernel needs its program"),
+            });
+        }
+        if may_be_macro {
+            advice.push(format!("if `{name}` is a macro, `.define` it or make it a `.parameter`"));
+        }
+    }
+    advice
 }
 
 /// A parameter that is declared so that the compiler stops before the signature is checked.
 fn misdeclared_parameter(generator: &Generator, complaint: &str) -> Option<String> {
-    let parameters = generator.program.analysis.parameters.as_ref()?;
-    parameters.iter().zip(&generator.call.operands).enumerate().find_map(
-        |(position, (parameter, operand))| {
-            let words = Vec::from_iter(tokenize(&parameter.text).into_iter().map(|token| token.text));
-            let element = words
-                .windows(5)
-                .find(|words| words[..4] == ["matog", "::", "Array", "<"])
-                .map(|words| words[4]);
-            let declared = format!("`{}` in {}", parameter.text, parameter.place);
-            let name = &parameter.name;
-            let wrong = wrong_argument(generator.call, position, parameter);
-            let is_unknown = |element: &str| {
-                UNDECLARED.iter().any(|phrase| complaint.contains(phrase))
-                    && complaint.split(['\'', '"']).any(|part| part == element)
-            };
-            match (element, operand, &generator.call.schema(operand).ty) {
-                (Some(_), ..) if !words.contains(&"auto") => {
-                    Some(format!("{declared} lacks `auto` before `{name}`"))
-                }
-                (Some(element), ..) => is_unknown(element).then_some(wrong),
-                (None, Operand::Array(..), ty @ Type::Struct(_)) if words.contains(&"*") => Some(format!(
-                    "{wrong}; declare it as `matog::Array<{}> auto {name}`",
-                    spelling(ty).replace("::", "")
-                )),
-                _ => None,
-            }
-        },
-    )
+    let is_unknown = |name: &String| {
+        UNDECLARED.iter().any(|phrase| complaint.contains(phrase))
+            && complaint.split(['\'', '"']).any(|part| part == name)
+    };
+    let lacks_headers = !generator.analysis().omissions.headers.is_empty();
+    for (position, parameter) in generator.analysis().parameters()?.iter().enumerate() {
+        let Parameter { name, text, place, .. } = parameter;
+        if text.contains("matog::Array<") && parameter.binding == Binding::Declared {
+            return Some(format!("`{text}` in {place} lacks `auto` before `{name}`"));
+        }
+        let is_given = position < generator.call.operands.len();
+        if is_given
+            && !lacks_headers
+            && parameter.binding == Binding::Array
+            && parameter.ty.words.iter().any(is_unknown)
+        {
+            return Some(wrong_argument(generator.call, position, parameter));
+        }
+    }
+    None
 }
 
-fn shortened(line: &str) -> String {
-    line.char_indices().nth(300).map_or(line.to_owned(), |(end, _)| format!("{} ..", &line[..end]))
-}
-
-fn argument_types(generator: &Generator) -> String {
-    let operands = generator.call.operands.iter().map(|operand| describe(generator.call, operand));
-    operands.collect::<Vec<_>>().join(", ")
+fn argument_types(call: &Call) -> String {
+    call.operands.iter().map(|operand| describe(call, operand)).collect::<Vec<_>>().join(", ")
 }
 
 fn describe(call: &Call, operand: &Operand) -> String {
+    let reference = |access| if access == Access::Write { "&mut " } else { "&" };
     match operand {
         Operand::Value(schema, _) => schema.ty.to_string(),
+        Operand::Null(schema, access) => format!("Option<{}Array<{}>>", reference(*access), schema.ty),
+        Operand::Struct(_) => "a struct of arguments".to_owned(),
         Operand::Array(array, window) => {
             let array = &call.arrays[*array];
             let rank =
                 if array.extents.len() > 1 { format!("{}-D ", array.extents.len()) } else { String::new() };
-            format!(
-                "{rank}{}Array<{}>",
-                if window.access == Access::Write { "&mut " } else { "&" },
-                array.schema.ty
-            )
+            format!("{rank}{}Array<{}>", reference(window.access), array.schema.ty)
         }
+    }
+}
+
+/// Questions about the kernel's signature. Each is a `static_assert` on a line of its own, which the compiler's log
+/// shows if the answer is yes.
+struct Questions<'a> {
+    generator: &'a Generator<'a>,
+    declarations: String,
+    text: String,
+}
+
+impl<'a> Questions<'a> {
+    fn new(generator: &'a Generator<'a>) -> Self {
+        Self {
+            generator,
+            declarations: "using matog_any = matog::Anything;\n".to_owned(),
+            text: String::new(),
+        }
+    }
+
+    /// Asks whether it is as `accepts` says that the kernel takes a type at one position.
+    fn ask(&mut self, position: usize, ty: &str, accepts: bool, name: &str) {
+        let count = self.generator.arguments.len();
+        let types = Vec::from_iter((0..count).map(|at| if at == position { ty } else { "matog_any" }));
+        emit!(self.text, "static_assert(matog_accepts<{}> != {accepts}, \"<{name}>\");", types.join(", "));
+    }
+
+    /// The compiler's log, which is empty if every answer is no.
+    fn answers(&self, try_compile: TryCompile) -> String {
+        let unit = self.generator.unit_ending(&self.declarations, &self.text).ok();
+        unit.and_then(|unit| try_compile(&unit)).map(|log| log.to_string()).unwrap_or_default()
     }
 }
 
@@ -153,84 +220,112 @@ fn describe(call: &Call, operand: &Operand) -> String {
 fn mismatch(generator: &Generator, try_compile: TryCompile) -> Option<String> {
     let given = &generator.call.operands;
     let count = generator.arguments.len();
-    let parameters = generator.program.analysis.parameters.as_deref().unwrap_or_default();
-    let scalars = || Scalar::ALL.into_iter().filter(|scalar| !matches!(scalar, Scalar::F16 | Scalar::Bf16));
-
-    // A question is a `static_assert` on a line of its own, which the log shows if the answer is yes.
-    let mut aliases = "using matog_any = matog::Anything;\n".to_owned();
-    let mut questions = String::new();
-    let mut ask = |position: usize, ty: &str, fits: bool, name: &str| {
-        let types: Vec<_> = (0..count).map(|i| if i == position { ty } else { "matog_any" }).collect();
-        emit!(questions, "static_assert(matog_accepts<{}> != {fits}, \"<{name}>\");", types.join(", "));
-    };
-    ask(count, "", false, "count");
-    for scalar in scalars() {
-        emit!(aliases, "using matog_{} = matog::Exactly<{}>;", scalar.rust_name(), scalar.cuda_name());
+    let mut questions = Questions::new(generator);
+    questions.ask(count, "", false, "count");
+    for (position, argument) in generator.arguments.iter().enumerate() {
+        questions.ask(position, &argument.ty, false, &format!("wrong {position}"));
     }
-    for (position, (_, ty)) in generator.arguments.iter().enumerate() {
-        ask(position, ty, false, &format!("wrong {position}"));
-    }
-    let log = try_compile(&generator.unit_ending(&aliases, &questions))?.to_string();
+    let log = questions.answers(try_compile);
     if log.contains("<count>") {
-        let first = parameters.first().map(|first| format!(" in {}", first.place)).unwrap_or_default();
-        let texts: Vec<_> = parameters.iter().map(|parameter| &*parameter.text).collect();
-        let shared = match count - given.len() {
-            0 => String::new(),
-            arrays => format!(" and {arrays} shared array(s)"),
-        };
-        let plural = if given.len() == 1 { "" } else { "s" };
-        let start = format!("the launch gives {} argument{plural}{shared}", given.len());
-        return Some(match &generator.program.analysis.parameters {
-            Some(_) if texts.len() == count => {
-                format!(
-                    "it cannot be called with ({}); give a template its arguments in the kernel's name, \
-                         such as `sum<float>`",
-                    argument_types(generator)
-                )
-            }
-            Some(_) => format!("{start}, but it takes {}{first}: ({})", texts.len(), texts.join(", ")),
-            None => format!("{start}, which is not the number that it takes"),
-        });
+        return Some(wrong_count(generator));
     }
-
     let position = (0..count).find(|position| log.contains(&format!("<wrong {position}>")))?;
-    let declared = parameters.get(position).map_or("another type in the kernel".to_owned(), |parameter| {
-        format!("`{}` in {}", parameter.text, parameter.place)
-    });
+    let declared = generator
+        .analysis()
+        .parameter(position)
+        .map_or("another type in the kernel".to_owned(), |parameter| {
+            format!("`{}` in {}", parameter.text, parameter.place)
+        });
     let Some(operand) = given.get(position) else {
         return Some(format!("shared array {} does not match {declared}", position - given.len() + 1));
     };
-    questions.clear();
-    let mut ask = |ty: &str, name: &str| {
-        let types: Vec<_> = (0..count).map(|i| if i == position { ty } else { "matog_any" }).collect();
-        emit!(questions, "static_assert(!matog_accepts<{}>, \"<{name}>\");", types.join(", "));
-    };
-    for scalar in scalars() {
-        ask(&format!("matog_{}", scalar.rust_name()), scalar.rust_name());
-    }
-    if let Operand::Array(array, _) = operand {
-        emit!(aliases, "using matog_mut = matog::View<matog::Borrowed<matog::Writable<matog_map{array}>>>;");
-        ask("matog_mut", "mut");
-    }
-    let log = try_compile(&generator.unit_ending(&aliases, &questions));
-    let fits = |name: &str| log.as_ref().is_some_and(|log| log.to_string().contains(&format!("<{name}>")));
-    let cure = match (scalars().find(|scalar| fits(scalar.rust_name())), operand) {
-        (Some(scalar), _) => {
-            format!(
-                "; pass {} {}",
-                if scalar.rust_name().starts_with(['f', 'i']) { "an" } else { "a" },
-                Type::Scalar(scalar)
-            )
-        }
-        _ if fits("mut") => "; pass it as `&mut`, or make the pointer `const`, or if it is only read, wrap it in `matog::NonConst`".to_owned(),
-        (_, Operand::Array(..)) if declared.contains('*') => {
-            "; only a one-dimensional array of the same scalar binds to a pointer, or to one to its vectors".to_owned()
-        }
-        _ => String::new(),
-    };
+    let cure = cure(generator, position, try_compile).map(|cure| format!("; {cure}")).unwrap_or_default();
     Some(format!(
         "argument {} is {} in Rust but {declared}{cure}",
         position + 1,
         describe(generator.call, operand)
     ))
+}
+
+fn wrong_count(generator: &Generator) -> String {
+    let given = generator.call.operands.len();
+    let count = generator.arguments.len();
+    let shared = match count - given {
+        0 => String::new(),
+        arrays => format!(" and {arrays} shared array(s)"),
+    };
+    let plural = if given == 1 { "" } else { "s" };
+    let start = format!("the launch gives {given} argument{plural}{shared}");
+    match generator.analysis().parameters() {
+        Some(parameters) if parameters.len() == count => format!(
+            "it cannot be called with ({}); give a template its arguments in the kernel's name, such as `sum<float>`",
+            argument_types(generator.call)
+        ),
+        Some(parameters) => {
+            let place = parameters.first().map(|first| format!(" in {}", first.place)).unwrap_or_default();
+            let texts = Vec::from_iter(parameters.iter().map(|parameter| &*parameter.text));
+            format!("{start}, but it takes {}{place}: ({})", texts.len(), texts.join(", "))
+        }
+        None => format!("{start}, which is not the number that it takes"),
+    }
+}
+
+/// What to do about the argument at a position, which the kernel does not take.
+fn cure(generator: &Generator, position: usize, try_compile: TryCompile) -> Option<String> {
+    let operand = &generator.call.operands[position];
+    let scalars = || Scalar::ALL.into_iter().filter(|scalar| !matches!(scalar, Scalar::F16 | Scalar::Bf16));
+    let mut questions = Questions::new(generator);
+    for scalar in scalars() {
+        emit!(
+            questions.declarations,
+            "using matog_{} = matog::Exactly<{}>;",
+            scalar.rust_name(),
+            scalar.cuda_name()
+        );
+        questions.ask(position, &format!("matog_{}", scalar.rust_name()), true, scalar.rust_name());
+    }
+    if let Operand::Array(array, _) = operand {
+        emit!(questions.declarations, "using matog_mut = matog::Pointer<matog::Writable<matog_map{array}>>;");
+        questions.ask(position, "matog_mut", true, "mut");
+    }
+    questions.declarations += &generator.structs.explanations();
+    let explainer = &generator.arguments[position].ty;
+    emit!(questions.declarations, "template <class T> using matog_explainer = matog::Explainer<T>;");
+    questions.ask(position, &format!("matog_explainer<{explainer}>"), true, "explained");
+    if let (Some(parameter), Some(schema)) =
+        (generator.analysis().parameter(position), generator.call.schema(operand))
+        && parameter.binding == Binding::Array
+    {
+        let rust = generator.structs.spelling(&schema.ty);
+        emit!(
+            questions.declarations,
+            "template <class T> using matog_explained = matog::Explained<matog::Plain<T>, {rust}, false>;"
+        );
+        emit!(questions.text, "static_assert(sizeof(matog_explained<{}>) > 0);", parameter.type_text);
+    }
+    let log = questions.answers(try_compile);
+    let fits = |name: &str| log.contains(&format!("<{name}>"));
+    if let Some(scalar) = scalars().find(|scalar| fits(scalar.rust_name())) {
+        let article = if scalar.rust_name().starts_with(['f', 'i']) { "an" } else { "a" };
+        return Some(format!("pass {article} {}", Type::Scalar(scalar)));
+    }
+    if fits("mut") {
+        return Some(NOT_WRITABLE.to_owned());
+    }
+    let explained =
+        log.lines().filter(|line| line.contains("error")).find_map(|line| line.split_once(FIELD_MISMATCH));
+    if let Some((sentence, _)) = explained.and_then(|(_, rest)| rest.rsplit_once('.')) {
+        return Some(sentence.to_owned());
+    }
+    let is_pointer =
+        generator.analysis().parameter(position).is_some_and(|parameter| parameter.ty.is_address());
+    match operand {
+        Operand::Array(..) if is_pointer => {
+            Some("a pointer binds to an array of the same scalars or fields".to_owned())
+        }
+        Operand::Value(schema, _) if is_pointer && matches!(schema.ty, Type::Array(..)) => {
+            Some("C++ cannot pass an array by value, so pass an `Array`, or put it in a struct".to_owned())
+        }
+        _ => None,
+    }
 }

@@ -12,10 +12,11 @@ use crate::variant::{Build, Call, Program, Variant};
 
 /// The unit that runs a kernel.
 pub(crate) fn generate(program: &Program, call: &Call, build: &Build) -> Result<Unit> {
+    program.analysis.check_signature(&build.parameters)?;
     match program.spec.language() {
         #[cfg(feature = "opencl")]
         crate::source::Language::OpenCl => opencl::unit(program, call, build),
-        _ => Ok(Generator::new(program, call, build)?.unit()),
+        _ => Generator::for_launch(program, call, build)?.unit(),
     }
 }
 

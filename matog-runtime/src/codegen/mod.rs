@@ -1,15 +1,22 @@
 //! From schemas, layouts and a kernel to source text. The fixed part is in `include/`.
 
+mod arguments;
+mod check;
 mod diagnosis;
 mod entry;
 mod generate;
+mod headers;
+mod log;
 mod maps;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod shared;
 mod structs;
 mod text;
+mod textures;
 mod unit;
 
+pub use self::check::{Checked, check_kernel};
 pub(crate) use self::diagnosis::explain;
 pub(crate) use self::entry::{constant_symbol, probe_symbol};
 pub(crate) use self::generate::{generate, streams};

@@ -10,11 +10,11 @@ use super::entry::MISMATCH;
 use super::maps::{self, Streams};
 use super::structs::{Structs, identifier};
 use super::text::emit;
-use super::unit::{Unit, user_text};
+use super::unit::Unit;
 use crate::error::ensure;
 use crate::layout::Mapping;
 use crate::schema::{Scalar, Schema, Type};
-use crate::source::analysis::Parameter;
+use crate::source::signature::Parameter;
 use crate::variant::{Access, Build, Call, Operand, Program, Window};
 use crate::{Error, Result};
 
@@ -235,6 +235,7 @@ fn bytes_besides_pointers(program: &Program, call: &Call) -> usize {
     let frames: usize = call.arrays.iter().map(|array| frame(array.extents.len())).sum();
     let operand = |operand: &Operand| match operand {
         Operand::Value(_, bytes) => bytes.len().next_multiple_of(8),
+        Operand::Null(..) | Operand::Struct(_) => 0,
         Operand::Array(_, window) => window.range.map_or(0, |_| 16),
     };
     let operands: usize = call.operands.iter().map(operand).sum();
@@ -256,14 +257,14 @@ pub(super) fn streams(program: &Program, call: &Call, mappings: &[&Mapping]) -> 
 pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit> {
     let mut entry = Entry::default();
     let analysis = &program.analysis;
+    let usage = analysis.usage_with(&build.parameters);
     for record in &Structs::of(program, call)?.records {
         let fields =
             record.fields.iter().map(|(name, ty)| format!(" {};", declaration(ty, &field_name(name))));
         let name = declaration(&Type::Struct(Arc::clone(record)), "");
         emit!(entry.declarations, "typedef struct {name}{{{} }} {name};", String::from_iter(fields));
     }
-    let declared =
-        analysis.parameters.as_ref().ok_or_else(|| Error::invalid("a macro hides its parameters"))?;
+    let declared = analysis.parameters().ok_or_else(|| Error::invalid("a macro hides its parameters"))?;
     let (given, local) = declared.split_at(declared.partition_point(|parameter| !parameter.is_local()));
     ensure!(
         given.len() == call.operands.len(),
@@ -279,7 +280,7 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
     for (id, (array, (mapping, streams))) in call.arrays.iter().zip(&arrays).enumerate() {
         let is_constant = call.positions(id).any(|at| given[at].has(&["__constant", "constant"]));
         let space = if is_constant { "__constant" } else { "__global" };
-        let restrict = if array.writable && analysis.usage.communicates { "" } else { "restrict " };
+        let restrict = if array.writable && usage.communicates { "" } else { "restrict " };
         entry.parameters.extend(
             (0..streams.roots.len()).map(|stream| format!("{space} char* {restrict}matog_s{id}_{stream}")),
         );
@@ -289,10 +290,13 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
         let wrong = |cure: &str| Error::invalid(wrong_argument(call, position, parameter) + cure);
         let is_view = parameter.has(&["matog_array"]);
         let &Operand::Array(id, window) = operand else {
-            if is_view || parameter.has(&["*"]) {
-                return Err(wrong(""));
+            match operand {
+                Operand::Value(schema, _) if !is_view && !parameter.has(&["*"]) => {
+                    entry.add_value(parameter, position, &schema.ty);
+                }
+                Operand::Value(..) => return Err(wrong("")),
+                _ => return Err(wrong("; OpenCL C takes no null pointer and no struct of arrays")),
             }
-            entry.add_value(parameter, position, &call.schema(operand).ty);
             continue;
         };
         let (mapping, streams) = &arrays[id];
@@ -353,5 +357,5 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
         entry.parameters.join(", "),
         entry.locals.join(" ")
     );
-    Ok(Unit::of(program, build, [prelude, user_text(program, build), String::new()]))
+    Unit::of(program, build, prelude, String::new())
 }

@@ -6,8 +6,12 @@ use super::emit;
 use crate::Result;
 use crate::error::ensure;
 use crate::schema::{Scalar, Schema, Struct, Type, TypeArgument};
+use crate::source::is_built_in_type;
 use crate::source::tokens::in_ascii;
 use crate::variant::{Call, Program};
+
+/// In a compiler's log, a sentence about a field that does not match follows this.
+pub(super) const FIELD_MISMATCH: &str = "matog explains: ";
 
 /// Rust names that mean something else in C++ or CUDA.
 const RESERVED: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char \
@@ -33,58 +37,76 @@ pub(super) fn identifier(name: &str) -> String {
     }
 }
 
-/// The parts of a declaration before and after the name.
-fn declarator(ty: &Type) -> (String, String) {
-    match ty {
-        Type::Scalar(scalar) => (scalar.cuda_name().to_owned(), String::new()),
-        Type::Array(element, len) => {
-            let (base, lens) = declarator(element);
-            (base, format!("[{len}]{lens}"))
-        }
-        Type::Struct(record) => (format!("::{}", struct_name(record)), String::new()),
-    }
-}
-
-/// A type as C++ spells it.
-pub(super) fn spelling(ty: &Type) -> String {
-    let (base, lens) = declarator(ty);
-    base + &lens
-}
-
-fn struct_name(record: &Struct) -> String {
-    let name = identifier(&record.name);
-    if record.arguments.is_empty() {
-        return name;
-    }
-    let arguments = record.arguments.iter().map(|argument| match argument {
-        TypeArgument::Type(ty) => spelling(ty),
-        TypeArgument::Const(value) => value.to_string(),
-    });
-    format!("{name}<{}>", arguments.collect::<Vec<_>>().join(", "))
-}
-
 /// The structs of one unit, each after those that it needs.
 #[derive(Default)]
 pub(super) struct Structs {
     pub records: Vec<Arc<Struct>>,
     pub has_half: bool,
+    /// The names that the kernel's file or CUDA has types of. The struct from Rust then goes by another.
+    taken_names: Vec<String>,
 }
 
 impl Structs {
     /// Those of a kernel's source, its shared arrays and its arguments.
     pub fn of(program: &Program, call: &Call) -> Result<Self> {
         let mut structs = Self::default();
-        for ty in &program.spec.source.uses {
+        let source = &program.spec.source;
+        for ty in &source.uses {
             Schema::try_from(ty.clone())?;
+        }
+        let mut types = Vec::from_iter(program.analysis.used_types(source));
+        types.extend(program.dynamic_shared.iter().map(|(schema, _)| &schema.ty));
+        call.for_each_part(|part| types.extend(call.schema(part).map(|schema| &schema.ty)));
+        for ty in types {
             structs.add(ty)?;
         }
-        for (schema, _) in &program.dynamic_shared {
-            structs.add(&schema.ty)?;
-        }
-        for operand in &call.operands {
-            structs.add(&call.schema(operand).ty)?;
-        }
+        let is_taken = |name: &String| {
+            program.analysis.records.declares(name)
+                || is_built_in_type(name) && !RESERVED.split(' ').any(|word| word == name)
+        };
+        structs.taken_names =
+            structs.records.iter().map(|record| record.name.clone()).filter(is_taken).collect();
         Ok(structs)
+    }
+
+    /// Whether the kernel knows another type by this struct's name.
+    pub fn is_taken(&self, record: &Struct) -> bool {
+        self.taken_names.contains(&record.name)
+    }
+
+    /// A type from Rust as C++ spells it.
+    pub fn spelling(&self, ty: &Type) -> String {
+        let (base, lens) = self.declarator(ty);
+        base + &lens
+    }
+
+    /// The parts of a declaration before and after the name.
+    fn declarator(&self, ty: &Type) -> (String, String) {
+        match ty {
+            Type::Scalar(scalar) => (scalar.cuda_name().to_owned(), String::new()),
+            Type::Array(element, len) => {
+                let (base, lens) = self.declarator(element);
+                (base, format!("[{len}]{lens}"))
+            }
+            Type::Struct(record) => (format!("::{}", self.name(record)), String::new()),
+        }
+    }
+
+    fn template_name(&self, record: &Struct) -> String {
+        let prefix = if self.is_taken(record) { "matog_rust_" } else { "" };
+        format!("{prefix}{}", identifier(&record.name))
+    }
+
+    fn name(&self, record: &Struct) -> String {
+        let name = self.template_name(record);
+        if record.arguments.is_empty() {
+            return name;
+        }
+        let arguments = record.arguments.iter().map(|argument| match argument {
+            TypeArgument::Type(ty) => self.spelling(ty),
+            TypeArgument::Const(value) => value.to_string(),
+        });
+        format!("{name}<{}>", arguments.collect::<Vec<_>>().join(", "))
     }
 
     fn add(&mut self, ty: &Type) -> Result<()> {
@@ -120,11 +142,161 @@ impl Structs {
     pub fn text(&self) -> String {
         let mut out = String::new();
         for record in &self.records {
-            declare(&mut out, record);
-            proxy(&mut out, record);
+            self.declare(&mut out, record);
+            emit!(out, "namespace matog {{");
+            self.describe(&mut out, record);
+            self.proxy(&mut out, record);
+            emit!(out, "}}");
         }
         out
     }
+
+    fn declare(&self, out: &mut String, record: &Arc<Struct>) {
+        if !record.arguments.is_empty() {
+            emit!(
+                out,
+                "template <{}> struct {};\ntemplate <>",
+                parameters(record),
+                self.template_name(record)
+            );
+        }
+        let name = self.name(record);
+        emit!(out, "struct {name} {{");
+        for (field, ty) in &record.fields {
+            let (base, lens) = self.declarator(ty);
+            emit!(out, "    {base} {}{lens};", identifier(field));
+        }
+        let (size, ..) = Type::Struct(record.clone()).c_layout();
+        emit!(
+            out,
+            "}};\nstatic_assert(sizeof(::{name}) == {size}, \"Rust and C++ disagree on a struct's size\");"
+        );
+    }
+
+    /// Says how the struct compares with a type of the kernel's, and is copied to and from one. See `types.h`.
+    fn describe(&self, out: &mut String, record: &Struct) {
+        let name = format!("::{}", self.name(record));
+        let mut have_types = String::new();
+        let mut have_offsets = String::new();
+        let mut copies = String::new();
+        for (field, ty) in &record.fields {
+            let field = identifier(field);
+            let types = format!("Plain<decltype(matog_U::{field})>, {}", self.spelling(ty));
+            have_types += &format!(" && matches<{types}>");
+            have_offsets += &format!(
+                " && MATOG_OFFSET(matog_U, {field}) == MATOG_OFFSET(matog_R, {field}) && has_layout<{types}>"
+            );
+            emit!(copies, "        Copy<{}>::assign(to.{field}, from.{field});", self.spelling(ty));
+        }
+        emit!(out, "template <> constexpr bool is_composite<{name}> = true;");
+        emit!(out, "template <class matog_U> requires(!is_composite<matog_U>{have_types})");
+        emit!(out, "constexpr bool matches<matog_U, {name}> = true;");
+        emit!(out, "template <> struct Copy<{name}> {{\n    using matog_R = {name};");
+        emit!(out, "    template <class matog_U> static constexpr bool has_offsets = true{have_offsets};");
+        emit!(
+            out,
+            "    template <class matog_U, class matog_V> static MATOG_INLINE void assign(matog_U& to, const matog_V& from) {{"
+        );
+        emit!(out, "{copies}    }}\n}};");
+        if let Some(scalar) = lane_scalar(record) {
+            emit!(
+                out,
+                "template <> struct Lanewise<{name}> : Lanewise<{}[{}]> {{}};",
+                scalar.cuda_name(),
+                record.fields.len()
+            );
+        }
+    }
+
+    /// Specialises `Explained`, which stops the compiler with the name of a field that does not match.
+    pub fn explanations(&self) -> String {
+        let mut out = String::new();
+        for record in &self.records {
+            let name = format!("::{}", self.name(record));
+            emit!(
+                out,
+                "template <class matog_U, bool matog_exact> struct matog::Explained<matog_U, {name}, matog_exact> {{"
+            );
+            emit!(out, "    using matog_R = {name};");
+            for (own, ty) in &record.fields {
+                let field = identifier(own);
+                let of = format!("{FIELD_MISMATCH}the field `{own}` of `{}`", record.name);
+                emit!(
+                    out,
+                    "    static_assert(requires {{ typename Plain<decltype(matog_U::{field})>; }}, \"{of} is missing there.\");"
+                );
+                let types = format!("Plain<decltype(matog_U::{field})>, {}", self.spelling(ty));
+                emit!(out, "    static_assert(sizeof(Explained<{types}, matog_exact>) > 0);");
+                emit!(
+                    out,
+                    "    static_assert(matches<{types}>, \"{of} is {ty} in Rust, and has another type there.\");"
+                );
+                emit!(
+                    out,
+                    "    static_assert(!matog_exact || MATOG_OFFSET(matog_U, {field}) == MATOG_OFFSET(matog_R, {field}), \
+                     \"{of} lies at another offset there, so give Rust the same order of fields and the same padding.\");"
+                );
+            }
+            emit!(
+                out,
+                "    static_assert(!matog_exact || sizeof(matog_U) == sizeof(matog_R), \"{FIELD_MISMATCH}`{}` has {} bytes in \
+                 Rust, and another size there, so give both the same fields and the same padding.\");\n}};",
+                record.name,
+                Type::Struct(record.clone()).c_layout().0
+            );
+        }
+        out
+    }
+
+    /// Every name of the generator's own starts with `matog_`, which no field's does.
+    fn proxy(&self, out: &mut String, record: &Struct) {
+        let name = format!("::{}", self.name(record));
+        let base = format!("matog_proxy<{name}, matog_N, matog_C, matog_T>");
+        let mut members = String::new();
+        let mut refs = String::new();
+        let mut loads = String::new();
+        let mut stores = String::new();
+        emit!(
+            out,
+            "template <int matog_N, class matog_C, class matog_T> struct Access<{name}, matog_N, matog_C, matog_T> {{"
+        );
+        let mut column = 0;
+        for (i, (field, ty)) in record.fields.iter().enumerate() {
+            let field = identifier(field);
+            let own_type = format!("Plain<decltype(matog_T::{field})>");
+            emit!(
+                out,
+                "    using matog_{i} = Access<{}, matog_N + {column}, matog_C, {own_type}>;",
+                self.spelling(ty)
+            );
+            column += ty.column_count();
+            emit!(members, "        typename matog_{i}::Ref {field};");
+            refs += &format!(", matog_{i}::ref(at)");
+            emit!(loads, "        matog_{i}::load(at, value.{field});");
+            emit!(stores, "        matog_{i}::store(at, value.{field});");
+        }
+        emit!(out, "    struct matog_ref : {base} {{\n        using matog_base = {base};");
+        emit!(out, "        MATOG_PROXY_MEMBERS(matog_ref, matog_C)\n{members}    }};");
+        emit!(out, "    using Ref = matog_ref;");
+        emit!(out, "    static MATOG_INLINE Ref ref(const matog_C& at) {{ return {{{base}(at){refs}}}; }}");
+        emit!(out, "    static MATOG_INLINE void load(const matog_C& at, {name}& value) {{\n{loads}    }}");
+        emit!(
+            out,
+            "    static MATOG_INLINE void store(const matog_C& at, const {name}& value) {{\n{stores}    }}"
+        );
+        emit!(out, "}};");
+    }
+}
+
+/// The scalar of a struct that stands for a vector such as `float3`: it has up to four of that one, and any that is
+/// named as a vector's component is in that component's place.
+fn lane_scalar(record: &Struct) -> Option<Scalar> {
+    const COMPONENTS: [&str; 4] = ["x", "y", "z", "w"];
+    let (_, first @ Type::Scalar(scalar)) = record.fields.first()? else { return None };
+    let is_lane = |(index, (name, ty)): (usize, &(String, Type))| {
+        ty == first && COMPONENTS.get(index).is_some_and(|own| own == name || !COMPONENTS.contains(&&**name))
+    };
+    record.fields.iter().enumerate().all(is_lane).then_some(*scalar)
 }
 
 fn parameters(record: &Struct) -> String {
@@ -133,55 +305,6 @@ fn parameters(record: &Struct) -> String {
         TypeArgument::Const(_) => "long long",
     });
     kinds.collect::<Vec<_>>().join(", ")
-}
-
-fn declare(out: &mut String, record: &Arc<Struct>) {
-    if !record.arguments.is_empty() {
-        emit!(out, "template <{}> struct {};\ntemplate <>", parameters(record), identifier(&record.name));
-    }
-    let name = struct_name(record);
-    emit!(out, "struct {name} {{");
-    for (field, ty) in &record.fields {
-        let (base, lens) = declarator(ty);
-        emit!(out, "    {base} {}{lens};", identifier(field));
-    }
-    let (size, ..) = Type::Struct(record.clone()).c_layout();
-    emit!(
-        out,
-        "}};\nstatic_assert(sizeof(::{name}) == {size}, \"Rust and C++ disagree on a struct's size\");"
-    );
-}
-
-/// Every name of the generator's own starts with `matog_`, which no field's does.
-fn proxy(out: &mut String, record: &Struct) {
-    let name = format!("::{}", struct_name(record));
-    let base = format!("matog_proxy<{name}, matog_N, matog_C>");
-    let mut members = String::new();
-    let mut refs = String::new();
-    let mut loads = String::new();
-    let mut stores = String::new();
-    emit!(out, "namespace matog {{\ntemplate <> constexpr bool is_composite<{name}> = true;");
-    emit!(out, "template <int matog_N, class matog_C> struct Access<{name}, matog_N, matog_C> {{");
-    let mut column = 0;
-    for (i, (field, ty)) in record.fields.iter().enumerate() {
-        let field = identifier(field);
-        emit!(out, "    using matog_{i} = Access<{}, matog_N + {column}, matog_C>;", spelling(ty));
-        column += ty.column_count();
-        emit!(members, "        typename matog_{i}::Ref {field};");
-        refs += &format!(", matog_{i}::ref(at)");
-        emit!(loads, "        matog_{i}::load(at, value.{field});");
-        emit!(stores, "        matog_{i}::store(at, value.{field});");
-    }
-    emit!(out, "    struct matog_ref : {base} {{\n        using matog_base = {base};");
-    emit!(out, "        MATOG_PROXY_MEMBERS(matog_ref, matog_C)\n{members}    }};");
-    emit!(out, "    using Ref = matog_ref;");
-    emit!(out, "    static MATOG_INLINE Ref ref(const matog_C& at) {{ return {{{base}(at){refs}}}; }}");
-    emit!(out, "    static MATOG_INLINE void load(const matog_C& at, {name}& value) {{\n{loads}    }}");
-    emit!(
-        out,
-        "    static MATOG_INLINE void store(const matog_C& at, const {name}& value) {{\n{stores}    }}"
-    );
-    emit!(out, "}};\n}}");
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
 //! Helps to write source text.
 
-/// Makes the next line the first of `file`, whatever characters the name has.
+use crate::source::Place;
+
+/// Makes the next line the first of `file`.
 pub(super) fn line_marker(file: &str) -> String {
-    let name = file.replace(char::is_control, " ").replace('\\', "\\\\").replace('"', "\\\"");
-    format!("#line 1 \"{name}\"\n")
+    Place { file: file.into(), line: 1 }.marker()
 }
 
 /// Appends a formatted line to a `String`.

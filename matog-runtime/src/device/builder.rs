@@ -198,6 +198,7 @@ impl DeviceBuilder {
             let plan = source.load()?;
             section = section_for(driver.properties(), plan.sections, self.strict)?;
             embedded = code_for(driver.properties(), plan.code, self.strict)?;
+            embedded.headers = Arc::new(plan.headers);
         }
         let tuning = Tuning::new(self.adapt, self.layout.clone(), section, self.strict);
         let default_cache = || Some(dirs::cache_dir()?.join("matog"));

@@ -58,5 +58,5 @@ pub(super) fn code_for(device: &Properties, bundles: Vec<Bundle>, is_strict: boo
         device.name,
         architectures.join(", ")
     );
-    Ok(Embedded { bundle, architectures, is_exclusive })
+    Ok(Embedded { bundle, architectures, is_exclusive, ..Embedded::default() })
 }

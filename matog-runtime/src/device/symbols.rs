@@ -100,7 +100,7 @@ pub(crate) struct Symbols(Mutex<HashMap<Digest, Arc<Mutex<SymbolValue>>>>);
 
 impl Symbols {
     pub fn value(&self, source: &Source, name: &str) -> Arc<Mutex<SymbolValue>> {
-        let key = Digest::of(&(&source.name, &source.text, &source.headers, &source.defines, name));
+        let key = Digest::of(&(source.digest(), name));
         self.0.lock().entry(key).or_default().clone()
     }
 }

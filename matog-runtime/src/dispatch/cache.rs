@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::variables::Globals;
 use crate::codegen::{self, Unit};
+use crate::file::Digest;
 use crate::layout::{Layout, Mapping};
 use crate::services::{Code, Context};
 use crate::variant::{Build, Call, LaunchShape, Program, Settings, VerifiedBlock};
@@ -42,6 +43,10 @@ impl Prepared {
 pub(crate) struct VariantCache {
     pub context: Arc<Context>,
     pub program: Arc<Program>,
+    /// What the plan knows the kernel and its arguments' types by.
+    pub signature: Digest,
+    /// The distinct arrays that the kernel can take only in C's layout, each with that layout.
+    pub held: Vec<(usize, Arc<Mapping>)>,
     first_settings: Settings,
     /// `Some` if the plan has a profile of the kernel. The policy then asks only for settings that were verified.
     verified_blocks: Option<Vec<VerifiedBlock>>,
@@ -51,17 +56,31 @@ pub(crate) struct VariantCache {
 }
 
 impl VariantCache {
-    pub fn new(context: Arc<Context>, program: Arc<Program>, call: &Call) -> Self {
-        let planned = context.tuning.kernel_plan(call.signature(program.id));
-        let profiled = planned.filter(|plan| plan.is_profiled());
-        Self {
+    /// Fails if the call's arguments cannot be the kernel's.
+    pub fn new(context: Arc<Context>, program: &Arc<Program>, call: &Call) -> Result<Self> {
+        let program = program.for_call(call)?;
+        program.check(call)?;
+        program.check_fields(call)?;
+        let signature = context.tuning.signature(&program, call);
+        let profiled = context.tuning.kernel_plan(signature).filter(|plan| plan.is_profiled());
+        Ok(Self {
+            signature,
+            held: program.held_arrays(call)?,
             verified_blocks: profiled.map(|plan| plan.verified_blocks()),
             first_settings: program.first_settings(),
             context,
             program,
             entries: Mutex::default(),
             latest: 0.into(),
+        })
+    }
+
+    /// These layouts, but for those of the arrays that the kernel can take only in C's.
+    pub fn runnable(&self, mut layouts: Vec<Layout>) -> Vec<Layout> {
+        for (array, mapping) in &self.held {
+            layouts[*array] = mapping.layout.clone();
         }
+        layouts
     }
 
     /// The variant with these settings, if the call permits them.
@@ -148,7 +167,7 @@ impl VariantCache {
         for (position, layout) in changes {
             layouts[*position] = layout.clone();
         }
-        let mappings = latest.call.mappings(&layouts).ok()?;
+        let mappings = latest.call.mappings(&self.runnable(layouts)).ok()?;
         let prepared = self.prepare(&latest.call, &Vec::from_iter(&mappings), &latest.settings).ok()?;
         Some(prepared.code().clone())
     }

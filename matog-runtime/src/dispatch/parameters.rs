@@ -25,13 +25,11 @@ pub(super) fn marshal(
         }
         parameters.push_words(frame(&array.extents, array.spare, &buffer.geometry, Spacing::GLOBAL));
     }
-    for operand in &call.operands {
-        match operand {
-            Operand::Value(_, bytes) => parameters.push(bytes),
-            Operand::Array(_, Window { range: Some(range), .. }) => parameters.push_words(*range),
-            Operand::Array(..) => {}
-        }
-    }
+    call.for_each_part(|operand| match operand {
+        Operand::Value(_, bytes) => parameters.push(bytes),
+        Operand::Array(_, Window { range: Some(range), .. }) => parameters.push_words(*range),
+        Operand::Array(..) | Operand::Null(..) | Operand::Struct(_) => {}
+    });
     for array in &shape.shared {
         parameters.push_words([array.offset / 16]);
         parameters.push_words(frame(&array.extents, 0, &array.geometry, Spacing::SHARED));

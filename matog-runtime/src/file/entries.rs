@@ -63,9 +63,14 @@ impl<'de> Deserialize<'de> for UnknownEntry {
 /// Implements `Serialize` and `Deserialize` for a struct, with its fields' names as those of the entries.
 ///
 /// Every field must be listed. A new one goes under `defaulted`, so that older files still open. The names are
-/// part of the format, so a field must not be renamed.
+/// part of the format, so a field must not be renamed. A `transient` one is not stored.
 macro_rules! named_entries {
-    ($type:ident, required: [$($required:ident),*], defaulted: [$($defaulted:ident),* $(,)?] $(,)?) => {
+    (
+        $type:ident,
+        required: [$($required:ident),*],
+        defaulted: [$($defaulted:ident),* $(,)?]
+        $(, transient: [$($transient:ident),*])? $(,)?
+    ) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
                 use serde::ser::SerializeMap;
@@ -106,6 +111,7 @@ macro_rules! named_entries {
                             $($required: $required
                                 .ok_or_else(|| serde::de::Error::missing_field(stringify!($required)))?,)*
                             $($defaulted,)*
+                            $($($transient: Default::default(),)*)?
                         })
                     }
                 }

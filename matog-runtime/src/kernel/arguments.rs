@@ -4,6 +4,7 @@ use smallvec::smallvec;
 
 use crate::Result;
 use crate::array::{Array, NonConst, Part, Slice, SliceMut};
+use crate::error::ensure;
 use crate::host_type::HostType;
 use crate::raw_array::RawArray;
 use crate::schema::GpuArray;
@@ -36,10 +37,28 @@ impl<'a> Gathered<'a> {
         let index = self.add_array(part.raw, access == Access::Write);
         self.call.operands.push(Operand::Array(index, part.window(access)));
     }
+
+    /// Adds one argument, which is a struct of these.
+    pub fn add_struct(&mut self, fields: &[(&'static str, &'a dyn Gather)]) -> Result<()> {
+        let first = self.call.operands.len();
+        for (index, (name, field)) in fields.iter().enumerate() {
+            field.gather(self)?;
+            ensure!(
+                self.call.operands.len() == first + index + 1,
+                "the field `{name}` must be one argument, and no tuple"
+            );
+        }
+        let names = fields.iter().map(|(name, _)| (*name).into());
+        let operand = Operand::Struct(names.zip(self.call.operands.drain(first..)).collect());
+        self.call.operands.push(operand);
+        Ok(())
+    }
 }
 
 pub(super) mod sealed {
+    /// How an argument adds itself to a launch.
     pub trait Gather {
+        /// Adds it.
         fn gather<'a>(&'a self, gathered: &mut super::Gathered<'a>) -> crate::Result<()>;
     }
 
@@ -49,16 +68,45 @@ pub(super) mod sealed {
 }
 use sealed::{Gather, Threads};
 
-/// A kernel's arguments: a tuple of up to 24, or one alone.
+/// A kernel's arguments: a tuple of up to 64, or one alone.
 ///
 /// Each is an `&Array<T>` that the kernel reads, an `&mut Array<T>` that it may write, a [`Slice`] or a
-/// [`SliceMut`], a [`NonConst`], or a value of a [`GpuArray`] type.
+/// [`SliceMut`], a [`NonConst`], an `Option` of one of those for a pointer that may be null, or a value of a
+/// [`GpuArray`] type.
+///
+/// Derive it for a struct of such arguments, to pass a C++ struct that holds pointers:
+///
+/// ```
+/// use matog::{Arguments, Array};
+///
+/// #[derive(Arguments)]
+/// struct Table<'a> { values: &'a mut Array<f32>, weights: Option<&'a Array<f32>>, len: i32 }
+///
+/// # let device = matog::Device::open()?;
+/// let source = matog::Source::new("table.cu", r#"
+///     struct Table { float* values; const float* weights; int len; };
+///     __global__ void fill(Table t) {
+///         for (int i = 0; i < t.len; ++i) t.values[i] = t.weights ? t.weights[i] : 1;
+///     }
+/// "#);
+/// let mut values = device.zeroed::<f32>("values", 2)?;
+/// let fill = device.kernel(&source, "fill").block(1).build()?;
+/// unsafe { fill.launch(1, Table { values: &mut values, weights: None, len: 2 }) }?;
+/// assert_eq!(values.to_vec()?, [1.0, 1.0]);
+/// # Ok::<(), matog::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
-    note = "an argument is an `&Array<T>`, an `&mut Array<T>`, a slice of one, a number, a `bool`, or a struct that derives \
-            `GpuArray`"
+    note = "an argument is an `&Array<T>`, an `&mut Array<T>`, a slice of one, an `Option` of those, a number, a `bool`, \
+            or a struct that derives `GpuArray` or `Arguments`",
+    note = "a launch takes a tuple of up to 64 arguments"
 )]
 pub trait Arguments: Gather {}
+
+/// A field of a struct of arguments, with its name.
+pub fn field<'a>(name: &'static str, value: &'a impl Arguments) -> (&'static str, &'a dyn Gather) {
+    (name, value)
+}
 
 macro_rules! arrays {
     ($($ty:ty: $access:ident, |$this:ident| $part:expr;)*) => {$(
@@ -68,6 +116,18 @@ macro_rules! arrays {
             fn gather<'a>(&'a self, gathered: &mut Gathered<'a>) -> Result<()> {
                 let $this = self;
                 gathered.add_part($part, Access::$access);
+                Ok(())
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T: GpuArray> Arguments for Option<$ty> {}
+        impl<T: GpuArray> Gather for Option<$ty> {
+            fn gather<'a>(&'a self, gathered: &mut Gathered<'a>) -> Result<()> {
+                if let Some(array) = self {
+                    return array.gather(gathered);
+                }
+                gathered.call.operands.push(Operand::Null(HostType::of::<T>()?.schema.clone(), Access::$access));
                 Ok(())
             }
         }
@@ -106,6 +166,7 @@ macro_rules! tuples {
         }
     };
     ($first:ident $($rest:ident)*) => {
+        #[diagnostic::do_not_recommend]
         impl<$first: Arguments, $($rest: Arguments),*> Arguments for ($first, $($rest),*) {}
         impl<$first: Arguments, $($rest: Arguments),*> Gather for ($first, $($rest),*) {
             #[expect(non_snake_case, reason = "each value takes its type's name")]
@@ -119,7 +180,10 @@ macro_rules! tuples {
         tuples!($($rest)*);
     };
 }
-tuples!(A B C D E F G H I J K L M N O P Q R S T U V W X);
+tuples!(
+    A0 A1 A2 A3 A4 A5 A6 A7 B0 B1 B2 B3 B4 B5 B6 B7 C0 C1 C2 C3 C4 C5 C6 C7 D0 D1 D2 D3 D4 D5 D6 D7
+    E0 E1 E2 E3 E4 E5 E6 E7 F0 F1 F2 F3 F4 F5 F6 F7 G0 G1 G2 G3 G4 G5 G6 G7 H0 H1 H2 H3 H4 H5 H6 H7
+);
 
 /// The least number of threads to start: a `usize`, `[x, y]` or `[x, y, z]`.
 pub trait LaunchSize: Threads {}

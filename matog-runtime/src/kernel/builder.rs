@@ -76,7 +76,15 @@ pub struct KernelBuilder {
 impl Device {
     /// Starts describing the kernel `name` in a source. A template is named with its arguments.
     pub fn kernel(&self, source: &Source, name: &str) -> KernelBuilder {
-        KernelBuilder { device: self.clone(), spec: KernelSpec::new(source, name) }
+        KernelBuilder {
+            device: self.clone(),
+            spec: KernelSpec::new(&self.with_embedded_headers(source), name),
+        }
+    }
+
+    /// A plan with embedded code has the headers of that code, for a machine that lacks their directories.
+    pub(super) fn with_embedded_headers(&self, source: &Source) -> Source {
+        source.with_copies(self.context.loader.embedded_headers())
     }
 }
 
@@ -171,7 +179,8 @@ impl KernelBuilder {
         self.tolerance(argument, f64::INFINITY)
     }
 
-    /// Makes the kernel. It is compiled at its first launch, when the arguments' types are known.
+    /// Makes the kernel. It is compiled once the arguments' types are known, which is at its first launch or by
+    /// [`Kernel::compile`].
     ///
     /// # Errors
     ///

@@ -146,7 +146,7 @@ fn convert(launch: &mut Launch, site: SiteId, proposed: &Conversions, conversion
 pub(super) fn convert_to_runnable(launch: &mut Launch, rejected: &[Vec<Layout>], cause: &str) -> bool {
     let mut candidates = Vec::new();
     if let Some(plan) = &launch.context.tuning.plan
-        && let Some(kernel) = plan.kernel(launch.call.signature(launch.program.id))
+        && let Some(kernel) = plan.kernel(launch.variants.signature)
     {
         let choices = kernel.sites.iter().flat_map(|site| &site.choices);
         candidates.extend(choices.filter_map(|choice| plan.layouts(launch.call, choice)));

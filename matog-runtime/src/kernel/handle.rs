@@ -11,6 +11,7 @@ use super::launcher::Launcher;
 use super::variables::{Bindings, Variables};
 use crate::device::Device;
 use crate::error::ensure;
+use crate::raw_array::RawArray;
 use crate::region::choice_number;
 use crate::variant::{Call, KernelSpec, Program};
 use crate::{Error, ErrorKind, Result};
@@ -57,19 +58,55 @@ impl Kernel {
     /// another device, a variable was never set, or no block size meets the restrictions. Nothing has run then.
     /// A fault while the kernel runs is reported by this call or by a later one on the device.
     pub unsafe fn launch(&self, size: impl LaunchSize, arguments: impl Arguments) -> Result<()> {
-        let outcome = self.for_current_choices().and_then(|chosen| {
-            let kernel = chosen.as_deref().unwrap_or(self);
-            // SAFETY: the caller's.
-            unsafe { kernel.describe_and_launch(size.threads(), &arguments) }
-        });
+        // SAFETY: the caller's, and the arrays are those of the call.
+        self.describe(size.threads(), &arguments, |launcher, call, arrays| unsafe {
+            launcher.launch(call, arrays)
+        })
+    }
+
+    /// Compiles the kernel for a launch with these arguments, and runs nothing.
+    ///
+    /// Use it to get the errors early, or to keep the compiler's time out of the first launch. It compiles the variant
+    /// for the layouts that the arrays have now, and those that a plan has scheduled.
+    ///
+    /// ```
+    /// # let device = matog::Device::open()?;
+    /// let source = matog::Source::new("clear.cu", "__global__ void clear(float* x) { x[0] = 0; }");
+    /// let clear = device.kernel(&source, "clear").block(1).build()?;
+    /// clear.compile(1, &mut device.zeroed::<f32>("x", 1)?)?;
+    /// assert!(clear.compile(1, 1.0_f32).is_err());
+    /// # Ok::<(), matog::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The kernel does not compile, the arguments do not match its signature, an array belongs to another device, or no
+    /// block size meets the restrictions.
+    pub fn compile(&self, size: impl LaunchSize, arguments: impl Arguments) -> Result<()> {
+        self.describe(size.threads(), &arguments, Launcher::compile)
+    }
+
+    /// Describes a launch as a call, and has `act` carry that out on its distinct arrays.
+    #[inline]
+    fn describe(
+        &self,
+        threads: &[usize],
+        arguments: &impl Arguments,
+        act: impl FnOnce(&Launcher, &Call, &[&RawArray]) -> Result<()>,
+    ) -> Result<()> {
+        let chosen = self.for_current_choices();
+        let outcome =
+            chosen.and_then(|chosen| chosen.as_deref().unwrap_or(self).gather(threads, arguments, act));
         outcome.map_err(|error| named(&self.program.spec.name, error))
     }
 
-    /// # Safety
-    ///
-    /// As for [`Self::launch`].
     #[inline]
-    unsafe fn describe_and_launch(&self, threads: &[usize], arguments: &impl Arguments) -> Result<()> {
+    fn gather(
+        &self,
+        threads: &[usize],
+        arguments: &impl Arguments,
+        act: impl FnOnce(&Launcher, &Call, &[&RawArray]) -> Result<()>,
+    ) -> Result<()> {
         let context = &self.device.context;
         let mut variables = Bindings::new();
         let mut gathered = Gathered::default();
@@ -84,8 +121,7 @@ impl Kernel {
         for array in arrays {
             ensure!(array.belongs_to(context), "the array `{}` belongs to another device", array.name);
         }
-        // SAFETY: the caller's, and the arrays are those of the call.
-        unsafe { self.launcher(call)?.launch(call, arrays) }
+        act(&*self.launcher(call)?, call, arrays)
     }
 
     pub(super) fn launcher(&self, call: &Call) -> Result<Arc<Launcher>> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::conversions::convert_to_runnable;
+use super::held::OwnLimits;
 use super::launch::Launch;
 use super::steering::{Steering, Step};
 use crate::adapt::{LaunchChoice, TimingRequest};
@@ -26,8 +27,8 @@ pub(super) struct Launcher {
 
 impl Launcher {
     pub fn new(context: &Arc<Context>, program: &Arc<Program>, call: &Call) -> Result<Self> {
-        let signature = call.signature(program.id);
-        program.check(call)?;
+        let variants = Arc::new(VariantCache::new(context.clone(), program, call)?);
+        let signature = variants.signature;
         context.tuning.check_strict(signature)?;
         let mut rejected = Vec::new();
         if let Some(plan) = &context.tuning.plan
@@ -35,12 +36,7 @@ impl Launcher {
         {
             rejected.extend(kernel.rejected().into_iter().filter_map(|choice| plan.layouts(call, choice)));
         }
-        Ok(Self {
-            example: call.clone(),
-            variants: Arc::new(VariantCache::new(context.clone(), program.clone(), call)),
-            steering: Steering::new(context, program, call),
-            rejected,
-        })
+        Ok(Self { example: call.clone(), steering: Steering::new(&variants, call), variants, rejected })
     }
 
     /// # Safety
@@ -48,17 +44,57 @@ impl Launcher {
     /// `arrays` are those of the call, and [`Kernel::launch`](crate::Kernel::launch)'s conditions hold.
     pub unsafe fn launch(&self, call: &Call, arrays: &[&RawArray]) -> Result<()> {
         let mut launch = Launch::lock(&self.variants, call, arrays);
-        self.leave_rejected_layouts(&mut launch);
+        if self.variants.held.is_empty() && launch.context.tuning.fixed_layout.is_none() {
+            // SAFETY: the caller's.
+            return unsafe { self.decide_and_run(&mut launch) };
+        }
+        let mut limits = OwnLimits::default();
+        // SAFETY: the caller's.
+        let outcome = limits.hold(&mut launch).and_then(|()| unsafe { self.decide_and_run(&mut launch) });
+        limits.restore(&mut launch);
+        outcome
+    }
+
+    /// Compiles what a launch would run at first, and what the plan expects it to run later.
+    pub fn compile(&self, call: &Call, arrays: &[&RawArray]) -> Result<()> {
+        let variants = &self.variants;
+        let present =
+            Launch::lock(variants, call, arrays).states.iter().map(|state| state.layout().clone()).collect();
+        let mappings = call.mappings(&variants.runnable(present))?;
+        let prepared = variants.prepare_default(call, &Vec::from_iter(&mappings))?;
+        variants.compile(&prepared).map_err(|error| variants.explain(call, &prepared, error))?;
+        let Some(plan) = &variants.context.tuning.plan else { return Ok(()) };
+        let sites = plan.kernel(variants.signature).into_iter().flat_map(|kernel| &kernel.sites);
+        for choice in sites.flat_map(|site| &site.choices).filter(|choice| choice.scheduled) {
+            let Some(Ok(mappings)) = plan.layouts(call, choice).map(|layouts| call.mappings(&layouts)) else {
+                continue;
+            };
+            let prepared =
+                variants.prepare_or_default(call, &Vec::from_iter(&mappings), choice.settings.as_ref());
+            // A launch would take the defaults instead.
+            if let Err(error) = prepared.and_then(|prepared| variants.compile(&prepared)) {
+                tracing::warn!(kernel = variants.program.spec.name, %error, "a planned variant does not compile");
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::launch`].
+    #[inline]
+    unsafe fn decide_and_run(&self, launch: &mut Launch) -> Result<()> {
+        self.leave_rejected_layouts(launch);
         let mut choice = match &self.steering {
             None => LaunchChoice::default(),
-            Some(steering) => match steering.decide(&mut launch) {
+            Some(steering) => match steering.decide(launch) {
                 Step::Run(choice) => choice,
-                Step::Change(change) => steering.carry_out(&mut launch, change),
+                Step::Change(change) => steering.carry_out(launch, change),
             },
         };
         launch.register_with_arrays();
         // SAFETY: the caller's.
-        let outcome = unsafe { self.run(&mut launch, &mut choice) };
+        let outcome = unsafe { self.run(launch, &mut choice) };
 
         let context = launch.context;
         context.queue.cancel_timing(choice.timing);

@@ -7,6 +7,7 @@ mod arguments;
 mod builder;
 mod conversions;
 mod handle;
+mod held;
 mod launch;
 mod launcher;
 mod neighbours;
@@ -15,6 +16,7 @@ mod steering;
 mod symbols;
 mod variables;
 
-pub use self::arguments::{Arguments, LaunchSize};
+pub use self::arguments::sealed::Gather;
+pub use self::arguments::{Arguments, Gathered, LaunchSize, field};
 pub use self::builder::{Dimensions, KernelBuilder};
 pub use self::handle::Kernel;

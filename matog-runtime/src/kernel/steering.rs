@@ -7,10 +7,11 @@ use super::conversions::convert_as_proposed;
 use super::launch::Launch;
 use super::neighbours::{describe, neighbours};
 use crate::adapt::{LaunchChoice, MAX_SLOTS, Neighbour, Proposal, Reason, SiteId};
+use crate::dispatch::VariantCache;
 use crate::layout::has_choice;
 use crate::plan::{Choice, KernelPlan, SitePlan};
 use crate::services::{Adapt, Context};
-use crate::variant::{Call, Program, Settings};
+use crate::variant::{Call, Settings};
 
 /// A kernel's place in the policy and in the plan.
 pub(super) struct Steering {
@@ -38,19 +39,19 @@ pub(super) struct Change {
 
 impl Steering {
     /// `None` if the device has nothing to decide.
-    pub fn new(context: &Context, program: &Program, call: &Call) -> Option<Self> {
+    pub fn new(variants: &VariantCache, call: &Call) -> Option<Self> {
+        let VariantCache { context, program, signature, .. } = variants;
         let tuning = &context.tuning;
         if !tuning.adapts() {
             return None;
         }
-        let signature = call.signature(program.id);
         let arrays = call.arrays.iter().enumerate();
         let with_choice = arrays.filter(|(_, array)| has_choice(&array.schema, array.extents.len()));
         let slots = Vec::from_iter(with_choice.map(|(index, _)| index).take(MAX_SLOTS));
         let mut kernels = tuning.plan.iter().flat_map(|plan| &plan.kernels);
-        let planned = kernels.position(|kernel| kernel.signature == signature);
+        let planned = kernels.position(|kernel| kernel.signature == *signature);
         let number =
-            tuning.tuner.lock().policy.kernel(&program.spec.name, signature, call.families(), &slots);
+            tuning.tuner.lock().policy.kernel(&program.spec.name, *signature, call.families(), &slots);
         Some(Self { number, slots, planned })
     }
 

@@ -23,7 +23,7 @@ fn scalars_of(schema: &Schema) -> Result<Arc<Schema>> {
 fn initial_value(device: &Device, source: &Source, name: &str) -> Result<SymbolValue> {
     // A kernel has the variables that it names, and a local of that name needs no namespace.
     let text = format!("{}\n__global__ void matog_peek() {{ int {name}; }}", source.text);
-    let program = device.kernel(&Source { text, ..source.clone() }, "matog_peek").block(1).build()?.program;
+    let program = device.kernel(&source.with_text(&text), "matog_peek").block(1).build()?.program;
     let mut value = SymbolValue::default();
     for symbol in program.analysis.symbols.iter().filter(|symbol| *symbol.name == *name) {
         complete(&device.context, &program, &Call::on_arrays(&[1], []), symbol, &mut value)?;
@@ -32,9 +32,9 @@ fn initial_value(device: &Device, source: &Source, name: &str) -> Result<SymbolV
 }
 
 /// The name of a source's variable, without its namespaces.
-fn declared<'a>(source: &Source, path: &'a str) -> Result<&'a str> {
+fn declared<'a>(device: &Device, source: &Source, path: &'a str) -> Result<&'a str> {
     let name = path.rsplit("::").next().unwrap_or(path);
-    let known = declared_symbols(source);
+    let known = declared_symbols(&device.with_embedded_headers(source))?;
     ensure!(
         known.iter().any(|known| **known == *name),
         "{} has no `__constant__` or `__device__` variable `{name}` that can be set; it has {}",
@@ -65,7 +65,7 @@ impl Device {
     /// The source has no such variable, or there are no values. Values of another type, or too many, are
     /// refused here or by the next launch.
     pub fn set_symbol<T: GpuArray>(&self, source: &Source, name: &str, values: &[T]) -> Result<()> {
-        let name = declared(source, name)?;
+        let name = declared(self, source, name)?;
         let host = HostType::of::<T>()?;
         ensure!(!values.is_empty(), "`{name}` cannot be set to no values");
         let schema = scalars_of(&host.schema)?;
@@ -80,7 +80,7 @@ impl Device {
     ///
     /// The source has no such variable, it was never set and has no initialiser, or it is of another type.
     pub fn read_symbol<T: GpuArray>(&self, source: &Source, name: &str) -> Result<Vec<T>> {
-        let name = declared(source, name)?;
+        let name = declared(self, source, name)?;
         let host = HostType::of::<T>()?;
         let value = self.symbols.value(source, name);
         let value = value.lock();

@@ -56,9 +56,8 @@ pub(super) fn complete(
     symbol: &Symbol,
     value: &mut SymbolValue,
 ) -> Result<()> {
-    program.check(call)?;
-    let variants = VariantCache::new(context.clone(), program.clone(), call);
-    let mappings = call.mappings(&vec![Layout::soa(); call.arrays.len()])?;
+    let variants = VariantCache::new(context.clone(), program, call)?;
+    let mappings = call.mappings(&variants.runnable(vec![Layout::soa(); call.arrays.len()]))?;
     let prepared = variants.prepare_default(call, &Vec::from_iter(&mappings))?;
     let module =
         context.loader.load(prepared.code()).map_err(|error| variants.explain(call, &prepared, error))?;

@@ -114,7 +114,10 @@ impl Mapping {
         };
         let mut storages = Vec::new();
         for part in parts {
-            storages.push(mapping.add_group(part));
+            storages.push(match part.storage {
+                Storage::Structs => mapping.add_structs(part.leaves),
+                _ => mapping.add_group(part),
+            });
         }
         mapping.layout = mapping.canonical(&storages);
         Ok(mapping)
@@ -125,17 +128,21 @@ impl Mapping {
         Self::new(schema, 1, &Layout::aos()).expect("`aos` suits every schema")
     }
 
-    /// The mapping of C structs in row-major order. Unless that is `aos`, no text parses as its layout.
+    /// The mapping of C structs in row-major order.
     pub(crate) fn structs(schema: &Arc<Schema>, rank: usize) -> Result<Self> {
-        let mut mapping = Self::new(schema, rank, &Layout::aos())?;
-        let (size, _, offsets) = schema.ty.c_layout();
-        let has_same_offsets = mapping.places.iter().map(|place| &place.offset).eq(&offsets);
-        if mapping.element_bytes() != size || !has_same_offsets {
-            mapping.places = offsets.into_iter().map(|offset| Place { group: 0, offset }).collect();
-            mapping.groups[0].stride = size;
-            mapping.layout = Layout::c_structs();
+        Self::new(schema, rank, &Layout::structs())
+    }
+
+    /// Adds one group that has all leaves where C puts them, and returns the simplest storage that does so.
+    fn add_structs(&mut self, leaves: Vec<usize>) -> Storage {
+        let packed = self.add_group(Part { leaves, storage: Storage::Tiles { width: 1, pad: 1 } });
+        let (size, _, offsets) = self.schema.ty.c_layout();
+        if self.element_bytes() == size && self.places.iter().map(|place| &place.offset).eq(&offsets) {
+            return packed;
         }
-        Ok(mapping)
+        self.places = offsets.into_iter().map(|offset| Place { group: 0, offset }).collect();
+        self.groups[0].stride = size;
+        Storage::Structs
     }
 
     /// Adds a group, and returns the simplest storage that gives the same one.
@@ -185,6 +192,11 @@ impl Mapping {
         }
         let order = if self.order.is_sorted() { Vec::new() } else { self.order.clone() };
         Layout::new(Description { terms, order, align: self.align, skew: self.skew })
+    }
+
+    /// Whether a pointer to C structs addresses it.
+    pub(crate) fn is_c_layout(&self) -> bool {
+        Self::structs(&self.schema, self.rank()).is_ok_and(|structs| structs.layout == self.layout)
     }
 
     /// The number of dimensions.

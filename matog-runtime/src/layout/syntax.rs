@@ -16,6 +16,8 @@ pub(super) enum Storage {
     Columns,
     /// One group, in tiles of `width` elements whose records are multiples of `pad` bytes.
     Tiles { width: usize, pad: usize },
+    /// One group of all leaves, where a C compiler puts them.
+    Structs,
 }
 
 impl Storage {
@@ -116,6 +118,10 @@ impl Description {
                     self.terms.last().is_none_or(|term| !term.fields.is_empty()),
                     "only the last term may lack a list of fields"
                 );
+                ensure!(
+                    storage != Storage::Structs || self.terms.is_empty() && list.is_empty(),
+                    "`structs` holds all fields, so it takes no list and no other term"
+                );
                 let in_path = |c: char| c.is_alphanumeric() || "_.[]".contains(c);
                 for field in list {
                     ensure!(!field.is_empty() && field.chars().all(in_path), "`{field}` is no field");
@@ -134,11 +140,12 @@ fn storage(word: &str) -> Result<Storage> {
     }
     match word {
         "soa" => Ok(Storage::Columns),
+        "structs" => Ok(Storage::Structs),
         "aos" => Ok(Storage::Tiles { width: 1, pad: 1 }),
         "aos@8" => Ok(Storage::Tiles { width: 1, pad: 8 }),
         "aos@16" => Ok(Storage::Tiles { width: 1, pad: 16 }),
         _ => Err(Error::invalid(format_args!(
-            "`{word}` is none of `aos`, `aos@8`, `aos@16`, `soa`, `aosoa4` to `aosoa128`, \
+            "`{word}` is none of `aos`, `aos@8`, `aos@16`, `structs`, `soa`, `aosoa4` to `aosoa128`, \
              `order(..)`, `align(..)` and `skew(..)`"
         ))),
     }
@@ -150,6 +157,7 @@ impl Display for Description {
             f.write_str(if i == 0 { "" } else { "+" })?;
             match term.storage {
                 Storage::Columns => f.write_str("soa")?,
+                Storage::Structs => f.write_str("structs")?,
                 Storage::Tiles { width: 1, pad: 1 } => f.write_str("aos")?,
                 Storage::Tiles { width: 1, pad } => write!(f, "aos@{pad}")?,
                 Storage::Tiles { width, .. } => write!(f, "aosoa{width}")?,
@@ -206,6 +214,7 @@ mod tests {
             ("aos@4", "`aos@4` is none of"),
             ("aos(a", "not closed"),
             ("aos()", "is no field"),
+            ("structs(a)+soa", "holds all fields"),
             ("aos+soa", "only the last term"),
             ("soa order(0,0)", "each dimension once"),
             ("soa order(x)", "each dimension once"),

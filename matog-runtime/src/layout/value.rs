@@ -19,6 +19,7 @@ use crate::{Error, Result};
 /// |---|---|
 /// | `aos`, `soa`, `aosoa32` | records, a column for each leaf, or tiles of 32 elements |
 /// | `aos@16` | records padded to a multiple of 16 bytes (or 8) |
+/// | `structs` | records as C lays them out, with the fields in their declared order |
 /// | `aos@16(pos,mass)+aosoa8(vel)+soa` | field groups; a last term with no list takes the rest |
 /// | `soa order(1,0)` | the dimensions from outermost to innermost |
 /// | `soa align(32) skew(1)` | rows rounded up to 32 elements, and then 1 longer |
@@ -77,9 +78,9 @@ impl Layout {
         Self(Arc::new(Named { text: description.to_string().into(), description }))
     }
 
-    /// Names the mapping of C structs, where that differs from `aos`. No text parses as it.
-    pub(super) fn c_structs() -> Self {
-        Self(Arc::new(Named { text: "C structs".into(), description: AOS.description().clone() }))
+    /// An array of structs, each laid out as C would.
+    pub(crate) fn structs() -> Self {
+        Self::of(Storage::Structs)
     }
 
     /// The layout that an array with this limit has, if nothing has tuned it.

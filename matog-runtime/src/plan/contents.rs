@@ -1,6 +1,7 @@
 //! A whole plan: a section for each device, and any compiled code.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::section::Section;
 use crate::file::{Digest, named_entries};
@@ -13,8 +14,10 @@ pub struct Plan {
     pub sections: Vec<Section>,
     /// One for each architecture that code was embedded for.
     pub code: Vec<Bundle>,
+    /// The headers of that code that came from a disk, each with its name.
+    pub headers: Vec<(String, Arc<str>)>,
 }
-named_entries!(Plan, required: [], defaulted: [sections, code]);
+named_entries!(Plan, required: [], defaulted: [sections, code, headers]);
 
 /// Compiled code for one architecture.
 #[derive(Clone, Debug)]

@@ -22,7 +22,7 @@ pub(super) struct Plan {
 
 impl From<Plan> for contents::Plan {
     fn from(old: Plan) -> Self {
-        Self { sections: migrate_all(old.sections), code: migrate_all(old.code) }
+        Self { sections: migrate_all(old.sections), code: migrate_all(old.code), headers: Vec::new() }
     }
 }
 

@@ -141,7 +141,7 @@ impl RawArray {
         if self.spare == 0 { self.extents.clone() } else { vec![self.capacity()] }
     }
 
-    pub(super) fn mapping(&self, layout: &Layout) -> Result<Arc<Mapping>> {
+    pub(crate) fn mapping(&self, layout: &Layout) -> Result<Arc<Mapping>> {
         Ok(Arc::new(Mapping::new(&self.schema, self.extents.len(), layout)?))
     }
 

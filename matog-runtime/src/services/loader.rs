@@ -12,6 +12,7 @@ use crate::backend::{Compiler, Driver, Module};
 use crate::codegen::Unit;
 use crate::file::Format;
 use crate::plan::Bundle;
+use crate::source::Files;
 use crate::{Error, ErrorKind, Result, cancel};
 
 const ENTRY: Format = Format::plain("compiled kernel", b"MATOGBIN");
@@ -67,6 +68,8 @@ pub(crate) struct Embedded {
     pub architectures: Vec<String>,
     /// No other code may be used.
     pub is_exclusive: bool,
+    /// The headers that its code was made from.
+    pub headers: Arc<Files>,
 }
 
 impl ImageSources {
@@ -76,7 +79,7 @@ impl ImageSources {
     }
 
     fn compiler(&self) -> Result<&dyn Compiler> {
-        let Embedded { bundle, architectures, is_exclusive } = &*self.embedded;
+        let Embedded { bundle, architectures, is_exclusive, .. } = &*self.embedded;
         let lack = match bundle {
             Some(_) => {
                 "the plan lacks this code, so capture a run that needs it and embed the code again".to_owned()
@@ -207,6 +210,11 @@ impl Loader {
     /// Whether the plan has code for this device.
     pub fn has_bundle(&self) -> bool {
         self.sources.embedded.bundle.is_some()
+    }
+
+    /// The headers that the plan's code was made from.
+    pub fn embedded_headers(&self) -> &Arc<Files> {
+        &self.sources.embedded.headers
     }
 
     /// Fails unless there is a compiler that may be used.

@@ -13,6 +13,7 @@ use crate::error::ensure;
 use crate::file::Digest;
 use crate::layout::Layout;
 use crate::plan::{KernelPlan, Observed, Section};
+use crate::variant::{Call, Program};
 use crate::{Error, Result};
 
 /// How far the runtime may change layouts and launch settings.
@@ -89,6 +90,20 @@ impl Tuning {
     /// Whether the policy has anything to decide.
     pub fn adapts(&self) -> bool {
         self.adapt == Adapt::Live || self.plan.is_some()
+    }
+
+    /// What identifies a kernel with the types of its arguments. A plan from an older capture knows it by the whole
+    /// text of its source.
+    pub fn signature(&self, program: &Program, call: &Call) -> Digest {
+        let is_known = |signature: &Digest| {
+            self.kernel_plan(*signature).is_some()
+                || self.permitted.iter().flatten().any(|own| own == signature)
+        };
+        let signature = call.signature(program.id);
+        if is_known(&signature) || self.plan.is_none() && self.permitted.is_none() {
+            return signature;
+        }
+        Some(call.signature(program.spec.id_by_text())).filter(is_known).unwrap_or(signature)
     }
 
     /// The plan for a kernel with the types of its arguments.

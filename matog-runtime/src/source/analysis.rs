@@ -1,368 +1,276 @@
-//! Checks a source, and gathers what code generation needs to know about one kernel in it.
+//! Gathers what code generation and the tuner need to know about one kernel of a source.
 
-use super::operands::Names;
-use super::outline::{Item, Outline};
-use super::rewrite::{Edits, SharedSite, rewrite};
-use super::symbols::{Statement, Symbol, statements};
-use super::tokens::{Kind, Token, is_identifier, skip_group, split_list, tokenize};
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use super::description::{Files, Language, Source};
+use super::excerpt::{Edits, Excerpt};
+use super::kernels::{Declarations, KernelName, allow_inlining};
+use super::libraries::needed_headers;
+use super::omissions::Omissions;
+use super::outline::{Category, Item, is_built_in_type};
+use super::reach::Reach;
+use super::reading::Reading;
+use super::records::Records;
+use super::rewrite::{Options, SharedSite, rewrite};
+use super::signature::{Binding, Parameter, Signature};
+use super::specialisation::{Specialisations, signatures_of};
+use super::symbols::{self, Symbol};
+use super::tokens::tokenize;
 use super::usage::Usage;
-use super::{Language, Source};
+use crate::Result;
 use crate::error::ensure;
+use crate::file::Digest;
 use crate::layout::MAX_RANK;
-use crate::{Error, Result};
+use crate::schema::Type;
 
-/// Options that would let code past the analysis, the cache's key and the capture.
-const HIDDEN_INPUTS: [&str; 10] = [
-    "-D",
-    "-U",
-    "-I",
-    "-include",
-    "--define",
-    "--undefine",
-    "--include",
-    "--pre-include",
-    "-use-pch",
-    "--use-pch",
-];
-
-/// A parameter of the kernel, as the user wrote it.
-#[derive(Debug)]
-pub(crate) struct Parameter {
-    pub name: String,
-    pub text: String,
-    /// `file:line`.
-    pub place: String,
-}
-
-impl Parameter {
-    /// Whether it has any of these tokens.
-    pub fn has(&self, texts: &[&str]) -> bool {
-        tokenize(&self.text).iter().any(|token| texts.contains(&token.text))
-    }
-
-    /// Whether it points to OpenCL's local memory, which a launch gives no argument for.
-    pub fn is_local(&self) -> bool {
-        self.has(&["__local", "local"]) && self.has(&["*"]) && self.name != "local"
-    }
-}
-
-#[derive(Debug)]
+/// All that holds for every value of the kernel's parameters, and on every backend.
 pub(crate) struct Analysis {
     /// The kernel's name without namespaces or template arguments.
     pub short_name: String,
-    /// Any [local](Parameter::is_local) ones come last. `None` if a macro hides the kernel's declaration.
-    pub parameters: Option<Vec<Parameter>>,
-    /// The arguments of its `__launch_bounds__`.
-    pub launch_bounds: Option<String>,
+    pub namespaces: Vec<String>,
+    /// How the entry calls it.
+    pub callee: String,
+    /// One for each of its overloads. There is none if a macro hides any of them.
+    pub signatures: Vec<Signature>,
+    /// The one that launches take.
+    overload: usize,
+    pub has_launch_bounds: bool,
+    /// What any variant may do.
     pub usage: Usage,
-    /// Every shared array in the source, and whether this kernel can reach it.
-    pub shared_sites: Vec<(SharedSite, bool)>,
-    /// The variables that this kernel can reach.
+    pub specialisations: Specialisations,
+    pub shared_sites: Vec<SharedSite>,
+    /// The variables that it can reach.
     pub symbols: Vec<Symbol>,
-    /// The source names a 16-bit float.
-    pub names_half: bool,
-    /// The source and its headers, rewritten for the compiler.
+    pub records: Records,
+    /// Every name that it uses, and those that it uses as members.
+    pub names: HashSet<Arc<str>>,
+    pub member_names: HashSet<Arc<str>>,
+    /// The member functions of its own structs that it may call.
+    pub methods: BTreeSet<String>,
+    /// It has functions that take a vector such as `float3`, beside others of that name for its own structs.
+    pub overloads_on_vectors: bool,
+    /// The headers of libraries that it needs, and the definitions of the macros that configure those.
+    pub library_headers: Vec<String>,
+    pub library_macros: Vec<String>,
+    /// What it reaches, rewritten for the compiler.
     pub text: String,
-    pub headers: Vec<(String, String)>,
+    /// Each changes with anything that it reaches, and not with a comment or a line's number. The second covers `text`.
+    pub digest: Digest,
+    pub code_digest: Digest,
+    /// The headers that were read from a disk.
+    pub files: Arc<Files>,
+    pub omissions: Omissions,
 }
 
 impl Analysis {
-    /// `tuned` are the macros that the tuner defines.
-    pub fn new(source: &Source, kernel: &str, tuned: &[&str]) -> Result<Self> {
-        check(source)?;
-        let short_name = short_name(kernel)?;
-        let defines: String =
-            source.defines.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
-        let mut files = vec![(&*source.name, &*source.text), ("<defines>", &defines)];
-        files.extend(source.headers.iter().map(|(name, text)| (&**name, &**text)));
-        for (file, text) in &files {
-            check_includes(file, text)?;
-        }
-
-        let outline = Outline::new(files.iter().copied());
-        let found = outline.kernels().find(|(name, _)| *name == short_name).map(|(_, item)| item);
-        if found.is_none() && !outline.may_hide_kernels() {
-            let known: Vec<_> = outline.kernels().map(|(name, _)| name).collect();
-            let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-            return Err(Error::invalid(format_args!(
-                "{} has no `{}` function of that name; it has {known}",
-                source.name,
-                if source.language() == Language::Cuda { "__global__" } else { "__kernel" }
-            )));
-        }
-        let reachable = outline.reachable(short_name);
-        let text_of =
-            |item: &Item| files.iter().find(|(name, _)| *name == item.file).map_or("", |(_, text)| *text);
-
-        let is_idle = |item: &&Item| !reachable.iter().any(|reached| std::ptr::eq(*reached, *item));
-        let idle = Vec::from_iter(outline.kernels().map(|(_, item)| item).filter(is_idle));
-        let is_given =
-            |name: &str| tuned.contains(&name) || source.defines.iter().any(|(given, _)| given == name);
-        let is_overridden = |item: &&Item| item.is_macro() && item.name().is_some_and(is_given);
-        let overridden = Vec::from_iter(outline.items().iter().filter(is_overridden));
-        let all = statements(&outline);
-        let is_named = |symbol: &&Symbol| Statement::is_named(symbol, &all, &reachable);
-        let exported =
-            Vec::from_iter(all.iter().filter(|statement| statement.symbols.iter().any(|s| is_named(&s))));
-        let mut symbols = Vec::<Symbol>::new();
-        for symbol in all.iter().flat_map(|statement| &statement.symbols).filter(is_named) {
-            // The branches of an `#if` may each declare it.
-            match symbols.iter_mut().find(|known| known.name == symbol.name) {
-                Some(known) => known.writable |= symbol.writable,
-                None => symbols.push(symbol.clone()),
-            }
-        }
-        let edits = Edits {
-            language: source.language(),
-            names: Names::of(&outline),
-            idle: &idle,
-            overridden: &overridden,
-            exported: &exported,
-            given: tuned,
-            entry: if source.language() == Language::OpenCl { found } else { None },
+    /// `tuned` has each macro that the tuner defines, with its default value. `overload` is an index into
+    /// [`Self::signatures`].
+    pub fn new(
+        source: &Source,
+        kernel: &str,
+        tuned: &[(&str, i64)],
+        overload: Option<usize>,
+    ) -> Result<Self> {
+        let name = KernelName::parse(kernel)?;
+        let (tuned_names, defaults): (Vec<_>, Vec<_>) = tuned.iter().copied().unzip();
+        let reading = &*Reading::shared(source, &tuned_names)?;
+        let declarations = Declarations::find(reading, &name);
+        declarations.check(source)?;
+        let reach = declarations.reach(&name, &tuned_names);
+        let excerpt = Excerpt::new(&reach);
+        let plain = excerpt.text(&Edits::default());
+        let usage = Usage::of(&reach);
+        let specialisations = Specialisations::new(source, kernel, &tuned_names, &excerpt, &plain);
+        let signatures = match specialisations.for_values(&defaults)? {
+            Some(specialised) => specialised.signatures.clone(),
+            None => signatures_of(&declarations, &name),
         };
-        let mut sites = Vec::new();
-        let text = rewrite(&source.name, &source.text, &edits, &mut sites);
-        let header =
-            |(name, text): &(String, String)| (name.clone(), rewrite(name, text, &edits, &mut sites));
-        let headers = source.headers.iter().map(header).collect();
-        for site in &sites {
+
+        let mut edits = Edits::default();
+        let chosen = overload.and_then(|index| signatures.get(index));
+        let has_launch_bounds = declarations.move_launch_bounds(&name, chosen, &mut edits);
+        let mut symbols = Vec::new();
+        match source.language() {
+            Language::Cuda => {
+                allow_inlining(&reach, &mut edits);
+                symbols = symbols::export(&reach, &mut edits);
+            }
+            Language::OpenCl => declarations.make_entry(&mut edits),
+        }
+        let mut parameters = signatures.iter().flat_map(|signature| &signature.parameters);
+        let takes_arrays = parameters.any(|parameter| parameter.binding != Binding::Declared);
+        let options = Options { language: source.language(), numbers: &tuned_names, takes_arrays };
+        let (text, shared_sites) = rewrite(&excerpt.text(&edits), &options);
+        for site in &shared_sites {
             ensure!(
                 (1..=MAX_RANK).contains(&site.rank),
                 "{}: the `matog::Shared` named `{}` needs 1 to {MAX_RANK} extents after its type",
-                site.position.0,
+                source.name,
                 site.name
             );
         }
-        let reaches = |site: &SharedSite| {
-            let (file, offset) = &site.position;
-            let mut items = reachable.iter().filter(|item| item.file == file);
-            items.any(|item| item.tokens.iter().any(|token| token.start == *offset))
-        };
+
+        let library_headers = needed_headers(&reading.preprocessed.library_headers, &reach.foreign_names());
+        let library_macros = reading.preprocessed.library_macros.clone();
+        let names_lines = excerpt.words.contains("__LINE__");
+        let path =
+            String::from_iter(declarations.namespaces.iter().map(|namespace| format!("::{namespace}")));
         Ok(Self {
-            short_name: short_name.to_owned(),
-            parameters: found.map(|item| parameters(item, text_of(item))),
-            launch_bounds: found.and_then(|item| launch_bounds(item, kernel)),
+            short_name: name.short.to_owned(),
+            callee: format!("{path}::{}{}", name.short, name.template_arguments),
+            overload: overload.unwrap_or_default(),
+            signatures,
+            has_launch_bounds,
+            usage,
+            specialisations,
+            shared_sites,
             symbols,
-            usage: Usage::of(&reachable),
-            shared_sites: sites.iter().map(|site| (site.clone(), reaches(site))).collect(),
-            names_half: files.iter().any(|(_, text)| text.contains("half") || text.contains("bfloat16")),
+            records: Records::new(&reach),
+            methods: methods(&reach),
+            overloads_on_vectors: overloads_on_vectors(&reach),
+            digest: Digest::of(&(digest_of_tokens(&plain, names_lines), &library_macros)),
+            code_digest: digest_of_tokens(&text, names_lines),
+            library_headers,
+            library_macros,
             text,
-            headers,
+            files: reading.files.clone(),
+            omissions: Omissions::new(&reach),
+            namespaces: declarations.namespaces,
+            names: reach.names,
+            member_names: reach.member_names,
         })
+    }
+
+    /// `None` if a macro hides them.
+    pub fn parameters(&self) -> Option<&[Parameter]> {
+        Some(&self.signatures.get(self.overload)?.parameters)
+    }
+
+    pub fn parameter(&self, position: usize) -> Option<&Parameter> {
+        self.parameters()?.get(position)
+    }
+
+    /// What the kernel has that is written for one block size.
+    pub fn fixed_block_reason(&self) -> Option<&'static str> {
+        if self.usage.barriers {
+            Some("barriers")
+        } else if self.usage.shared_memory {
+            Some("shared memory")
+        } else {
+            self.has_launch_bounds.then_some("launch bounds")
+        }
+    }
+
+    /// Those of the structs that a source declares with `uses` that the kernel names.
+    pub fn used_types<'a>(&self, source: &'a Source) -> impl Iterator<Item = &'a Type> {
+        source.uses.iter().filter(|ty| self.usage.pastes || self.names_a_struct_in(ty))
+    }
+
+    fn names_a_struct_in(&self, ty: &Type) -> bool {
+        match ty {
+            Type::Scalar(_) => false,
+            Type::Array(element, _) => self.names_a_struct_in(element),
+            Type::Struct(record) => {
+                self.names.iter().any(|name| name.trim_end_matches('_') == record.name.trim_end_matches('_'))
+                    || record.fields.iter().any(|(_, field)| self.names_a_struct_in(field))
+            }
+        }
+    }
+
+    /// What the variants with these values of the parameters do.
+    #[inline]
+    pub fn usage_with(&self, values: &[i64]) -> Cow<'_, Usage> {
+        match self.specialisations.for_values(values) {
+            Ok(Some(specialised)) => Cow::Owned(specialised.usage.clone()),
+            _ => Cow::Borrowed(&self.usage),
+        }
+    }
+
+    /// Fails if these values give the kernel other parameters than its defaults do. A launch would misname them.
+    pub fn check_signature(&self, values: &[i64]) -> Result<()> {
+        if let (Some(specialised), Some(own)) =
+            (self.specialisations.for_values(values)?, self.signatures.get(self.overload))
+        {
+            ensure!(
+                specialised.signatures.iter().any(|other| other.agrees_with(own)),
+                "with these values of its parameters, it does not have the arguments that it has in {}",
+                own.place
+            );
+        }
+        Ok(())
     }
 }
 
 /// The names of all variables in a source that can be set.
-pub(crate) fn declared_symbols(source: &Source) -> Vec<std::sync::Arc<str>> {
-    let headers = source.headers.iter().map(|(name, text)| (&**name, &**text));
-    let outline = Outline::new([(&*source.name, &*source.text)].into_iter().chain(headers));
-    statements(&outline)
-        .into_iter()
-        .flat_map(|statement| statement.symbols)
-        .map(|symbol| symbol.name)
-        .collect()
+pub(crate) fn declared_symbols(source: &Source) -> Result<Vec<Arc<str>>> {
+    Ok(symbols::all_names(&*Reading::shared(source, &[])?))
 }
 
-/// Checks that the name is a path with optional template arguments, since it goes into source.
-fn short_name(kernel: &str) -> Result<&str> {
-    let (path, arguments) = kernel.split_at(kernel.find('<').unwrap_or(kernel.len()));
-    let in_arguments = |c: char| c.is_alphanumeric() || "_<>,: -*+".contains(c);
-    ensure!(
-        path.split("::").all(is_identifier)
-            && arguments.chars().all(in_arguments)
-            && (arguments.is_empty() || arguments.ends_with('>')),
-        "a kernel's name is a C++ name, such as `drift` or `physics::sum<float>`"
-    );
-    Ok(path.rsplit("::").next().unwrap_or(path))
-}
-
-/// Whether a file of this name can be written below a directory, and be named in an `#include`.
-pub(crate) fn is_relative_path(name: &str) -> bool {
-    let in_name = |c: char| c.is_alphanumeric() || "_-+. ".contains(c);
-    name.split('/').all(|part| !matches!(part, "" | "." | "..") && part.chars().all(in_name))
-}
-
-fn check(source: &Source) -> Result<()> {
-    for (name, _) in &source.headers {
-        ensure!(
-            is_relative_path(name) && !name.starts_with("matog/"),
-            "{name:?} is no name for a header; use a relative path such as `util/math.h`, without \
-             `..` and outside `matog/`"
-        );
-    }
-    for (name, value) in &source.defines {
-        ensure!(is_identifier(name), "{name:?} is no name for a macro");
-        ensure!(
-            !value.contains(['\n', '\r', '\0']) && !value.contains("/*") && !value.trim_end().ends_with('\\'),
-            "the value of `{name}` must be one line, without a comment"
-        );
-    }
-    for option in &source.options {
-        ensure!(option.starts_with('-') && !option.contains('\0'), "{option:?} is no compiler option");
-        ensure!(
-            !HIDDEN_INPUTS.iter().any(|prefix| option.starts_with(prefix)),
-            "the option `{option}` is not allowed; use `Source::define` or `Source::header`"
-        );
-    }
-    Ok(())
-}
-
-fn check_includes(file: &str, text: &str) -> Result<()> {
-    ensure!(!text.contains('\0'), "{file} holds a NUL byte, so it is not UTF-8 text");
+/// A digest of a text without its comments and spaces. It has the numbers of the lines only if those matter.
+fn digest_of_tokens(text: &str, has_lines: bool) -> Digest {
     let tokens = tokenize(text);
-    for directive in tokens.chunk_by(|a, b| a.directive == b.directive) {
-        let [Token { directive: Some(_), line, .. }, keyword, first, rest @ ..] = directive else {
-            continue;
-        };
-        if !matches!(keyword.text, "include" | "include_next" | "import" | "embed") {
+    let mut hashed = String::new();
+    for part in tokens.chunk_by(|a, b| a.directive == b.directive) {
+        let is_directive = part[0].directive.is_some();
+        if is_directive && !has_lines && part.get(1).is_some_and(|keyword| keyword.text == "line") {
             continue;
         }
-        let written = &text[first.start..rest.last().unwrap_or(first).span().end];
-        let name = written.trim_matches(['"', '<', '>']);
-        // A header that is not supplied cannot be found, which is an error only where the
-        // preprocessor reaches it. A macro, an absolute path or `..` could find a file.
-        ensure!(
-            name != written && is_relative_path(name),
-            "{file}:{line}: `#include {written}` must name a header given to `Source::header`"
-        );
+        for (index, token) in part.iter().enumerate() {
+            // A space after a macro's name says that it takes no arguments.
+            let is_attached = is_directive && index == 3 && part[2].span().end == token.start;
+            hashed.push_str(if is_attached && token.text == "(" { "" } else { " " });
+            hashed.push_str(token.text);
+            if has_lines {
+                hashed.push_str(&format!(" {}", token.line));
+            }
+        }
+        if is_directive {
+            hashed.push('\n');
+        }
     }
-    Ok(())
+    Digest::of_bytes(hashed.as_bytes())
 }
 
-fn parameters(kernel: &Item, text: &str) -> Vec<Parameter> {
-    let open = kernel.name.map_or(0, |name| name + 1);
-    let list = &kernel.tokens[open + 1..skip_group(&kernel.tokens, open) - 1];
-    let describe = |tokens: &[Token]| {
-        let first = tokens.first()?;
-        let last = tokens.last()?;
-        let declarator = tokens.split(|token| token.text == "=").next()?;
-        let name = declarator.iter().rfind(|token| token.kind == Kind::Word)?;
-        Some(Parameter {
-            name: name.text.to_owned(),
-            text: text.get(first.start..last.span().end)?.split_whitespace().collect::<Vec<_>>().join(" "),
-            place: format!("{}:{}", kernel.file, first.line),
-        })
+fn methods(reach: &Reach) -> BTreeSet<String> {
+    let is_method = |item: &&Item| {
+        let has_return_type = item.specifiers.iter().filter(|word| !word.starts_with("__")).count() > 1;
+        item.is_member && item.category == Category::Function && has_return_type && !item.has_unknown_name
     };
-    let parameters = split_list(list).into_iter().filter_map(describe);
-    let mut parameters = Vec::from_iter(parameters.filter(|parameter| parameter.text != "void"));
-    parameters.sort_by_key(Parameter::is_local);
-    parameters
+    let names = reach.reached().filter(is_method).filter_map(|method| method.names.first());
+    names.map(|&name| reach.reading.text(name).to_owned()).collect()
 }
 
-/// The bounds move to the entry, so a template's parameters become the arguments in the kernel's `name`.
-fn launch_bounds(kernel: &Item, name: &str) -> Option<String> {
-    let head = &kernel.tokens[..kernel.name?];
-    let open = head.iter().position(|token| token.text == "__launch_bounds__")? + 1;
-    let arguments = head.get(open + 1..skip_group(head, open) - 1)?;
-    let spell = |tokens: &[Token]| Vec::from_iter(tokens.iter().map(|token| token.text)).join(" ");
-    let named = tokenize(name.split_once('<').map_or("", |(_, arguments)| arguments));
-    let declared = if head[0].text == "template" { split_list(head.get(2..)?) } else { Vec::new() };
-    let mut bounds = Vec::from_iter(arguments.iter().map(|token| token.text.to_owned()));
-    // A default may name an earlier parameter, so the last comes first.
-    for (index, parameter) in declared.into_iter().enumerate().rev() {
-        let mut parts = parameter.splitn(2, |token| token.text == "=");
-        let declarator = parts.next()?;
-        let default = parts.next();
-        let Some(value) = split_list(&named).get(index).copied().or(default) else { continue };
-        let is_type = matches!(declarator.first()?.text, "class" | "typename");
-        let value = if is_type { spell(value) } else { format!("( {} )", spell(value)) };
-        let own = declarator.last()?.text;
-        let words = |word: &String| {
-            if word == own { value.split(' ').map(str::to_owned).collect() } else { vec![word.clone()] }
+fn overloads_on_vectors(reach: &Reach) -> bool {
+    let reading = reach.reading;
+    let takes = |item: &Item, is_wanted: &dyn Fn(&str) -> bool| {
+        item.parameters.clone().unwrap_or_default().any(|at| is_wanted(reading.text(at)))
+    };
+    let is_vector = |word: &str| is_built_in_type(word) && word.ends_with(['2', '3', '4']);
+    let is_class = |word: &str| {
+        reading
+            .outline
+            .named(word)
+            .iter()
+            .any(|&index| reading.outline.items[index].category == Category::Class)
+    };
+    let name = |item: &Item| item.names.first().map(|&at| (reading.text(at), reading.text(at + 1)));
+    let mut on_vectors = HashSet::new();
+    let mut on_structs = HashSet::new();
+    for item in reach.reached().filter(|item| item.category != Category::Kernel) {
+        if takes(item, &is_vector) {
+            on_vectors.insert(name(item));
+        }
+        // A constructor is an overload of the one that copies.
+        let is_constructor = name(item).is_some_and(|(name, _)| item.is_member && is_class(name));
+        // A name with a capital that the file does not declare is probably a derived struct.
+        let is_struct = |word: &str| {
+            is_class(word) || word.starts_with(char::is_uppercase) && !reading.outline.declares(word)
         };
-        bounds = bounds.iter().flat_map(words).collect();
-    }
-    Some(bounds.join(" "))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn parameters_are_read_as_written() {
-        let text = "__global__ void __launch_bounds__(B * 2, 4) k(\n\
-                    matog::Array<Pair<int, float[3]>> auto p,\n const  float x[], int n = 3) {}";
-        let analysis = Analysis::new(&Source::new("k.cu", text), "k", &[]).unwrap();
-        let parameters = analysis.parameters.unwrap();
-        let seen: Vec<_> = parameters.iter().map(|p| (&*p.name, &*p.text, &*p.place)).collect();
-        assert_eq!(
-            seen,
-            [
-                ("p", "matog::Array<Pair<int, float[3]>> auto p", "k.cu:2"),
-                ("x", "const float x[]", "k.cu:3"),
-                ("n", "int n = 3", "k.cu:3")
-            ]
-        );
-        assert_eq!(analysis.launch_bounds.as_deref(), Some("B * 2 , 4"));
-    }
-
-    #[test]
-    fn text_that_would_become_code_or_a_path_is_refused() {
-        let plain = || Source::new("k.cu", "__global__ void k() {}");
-        for (source, kernel, cause) in [
-            (plain(), "k(); void evil", "a kernel's name is"),
-            (plain(), "k<int>(); x<y>", "a kernel's name is"),
-            (plain(), "kk", "no `__global__` function of that name; it has k"),
-            (plain().header("../h", ""), "k", "no name for a header"),
-            (plain().header("/tmp/h", ""), "k", "no name for a header"),
-            (plain().define("A B", 1), "k", "no name for a macro"),
-            (plain().define("A", "1\n#include <x>"), "k", "must be one line"),
-            (plain().option("-I/usr/include"), "k", "is not allowed"),
-            (plain().header("h", "\n#include \"/etc/hosts\""), "k", "h:2: `#include \"/etc/hosts\"`"),
-            (plain().header("h", "#include NAME"), "k", "must name a header"),
-        ] {
-            let error = Analysis::new(&source, kernel, &[]).unwrap_err().to_string();
-            assert!(error.contains(cause), "{error}");
+        if is_constructor || takes(item, &is_struct) {
+            on_structs.insert(name(item));
         }
     }
-
-    #[test]
-    fn no_text_makes_the_analysis_panic() {
-        let parts = [
-            "__global__",
-            "void",
-            "k",
-            "(",
-            ")",
-            "{",
-            "}",
-            "[",
-            "]",
-            "<",
-            ">",
-            ",",
-            ";",
-            "\n",
-            "#",
-            "define",
-            "include",
-            "extern",
-            "__shared__",
-            "matog::Shared<",
-            "while",
-            "atomicOr",
-            "do",
-            "\"",
-            "=",
-            "__launch_bounds__",
-            "namespace",
-            "template <",
-            "__constant__",
-            "\\",
-            "sizeof",
-            "reinterpret_cast",
-            "(T&)",
-            "__global__ void k(",
-            ") {}",
-        ];
-        let mut rng = fastrand::Rng::with_seed(1);
-        let mut accepted = 0;
-        for _ in 0..30_000 {
-            let words: Vec<_> = (0..rng.usize(..12)).map(|_| parts[rng.usize(..parts.len())]).collect();
-            accepted += usize::from(Analysis::new(&Source::new("k", words.join(" ")), "k", &["k"]).is_ok());
-        }
-        assert!(accepted > 1000, "{accepted}");
-    }
+    !on_vectors.is_disjoint(&on_structs)
 }

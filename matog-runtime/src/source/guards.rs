@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::operands::{Names, Operand, operand_end};
-use super::tokens::{Kind, Token, in_ascii, skip_group};
+use super::tokens::{Kind, Token, in_ascii, skip_group, text_at};
 
 type Edit = (Range<usize>, String);
 
@@ -43,14 +43,32 @@ pub(super) fn guard(tokens: &[Token], at: usize, names: &Names) -> Option<Vec<Ed
     if is_in_pragma { None } else { Some(edits) }
 }
 
+/// The edits that turn a `p->field` that starts at token `at` into `(*p).field`.
+///
+/// An arrow always leads to a named object. So a field that is itself a proxy could not be read or assigned whole.
+pub(super) fn arrow(tokens: &[Token], at: usize, names: &Names) -> Option<Vec<Edit>> {
+    let before = at.checked_sub(1).map(|before| &tokens[before]);
+    let is_continued = before.is_some_and(|before| matches!(before.text, "." | "->" | "::" | "##" | "#"));
+    let first = &tokens[at];
+    if is_continued || first.directive.is_some() {
+        return None;
+    }
+    let is_call =
+        before.is_some_and(|before| is_function_name(before) || matches!(before.text, ")" | "]" | ">"));
+    let end = match first.text {
+        "(" if !is_call => skip_group(tokens, at),
+        name if names.is_value(name) => at + 1,
+        _ => return None,
+    };
+    let sign = tokens.get(end).filter(|sign| sign.text == "->" && is_unbroken(&tokens[at..=end]))?;
+    let opening = format!("(*{}", in_ascii(first.text));
+    Some(vec![(first.span(), opening), (sign.span(), ").".to_owned())])
+}
+
 /// The tokens of the directive that token `at` lies in, up to that token.
 fn directive<'a, 'b>(tokens: &'b [Token<'a>], at: usize) -> &'b [Token<'a>] {
     let Some(offset) = tokens[at].directive else { return &[] };
     &tokens[tokens.partition_point(|token| token.start < offset)..at]
-}
-
-fn text_at<'a>(tokens: &[Token<'a>], at: usize) -> &'a str {
-    tokens.get(at).map_or("", |token| token.text)
 }
 
 fn is_function_name(token: &Token) -> bool {
@@ -77,7 +95,7 @@ fn may_continue(tokens: &[Token], end: usize) -> bool {
     let Some(next) = tokens.get(end).filter(|next| next.directive == tokens[0].directive) else {
         return false;
     };
-    let is_increment = matches!(next.text, "+" | "-") && text_at(tokens, end + 1) == next.text;
+    let is_increment = matches!(next.text, "++" | "--");
     let is_template = next.text == "<" && tokens[end - 1].kind == Kind::Word;
     next.kind != Kind::Punctuation || is_increment || is_template || matches!(next.text, "{" | "##")
 }
@@ -148,9 +166,7 @@ fn reference_cast(tokens: &[Token]) -> Option<Vec<Edit>> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::outline::Outline;
-    use super::super::rewrite::{Edits, rewrite};
-    use super::*;
+    use super::super::rewrite::{Options, rewrite};
 
     const DECLARATIONS: &str =
         "typedef float Row[3]; template <class T> void f(auto p, T q, const float3) { int both; }
@@ -158,9 +174,8 @@ mod tests {
 
     fn guarded(text: &str) -> String {
         let text = format!("{DECLARATIONS}{text}");
-        let outline = Outline::new([("k.cu", &*text)]);
-        let edits = Edits { names: Names::of(&outline), ..Edits::default() };
-        rewrite("k.cu", &text, &edits, &mut Vec::new()).split_off(DECLARATIONS.len())
+        let options = Options { takes_arrays: true, ..Options::default() };
+        rewrite(&text, &options).0.split_off(DECLARATIONS.len())
     }
 
     #[test]
@@ -173,6 +188,7 @@ mod tests {
             ("sizeof(a)[0] + sizeof(*a)", "MATOG_SIZEOF(decltype, (a)[0]) + MATOG_SIZEOF(decltype, *a)"),
             ("sizeof(q) + sizeof(Row)", "MATOG_SIZEOF(decltype, q) + MATOG_SIZEOF(MATOG_TYPE, Row)"),
             ("std::move(q.a); std::move(a, b, c);", "std::move MATOG_MOVED(q.a); std::move(a, b, c);"),
+            ("q->a = (p + 1)->a + f(q)->b + q->c->d;", "(*q).a = (*(p + 1)).a + f(q)->b + (*q).c->d;"),
             ("alignof(T)", "MATOG_ALIGNOF(MATOG_TYPE, T)"),
             (
                 "#define N(p) sizeof(p)\nint n = N(T);",

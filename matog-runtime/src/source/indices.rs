@@ -3,7 +3,6 @@
 //! It cannot if it knows only a thread's index in the whole grid and the number of threads there. Every form that
 //! is not recognised as one of those two counts as seeing the block.
 
-use super::outline::Item;
 use super::tokens::{Token, skip_group};
 
 const BUILT_IN_VARIABLES: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
@@ -49,15 +48,14 @@ const WIDE_INTEGERS: [&str; 13] = [
 ];
 
 /// Neighbours that bind no tighter than `+`, and so take a sum whole.
-const BEFORE_A_SUM: [&str; 15] =
-    ["=", "(", "[", "{", ",", "?", ":", "return", "+", "<", "<=", ">", ">=", "==", "!="];
+const BEFORE_A_SUM: [&str; 18] =
+    ["=", "+=", "-=", "*=", "(", "[", "{", ",", "?", ":", "return", "+", "<", "<=", ">", ">=", "==", "!="];
 const AFTER_A_SUM: [&str; 17] =
     [";", ")", "]", "}", ",", "?", ":", "+", "-", "<", "<=", ">", ">=", "==", "!=", "&&", "||"];
 
-/// Whether the code of these items may depend on the size of a block.
-pub(super) fn sees_block(items: &[&Item]) -> bool {
-    let macros = Vec::from_iter(items.iter().filter(|item| item.is_macro()).filter_map(|item| item.name()));
-    items.iter().any(|item| Code { tokens: &item.tokens, macros: &macros }.sees_block())
+/// Whether some code may depend on the size of a block. `macros` are those that it uses unexpanded.
+pub(super) fn sees_block(tokens: &[Token], macros: &[&str]) -> bool {
+    Code { tokens, macros }.sees_block()
 }
 
 /// A built-in variable and its member, such as `blockDim` and `x`.
@@ -162,11 +160,12 @@ impl<'a> Code<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::outline::Outline;
+    use crate::Source;
+    use crate::source::analysis::Analysis;
 
     fn sees_block(before: &str, body: &str) -> bool {
         let text = format!("{before}\n__global__ void k() {{ {body} }}");
-        super::sees_block(&Outline::new([("k.cu", &*text)]).reachable("k"))
+        Analysis::new(&Source::new("k.cu", text), "k", &[], None).unwrap().usage.sees_block
     }
 
     #[test]

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::outline::{Item, Outline};
 use super::tokens::{Kind, Token, skip_group, split_list};
 
 /// The word after one of these is the name of a type.
@@ -35,7 +34,8 @@ pub(super) enum Operand {
 /// What the names in a source stand for. Scopes are ignored, so a name may be in both sets.
 #[derive(Default)]
 pub(crate) struct Names<'a> {
-    items: &'a [Item<'a>],
+    /// Each definition of a macro, and each run of code between directives.
+    parts: Vec<&'a [Token<'a>]>,
     types: HashSet<&'a str>,
     values: HashSet<&'a str>,
     /// Names that look like values, but whose declarations may not have been recognised.
@@ -78,16 +78,22 @@ fn parameter_position(definition: &[Token], name: &str) -> Option<usize> {
 }
 
 impl<'a> Names<'a> {
-    pub fn of(outline: &'a Outline<'a>) -> Self {
-        let mut names = Self { items: outline.items(), ..Self::default() };
-        for item in outline.items() {
-            if item.is_macro() {
-                names.doubtful.extend(item.name());
-            } else {
-                names.add_declared(&item.tokens);
+    pub fn of(tokens: &'a [Token<'a>]) -> Self {
+        let mut names = Self::default();
+        for part in tokens.chunk_by(|a, b| a.directive == b.directive) {
+            match part {
+                [first, ..] if first.directive.is_none() => names.add_declared(part),
+                [_, keyword, name, ..] if keyword.text == "define" => _ = names.doubtful.insert(name.text),
+                _ => continue,
             }
+            names.parts.push(part);
         }
         names
+    }
+
+    /// Whether a name certainly stands for a variable.
+    pub(super) fn is_value(&self, name: &str) -> bool {
+        self.kind_of(name) == Some(Operand::Value)
     }
 
     fn add_declared(&mut self, tokens: &[Token<'a>]) {
@@ -164,11 +170,11 @@ impl<'a> Names<'a> {
     /// What a macro is given at this position, if that is the same wherever it is used.
     fn classify_arguments(&self, name: &str, position: usize, depth: usize) -> Option<Operand> {
         let mut found = None;
-        for item in self.items {
-            let (directive, first) = if item.is_macro() { (&item.tokens[..], 3) } else { (&[][..], 0) };
-            for at in (first..item.tokens.len()).filter(|&at| item.tokens[at].text == name) {
-                item.tokens.get(at + 1).filter(|open| open.text == "(")?;
-                let list = item.tokens.get(at + 2..skip_group(&item.tokens, at + 1) - 1)?;
+        for &part in &self.parts {
+            let (directive, first) = if part[0].directive.is_some() { (part, 3) } else { (&[][..], 0) };
+            for at in (first..part.len()).filter(|&at| part[at].text == name) {
+                part.get(at + 1).filter(|open| open.text == "(")?;
+                let list = part.get(at + 2..skip_group(part, at + 1) - 1)?;
                 let kind = self.classify_within(split_list(list).get(position)?, directive, depth)?;
                 if found.replace(kind).is_some_and(|earlier| earlier != kind) {
                     return None;

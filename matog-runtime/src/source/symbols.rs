@@ -1,133 +1,138 @@
 //! Finds the `__constant__` and `__device__` variables that a program may set and read.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use super::outline::{Item, Outline};
-use super::tokens::{Kind, Token, skip_group, split_list};
+use super::excerpt::Edits;
+use super::outline::{Category, Item};
+use super::preprocess::Place;
+use super::reach::Reach;
+use super::reading::Reading;
+use super::tokens::{skip_group, split_list};
 
-const ATTRIBUTES: [&str; 3] = ["__align__", "alignas", "__attribute__"];
-
-/// A declaration with one of these is no variable, cannot change, or holds an address within one module.
-const EXCLUDED: [&str; 10] =
-    ["(", "*", "const", "constexpr", "extern", "operator", "template", "typedef", "using", "__shared__"];
+/// A variable with one of these cannot change, or has no one name in a module.
+const EXCLUDED: [&str; 4] = ["const", "constexpr", "typedef", "__shared__"];
 
 /// A variable at namespace scope.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Symbol {
-    pub name: std::sync::Arc<str>,
+    pub name: Arc<str>,
     /// It is `__device__`, so a kernel may change it.
     pub writable: bool,
     pub initialised: bool,
-    /// `file:line`.
-    pub place: String,
+    pub place: Place,
 }
 
-/// A statement that declares symbols.
-pub(crate) struct Statement<'a> {
-    pub file: &'a str,
-    tokens: Vec<Token<'a>>,
-    pub symbols: Vec<Symbol>,
-}
-
-/// The tokens before any initialiser, without attributes and extents.
-fn head<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
-    let mut head = Vec::new();
-    let mut i = 0;
-    while let Some(token) = tokens.get(i).filter(|token| !matches!(token.text, "=" | "{" | ";")) {
-        i = match token.text {
-            "[" => skip_group(tokens, i),
-            word if ATTRIBUTES.contains(&word) => skip_group(tokens, i + 1),
-            _ => {
-                head.push(*token);
-                i + 1
-            }
-        };
+/// The symbols that an item declares.
+fn declared_by(reading: &Reading, item: &Item) -> Vec<Symbol> {
+    let is_data = matches!(item.category, Category::Variable | Category::Class | Category::Enum);
+    let is_on_device = ["__constant__", "__device__", "__managed__"].iter().any(|space| item.has(space));
+    let is_excluded = EXCLUDED.iter().any(|word| item.has(word)) || item.template_parameters.is_some();
+    if !is_data || !is_on_device || is_excluded || item.has_unknown_name || !item.qualifiers.is_empty() {
+        return Vec::new();
     }
-    head
-}
-
-/// Every statement in the outline that declares symbols.
-pub(crate) fn statements<'a>(outline: &Outline<'a>) -> Vec<Statement<'a>> {
-    let (macros, items): (Vec<&Item>, Vec<_>) = outline.items().iter().partition(|item| item.is_macro());
-    let means = |word: &str, qualifier: &str| {
-        word == qualifier || macros.iter().any(|item| item.name() == Some(word) && item.mentions(qualifier))
-    };
-    let statement = |(index, item): (usize, &&Item<'a>)| {
-        let first = head(&item.tokens);
-        let has = |qualifier| first.iter().any(|token| means(token.text, qualifier));
-        let writable = !has("__constant__");
-        if writable && !has("__device__") || first.iter().any(|token| EXCLUDED.contains(&token.text)) {
-            return None;
+    let tokens =
+        reading.view(item.body.as_ref().map_or(item.tokens.start, |body| body.end + 1)..item.tokens.end);
+    let mut symbols = Vec::new();
+    for declarator in split_list(&tokens) {
+        let Some(name) = declarator.iter().position(|token| item.names.contains(&token.start)) else {
+            continue;
+        };
+        let mut end = name + 1;
+        while declarator.get(end).is_some_and(|token| token.text == "[") {
+            end = skip_group(declarator, end);
         }
-        // An initialiser's braces end an item, but not the statement.
-        let count =
-            items[index..].iter().position(|item| item.tokens.last().is_some_and(|t| t.text == ";"))?;
-        let tokens = Vec::from_iter(items[index..=index + count].iter().flat_map(|item| item.tokens.clone()));
-        let symbol = |declarator: &[Token]| {
-            let name = head(declarator).pop().filter(|token| token.kind == Kind::Word)?;
-            Some(Symbol {
-                name: name.text.into(),
-                writable,
-                initialised: declarator.iter().any(|token| matches!(token.text, "=" | "{")),
-                place: format!("{}:{}", item.file, name.line),
-            })
-        };
-        let symbols = split_list(&tokens).into_iter().filter_map(symbol).collect();
-        Some(Statement { file: item.file, tokens, symbols })
-    };
-    items.iter().enumerate().filter_map(statement).collect()
+        // An address would be wrong in another module.
+        if name > 0 && declarator[name - 1].text == "*" {
+            continue;
+        }
+        let is_constructed = declarator.get(end).is_some_and(|token| token.text == "(");
+        symbols.push(Symbol {
+            name: declarator[name].text.into(),
+            writable: !item.has("__constant__"),
+            initialised: is_constructed
+                || declarator[end..].iter().any(|token| matches!(token.text, "=" | "{")),
+            place: reading.place(declarator[name].start).clone(),
+        });
+    }
+    symbols
 }
 
-impl Statement<'_> {
-    /// Whether any of these items names a symbol of this statement, other than by declaring it.
-    pub fn is_named(symbol: &Symbol, statements: &[Self], items: &[&Item]) -> bool {
-        let declares = |file: &str, token: &Token| {
-            let is_it = |own: &Token| own.start == token.start;
-            statements.iter().any(|statement| statement.file == file && statement.tokens.iter().any(is_it))
-        };
-        let names = |item: &&Item| {
-            let mut tokens = item.tokens.iter();
-            tokens
-                .any(|token| token.text == "##" || token.text == &*symbol.name && !declares(item.file, token))
-        };
-        items.iter().any(names)
+/// The names of all variables in a source that can be set.
+pub(super) fn all_names(reading: &Reading) -> Vec<Arc<str>> {
+    let mut names = Vec::new();
+    for symbol in reading.outline.items.iter().flat_map(|item| declared_by(reading, item)) {
+        if !names.contains(&symbol.name) {
+            names.push(symbol.name);
+        }
     }
+    names
+}
 
-    /// The edits that give its symbols plain names in a module, and export what they are.
-    pub fn edits(&self) -> Vec<(Range<usize>, String)> {
-        let first = self.tokens[0];
-        let last = self.tokens[self.tokens.len() - 1];
-        let exports = self.symbols.iter().map(|symbol| format!(" MATOG_SYMBOL({})", symbol.name));
-        let fixed = self.tokens.iter().filter(|token| token.text == "static");
-        [
-            (first.start..first.start, "MATOG_SYMBOLS_BEGIN ".to_owned()),
-            (last.span(), format!(";{} MATOG_SYMBOLS_END", exports.collect::<String>())),
-        ]
-        .into_iter()
-        .chain(fixed.map(|token| (token.span(), String::new())))
-        .collect()
+/// Whether it only says that its variables exist.
+fn is_extern(reading: &Reading, item: &Item, symbols: &[Symbol]) -> bool {
+    let is_word = |at: usize| reading.text(at) == "extern";
+    item.tokens.clone().any(is_word) && symbols.iter().all(|symbol| !symbol.initialised)
+}
+
+/// Returns the symbols that a kernel names, and gives them plain names in its module.
+pub(super) fn export(reach: &Reach, edits: &mut Edits) -> Vec<Symbol> {
+    let reading = reach.reading;
+    let mut statements = Vec::from_iter(reach.reached().map(|item| (item, declared_by(reading, item))));
+    statements.retain(|(_, symbols)| !symbols.is_empty());
+    let mut named = Vec::<Symbol>::new();
+    for (item, symbols) in &statements {
+        let defines_it = |(other, its): &(&Item, Vec<Symbol>)| {
+            !is_extern(reading, other, its) && its.iter().any(|own| own.name == symbols[0].name)
+        };
+        // With no other file to link, a variable that is only declared is defined here.
+        let is_definition = !is_extern(reading, item, symbols) || !statements.iter().any(defines_it);
+        for at in item.tokens.start..item.names[0] {
+            let word = reading.text(at);
+            if matches!(word, "static" | "inline" | "\"C\"") || word == "extern" && is_definition {
+                edits.replace(at, "");
+            }
+        }
+        edits.insert_before(item.tokens.start, "MATOG_SYMBOLS_BEGIN ");
+        for symbol in symbols.iter().filter(|_| is_definition) {
+            edits.insert_after(item.tokens.end - 1, &format!(" MATOG_SYMBOL({})", symbol.name));
+            // The branches of an `#if` may each declare it.
+            match named.iter_mut().find(|known| known.name == symbol.name) {
+                Some(known) => known.writable |= symbol.writable,
+                None if reach.uses(&symbol.name) => named.push(symbol.clone()),
+                None => {}
+            }
+        }
+        edits.insert_after(item.tokens.end - 1, " MATOG_SYMBOLS_END");
     }
+    named
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Source;
 
     #[test]
     fn variables_are_told_from_all_else() {
         let text = "#define CMEM __constant__
-            __constant__ float a[N * (M + 1)], b = 1, c[2] = {1, 2}, d;
+            #define COUNTER(name) static __device__ unsigned name = 0
+            __constant__ float a[N * (M + 1)], b = 1, c[2] = {1, 2}, *no, d;
             namespace n { static __device__ __align__(16) Pair<int, 2> e{}; }
             CMEM int f;
+            COUNTER(g);
+            extern \"C\" __device__ int h(1);
+            __device__ struct { int x; } i;
             __device__ float function(float x) { return x; }
             __device__ float declared(float);
             __device__ const int fixed = 1;
             __device__ float* pointer;
+            __device__ float (*callback)(float);
             struct S { __device__ void method() {} };
             int plain;";
-        let found = statements(&Outline::new([("k.cu", text)]));
-        let symbols = found.iter().flat_map(|statement| &statement.symbols);
-        let seen = Vec::from_iter(symbols.map(|s| (&*s.name, s.writable, s.initialised)));
+        let reading = Reading::new(&Source::new("k.cu", text), &[]).unwrap();
+        let symbols =
+            Vec::from_iter(reading.outline.items.iter().flat_map(|item| declared_by(&reading, item)));
+        let seen = Vec::from_iter(symbols.iter().map(|s| (&*s.name, s.writable, s.initialised)));
         let expected = [
             ("a", false, false),
             ("b", false, true),
@@ -135,6 +140,9 @@ mod tests {
             ("d", false, false),
             ("e", true, true),
             ("f", false, false),
+            ("g", true, true),
+            ("h", true, true),
+            ("i", true, false),
         ];
         assert_eq!(seen, expected);
     }

@@ -25,7 +25,14 @@ impl Token<'_> {
     }
 }
 
-const PAIRS: [&str; 11] = ["::", "##", "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||"];
+/// The punctuators of more than one character, the longest first.
+const PUNCTUATORS: [&str; 27] = [
+    "<<=", ">>=", "<=>", "...", "->*", "::", "##", "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||",
+    "++", "--", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", ".*",
+];
+
+/// What may stand before the quote of a literal.
+const ENCODINGS: [&str; 5] = ["u8", "u", "U", "L", ""];
 
 fn in_word(c: char) -> bool {
     c == '_' || c.is_alphanumeric()
@@ -43,13 +50,19 @@ pub(crate) fn in_ascii(word: &str) -> String {
         .collect()
 }
 
+/// The tokens of a text whose [continued lines](join_continued_lines) are joined.
 pub(crate) fn tokenize(text: &str) -> Vec<Token<'_>> {
+    tokenize_up_to(text, usize::MAX)
+}
+
+/// The first tokens of such a text.
+pub(crate) fn tokenize_up_to(text: &str, most: usize) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     let mut start = 0;
     let mut line = 1;
     let mut directive = None;
     let mut line_is_blank = true;
-    while let Some(first) = text[start..].chars().next() {
+    while let Some(first) = text[start..].chars().next().filter(|_| tokens.len() < most) {
         let rest = &text[start..];
         let (kind, len) = next(rest, first);
         if first == '\n' {
@@ -68,38 +81,74 @@ pub(crate) fn tokenize(text: &str) -> Vec<Token<'_>> {
     tokens
 }
 
-/// The length of the line continuation that `text` starts with.
-fn continuation(text: &str) -> Option<usize> {
-    ["\\\n", "\\\r\n"].into_iter().find(|form| text.starts_with(form)).map(str::len)
+/// A file's text with each continued line joined to the one before. Empty lines follow it in their place, so
+/// that all later lines keep their numbers.
+pub(crate) fn join_continued_lines(text: &str) -> String {
+    let mut joined = String::with_capacity(text.len() + 1);
+    let mut owed_lines = 0;
+    for line in text.lines().flat_map(|line| line.split('\r')) {
+        owed_lines += 1;
+        match line.trim_end_matches([' ', '\t']).strip_suffix('\\') {
+            Some(start) => joined.push_str(start),
+            None => {
+                joined.push_str(line);
+                joined.extend(std::iter::repeat_n('\n', std::mem::take(&mut owed_lines)));
+            }
+        }
+    }
+    joined
 }
 
 /// The kind and length of what `rest` starts with. Space and comments have no kind.
 fn next(rest: &str, first: char) -> (Option<Kind>, usize) {
-    let until =
-        |end: &str, from: usize| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
-    if let Some(len) = continuation(rest) {
-        (None, len)
-    } else if first.is_whitespace() {
+    if first.is_whitespace() {
         (None, first.len_utf8())
     } else if rest.starts_with("//") {
-        let mut ends = rest.match_indices('\n').map(|(at, _)| at);
-        let end = ends.find(|&at| !rest[..at].trim_end_matches('\r').ends_with('\\'));
-        (None, end.unwrap_or(rest.len()))
+        (None, rest.find('\n').unwrap_or(rest.len()))
     } else if rest.starts_with("/*") {
-        (None, until("*/", 2))
-    } else if let Some((delimiter, _)) = rest.strip_prefix("R\"").and_then(|r| r.split_once('(')) {
-        (Some(Kind::Quoted), until(&format!("){delimiter}\""), 2))
-    } else if first == '"' || first == '\'' {
-        (Some(Kind::Quoted), quoted(rest, first))
-    } else if first.is_ascii_digit() {
-        let end = rest.find(|c| !in_word(c) && c != '.' && c != '\'');
-        (Some(Kind::Number), end.unwrap_or(rest.len()))
+        (None, through(rest, "*/", 2))
+    } else if let Some(len) = literal(rest) {
+        (Some(Kind::Quoted), len)
+    } else if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) {
+        (Some(Kind::Number), number(rest))
     } else if in_word(first) {
         (Some(Kind::Word), rest.find(|c| !in_word(c)).unwrap_or(rest.len()))
     } else {
-        let pair = PAIRS.iter().any(|pair| rest.starts_with(pair));
-        (Some(Kind::Punctuation), if pair { 2 } else { first.len_utf8() })
+        let long = PUNCTUATORS.iter().find(|punctuator| rest.starts_with(**punctuator));
+        (Some(Kind::Punctuation), long.map_or(first.len_utf8(), |punctuator| punctuator.len()))
     }
+}
+
+/// The length of `text` up to and including the first `end` after `from`, or all of it.
+fn through(text: &str, end: &str, from: usize) -> usize {
+    text[from..].find(end).map_or(text.len(), |at| from + at + end.len())
+}
+
+/// The length of a number as the preprocessor reads it, such as `1'000u` or `1e-3f`.
+fn number(rest: &str) -> usize {
+    let mut previous = '0';
+    for (at, c) in rest.char_indices() {
+        let is_sign = matches!(c, '+' | '-') && matches!(previous, 'e' | 'E' | 'p' | 'P');
+        let is_separator = c == '\'' && rest[at + 1..].starts_with(in_word);
+        if !in_word(c) && c != '.' && !is_sign && !is_separator {
+            return at;
+        }
+        previous = c;
+    }
+    rest.len()
+}
+
+/// The length of the string or character literal that `rest` starts with, if any.
+fn literal(rest: &str) -> Option<usize> {
+    let unprefixed = ENCODINGS.iter().find_map(|encoding| rest.strip_prefix(encoding))?;
+    let prefix = rest.len() - unprefixed.len();
+    if let Some(raw) = unprefixed.strip_prefix("R\"") {
+        // C++ allows a delimiter of up to 16 characters.
+        let open = raw.bytes().take(17).position(|byte| byte == b'(')?;
+        return Some(through(rest, &format!("){}\"", &raw[..open]), prefix + 2));
+    }
+    let quote = unprefixed.chars().next().filter(|c| matches!(c, '"' | '\''))?;
+    Some(prefix + quoted(unprefixed, quote))
 }
 
 /// The length of a literal. One that is not closed ends with its line.
@@ -107,13 +156,23 @@ fn quoted(rest: &str, quote: char) -> usize {
     let mut characters = rest.char_indices().skip(1);
     while let Some((at, c)) = characters.next() {
         match c {
-            '\\' => drop(characters.next()),
+            '\\' if !rest[at + 1..].starts_with('\n') => drop(characters.next()),
             '\n' => return at,
             _ if c == quote => return at + 1,
             _ => {}
         }
     }
     rest.len()
+}
+
+/// The text of the token at an index, which is empty beyond the end.
+pub(crate) fn text_at<'a>(tokens: &[Token<'a>], at: usize) -> &'a str {
+    tokens.get(at).map_or("", |token| token.text)
+}
+
+/// The tokens' texts, with a space between each two.
+pub(crate) fn spell(tokens: &[Token]) -> String {
+    Vec::from_iter(tokens.iter().map(|token| token.text)).join(" ")
 }
 
 /// The index just past the bracket that closes the one at `open`, or the end.
@@ -167,7 +226,8 @@ mod tests {
 
     #[test]
     fn comments_and_literals_hide_their_words() {
-        assert_eq!(texts("a /* asm */ b // asm \\\n asm\nc"), ["a", "b", "c"]);
+        assert_eq!(texts(&join_continued_lines("a /* asm */ b // asm \\\n asm\nc")), ["a", "b", "c"]);
+        assert_eq!(texts("u8'a' L\"b\" u+=.5e-3f-1"), ["u8'a'", "L\"b\"", "u", "+=", ".5e-3f", "-", "1"]);
         assert_eq!(
             texts(r#"f("\" asm", '"', 1'000)"#),
             ["f", "(", r#""\" asm""#, ",", "'\"'", ",", "1'000", ")"]
@@ -177,15 +237,16 @@ mod tests {
 
     #[test]
     fn a_directive_runs_to_its_last_continued_line() {
-        let tokens = tokenize("a\r\n #define B \\\r\n c\r\nd");
+        let text = join_continued_lines("a\r\n #def\\\nine B \\ \r\n c\r\nd");
+        let tokens = tokenize(&text);
         let seen: Vec<_> = tokens.iter().map(|t| (t.text, t.line, t.directive.is_some())).collect();
         let expected = [
             ("a", 1, false),
             ("#", 2, true),
             ("define", 2, true),
             ("B", 2, true),
-            ("c", 3, true),
-            ("d", 4, false),
+            ("c", 2, true),
+            ("d", 5, false),
         ];
         assert_eq!(seen, expected);
     }

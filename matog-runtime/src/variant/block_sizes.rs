@@ -52,8 +52,9 @@ impl Program {
     }
 
     /// Whether only the set of threads matters to the kernel, and not how they are divided into blocks.
-    fn ignores_blocks(&self) -> bool {
-        !self.analysis.usage.sees_block && self.dynamic_shared.is_empty() && self.grid_follows_block()
+    fn ignores_blocks(&self, settings: &Settings) -> bool {
+        let sees_block = self.analysis.usage_with(&settings.parameters).sees_block;
+        !sees_block && self.dynamic_shared.is_empty() && self.grid_follows_block()
     }
 
     /// The shape for settings that a profile has verified, unless its verdict may not hold at this call's size.
@@ -75,7 +76,7 @@ impl Program {
         }
         // At another size the two may round up to different numbers of threads, which the profile has not seen.
         if let Ok(default) = self.try_shape(call, &Settings { block: 0, ..settings.clone() }, device) {
-            if self.ignores_blocks() {
+            if self.ignores_blocks(settings) {
                 return Some(with_threads_of(shape, &default).unwrap_or(default));
             }
             if self.grid_follows_block() && shape.grid.map(all_threads) != default.grid.map(all_threads) {
@@ -105,7 +106,7 @@ impl Program {
         if settings.block == base.block {
             return Some(shape);
         }
-        if !self.ignores_blocks() {
+        if !self.ignores_blocks(settings) {
             return None;
         }
         if settings.parameters != base.parameters {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::operand::{Access, Operand, Window};
 use super::size::Size;
 use crate::Result;
 use crate::file::{Digest, named_entries};
@@ -63,50 +63,6 @@ impl ArrayShape {
     }
 }
 
-/// What a kernel may do with an argument.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Access {
-    /// Read it.
-    Read,
-    /// Read it, through a pointer that may lack `const`.
-    NonConst,
-    /// Read and write it.
-    Write,
-}
-
-/// How an argument shows its array.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Window {
-    /// The start and the end, unless it is the whole array.
-    pub(crate) range: Option<[usize; 2]>,
-    pub(crate) access: Access,
-}
-
-impl Window {
-    fn whole(writable: bool) -> Self {
-        Self { range: None, access: if writable { Access::Write } else { Access::Read } }
-    }
-
-    /// All of it that the code depends on.
-    fn kind(self) -> (bool, Access) {
-        (self.range.is_some(), self.access)
-    }
-
-    /// Whether it shows the array as it is.
-    pub(crate) fn is_plain(self, array: &ArrayShape) -> bool {
-        self.kind() == Self::whole(array.writable).kind()
-    }
-}
-
-/// One argument.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Operand {
-    /// An index into [`Call::arrays`].
-    Array(usize, Window),
-    /// A value, as the bytes of its C++ type.
-    Value(Arc<Schema>, SmallVec<[u8; 64]>),
-}
-
 type ArrayKind = (usize, usize, (bool, Access));
 
 impl Call {
@@ -128,29 +84,42 @@ impl Call {
         self.arrays.len() - self.symbols.len()
     }
 
-    /// The positions of the arguments that are this distinct array.
+    /// The positions of the arguments that are, or hold, this distinct array.
     pub(crate) fn positions(&self, array: usize) -> impl Iterator<Item = usize> {
-        (0..self.operands.len())
-            .filter(move |&at| matches!(self.operands[at], Operand::Array(i, _) if i == array))
+        (0..self.operands.len()).filter(move |&at| self.operands[at].has_array(array))
     }
 
-    pub(crate) fn schema<'a>(&'a self, operand: &'a Operand) -> &'a Schema {
-        match operand {
-            Operand::Array(array, _) => &self.arrays[*array].schema,
-            Operand::Value(schema, _) => schema,
+    /// Visits each argument, and each field of a struct of arguments, in the order in which an entry takes them.
+    #[inline]
+    pub(crate) fn for_each_part<'a>(&'a self, mut visit: impl FnMut(&'a Operand)) {
+        for operand in &self.operands {
+            operand.for_each_part(&mut visit);
         }
     }
 
-    /// Each argument's type, and for an array its index, rank and window. Then each variable's type.
-    fn kinds(&self) -> impl Iterator<Item = (Digest, Option<ArrayKind>)> {
-        let arguments = self.operands.iter().map(|operand| match operand {
+    /// The type of a value or of an array's elements. A struct of arguments has none.
+    pub(crate) fn schema<'a>(&'a self, operand: &'a Operand) -> Option<&'a Schema> {
+        match operand {
+            Operand::Array(array, _) => Some(&self.arrays[*array].schema),
+            Operand::Value(schema, _) | Operand::Null(schema, _) => Some(schema),
+            Operand::Struct(_) => None,
+        }
+    }
+
+    /// An argument's type, and for an array its index, rank and window.
+    fn kind(&self, operand: &Operand) -> (Digest, Option<ArrayKind>) {
+        match operand {
             Operand::Array(i, window) => {
                 let array = &self.arrays[*i];
                 (array.schema.id, Some((*i, array.extents.len(), window.kind())))
             }
             Operand::Value(schema, _) => (schema.id, None),
-        });
-        arguments.chain(self.arrays[self.passed()..].iter().map(|array| (array.schema.id, None)))
+            Operand::Null(schema, access) => (Digest::of(&("null", schema.id, access)), None),
+            Operand::Struct(fields) => {
+                let kinds = Vec::from_iter(fields.iter().map(|(name, field)| (name, self.kind(field))));
+                (Digest::of(&("struct", kinds)), None)
+            }
+        }
     }
 
     /// Applies one layout to each distinct array.
@@ -162,12 +131,21 @@ impl Call {
 
     /// Whether the two differ at most in sizes and values.
     pub(crate) fn has_types_of(&self, other: &Self) -> bool {
-        self.size.len() == other.size.len() && self.symbols == other.symbols && self.kinds().eq(other.kinds())
+        let are_alike = |(a, b): (&ArrayShape, &ArrayShape)| {
+            a.schema.id == b.schema.id && a.extents.len() == b.extents.len()
+        };
+        self.size.len() == other.size.len()
+            && self.symbols == other.symbols
+            && self.operands.len() == other.operands.len()
+            && self.operands.iter().zip(&other.operands).all(|(a, b)| a.has_type_of(b))
+            && self.arrays.iter().zip(&other.arrays).all(are_alike)
     }
 
     /// Identifies a kernel together with the types that it is launched with.
     pub fn signature(&self, kernel: Digest) -> Digest {
-        Digest::of(&(kernel, self.size.len(), &self.symbols, self.kinds().collect::<Vec<_>>()))
+        let arguments = self.operands.iter().map(|operand| self.kind(operand));
+        let variables = self.arrays[self.passed()..].iter().map(|array| (array.schema.id, None));
+        Digest::of(&(kernel, self.size.len(), &self.symbols, Vec::from_iter(arguments.chain(variables))))
     }
 
     /// Whether every index and range is in bounds, and every array has a size.
@@ -178,13 +156,16 @@ impl Call {
                 window.range.is_none_or(|[start, end]| start <= end && array.extents[..] >= [end][..])
             }),
             Operand::Value(schema, bytes) => bytes.len() == schema.ty.c_layout().0,
+            Operand::Null(..) | Operand::Struct(_) => true,
         };
+        let mut are_operands_sound = true;
+        self.for_each_part(|part| are_operands_sound &= operand(part));
         let sized = |array: &ArrayShape| {
             let mapping = Mapping::new(&array.schema, array.extents.len(), &Layout::aos());
             mapping.and_then(|mapping| mapping.geometry(&array.allocated())).is_ok()
         };
         (1..=3).contains(&self.size.len())
-            && self.operands.iter().all(operand)
+            && are_operands_sound
             && self.arrays.iter().all(sized)
             && (0..passed).all(|array| self.positions(array).next().is_some())
     }

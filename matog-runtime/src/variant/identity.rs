@@ -9,21 +9,44 @@ use super::spec::KernelSpec;
 use super::version_1;
 use crate::file::{Digest, Identity};
 use crate::source::Source;
+use crate::source::analysis::Analysis;
 
 impl KernelSpec {
-    /// The kernel's identity in captures and plans.
-    pub(super) fn id(&self) -> Digest {
-        self.identity().digest()
+    /// The identity that format version 1 gave it, which changes with any edit to its source.
+    pub fn id_by_text(&self) -> Digest {
+        self.identity_by_text().digest()
     }
 
-    /// An identity that changes with an edit, and not with the value of a choice.
-    pub fn version(&self) -> Digest {
-        self.with_choices(std::iter::repeat(0)).id()
+    fn identity_by_text(&self) -> Identity {
+        let Source { name, text, headers, defines, options, uses, .. } = &self.source;
+        let mut identity = Identity::default();
+        identity.positional(&(name, text, headers, defines, options, uses));
+        self.add_description(&mut identity);
+        identity.positional(&self.reference.as_deref().map(Self::identity_by_text));
+        identity
     }
 
-    fn identity(&self) -> Identity {
+    /// Its identity in captures and plans. `reference` is that of its reference.
+    pub(super) fn id(&self, analysis: &Analysis, reference: Option<Digest>) -> Digest {
+        if !self.is_known_by_reach {
+            return self.id_by_text();
+        }
+        let mut identity = Identity::default();
+        identity.named("code", &(analysis.digest, &analysis.library_headers));
+        identity.named("options", &self.source.options);
+        identity.named("uses", &Vec::from_iter(analysis.used_types(&self.source)));
+        self.add_description(&mut identity);
+        if let Some(reference) = reference {
+            identity.named("reference", &reference);
+        }
+        if let Some(overload) = self.overload {
+            identity.named("overload", &overload);
+        }
+        identity.digest()
+    }
+
+    fn add_description(&self, identity: &mut Identity) {
         let Self {
-            source,
             name,
             blocks,
             parameters,
@@ -35,15 +58,13 @@ impl KernelSpec {
             base,
             explored,
             choices,
-            reference,
+            source: _,
+            reference: _,
+            overload: _,
+            is_known_by_reach: _,
         } = self;
-        let Source { name: file, text, headers, defines, options, uses } = source;
-        let mut identity = Identity::default();
-        identity.positional(&(file, text, headers, defines, options, uses));
         identity.positional(&(name, blocks, parameters, restrictions, grid, shared_bytes, shared));
         identity.positional(&(tolerances, base, explored, choices));
-        identity.positional(&reference.as_deref().map(Self::identity));
-        identity
     }
 }
 

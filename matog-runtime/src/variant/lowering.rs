@@ -25,13 +25,14 @@ impl Program {
     ) -> Result<Build> {
         ensure!(mappings.len() == call.arrays.len(), "the layouts are for another kernel");
         let subject = Subject { program: self, call, device };
-        let walk = self.walk(mappings, shape, device);
+        let usage = self.analysis.usage_with(&settings.parameters);
+        let walk = if usage.waits() { 1 } else { self.walk(mappings, shape, device) };
         let threads = shape.grid.map_or(0, |grid| u64::from(grid.blocks[0]) * u64::from(grid.threads[0]));
         let mut build = Build {
             arrays: PerArray::new(),
             parameters: settings.parameters.clone(),
             shared: settings.shared.clone(),
-            block: self.analysis.usage.block_constants.then_some(shape.block),
+            block: usage.block_constants.then_some(shape.block),
             walk,
             many_threads: threads > 1 << 30,
             compiler_options: SmallVec::new(),
@@ -55,7 +56,7 @@ impl Program {
 
     /// See [`Build::walk`]. Only a CPU walks through tiles, and only with the accessors of CUDA C++.
     fn walk(&self, mappings: &[&Mapping], shape: &LaunchShape, device: &Properties) -> usize {
-        if device.gpu || self.spec.language() != Language::Cuda || self.analysis.usage.waits() {
+        if device.gpu || self.spec.language() != Language::Cuda {
             return 1;
         }
         let widths = mappings.iter().flat_map(|mapping| &mapping.groups).map(|group| group.width);

@@ -1,5 +1,6 @@
 //! A kernel, a launch and the ways to run it, as plain data that needs no device.
 
+mod binding;
 mod block_sizes;
 mod build;
 mod call;
@@ -7,6 +8,7 @@ mod defaults;
 mod identity;
 mod knobs;
 mod lowering;
+mod operand;
 mod program;
 mod settings;
 mod shape;
@@ -17,9 +19,10 @@ pub mod version_1;
 pub(crate) use self::block_sizes::VerifiedBlock;
 pub(crate) use self::build::{Build, LoadOptions, MemorySpace};
 pub(crate) use self::call::PerArray;
-pub use self::call::{Access, ArrayShape, Call, Operand, Window};
+pub use self::call::{ArrayShape, Call};
 pub use self::knobs::{Knob, LayoutChoices};
 pub(crate) use self::knobs::{Safety, live_layouts};
+pub use self::operand::{Access, Operand, Window};
 pub(crate) use self::program::MAX_VALUES;
 pub use self::program::Program;
 pub use self::settings::{KnobValue, Settings, Variant};

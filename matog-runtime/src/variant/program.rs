@@ -41,6 +41,7 @@ pub struct Program {
     pub spec: KernelSpec,
     /// The kernel's identity in captures and plans.
     pub id: Digest,
+    reference_id: Option<Digest>,
     pub(crate) analysis: Analysis,
     pub(super) blocks: Vec<Vec<Expression>>,
     pub(super) restrictions: Vec<Expression>,
@@ -63,7 +64,9 @@ fn check_parameters(spec: &KernelSpec) -> Result<()> {
 fn check_tolerances(spec: &KernelSpec, analysis: &Analysis, arguments: &[&str]) -> Result<()> {
     for (name, tolerance) in &spec.tolerances {
         let is_symbol = analysis.symbols.iter().any(|symbol| *symbol.name == **name);
-        ensure!(is_symbol || arguments.contains(&&**name), "it has no argument named `{name}` to compare");
+        // A field of a struct of arguments is named as in `data.results`.
+        let argument = name.split('.').next().unwrap_or(name);
+        ensure!(is_symbol || arguments.contains(&argument), "it has no argument named `{name}` to compare");
         ensure!(*tolerance >= 0.0, "the tolerance of `{name}` is {tolerance}, but must be 0 or more");
     }
     Ok(())
@@ -76,8 +79,7 @@ fn parse_dimensions(texts: &[String], most: usize, names: &Names) -> Result<Vec<
 }
 
 fn parse_blocks(spec: &KernelSpec, analysis: &Analysis, names: &Names) -> Result<Vec<Vec<Expression>>> {
-    let cooperates = analysis.usage.barriers || analysis.usage.shared_memory || !spec.shared.is_empty();
-    let needs_block = cooperates || analysis.launch_bounds.is_some();
+    let needs_block = analysis.fixed_block_reason().is_some() || !spec.shared.is_empty();
     ensure!(
         !(needs_block && spec.blocks.is_empty()),
         "it has barriers, shared memory or launch bounds, so it must state its block size with \
@@ -101,15 +103,28 @@ impl Program {
         for name in &spec.explored {
             ensure!(parameters.contains(&&**name), "it has no parameter `{name}` to explore");
         }
-        let analysis = Analysis::new(&spec.source, &spec.name, &parameters)?;
         check_parameters(&spec)?;
+        let defaults = Vec::from_iter(spec.parameters.iter().map(|(name, values)| (&**name, values[0])));
+        let analysis = Analysis::new(&spec.source, &spec.name, &defaults, spec.overload)?;
+        spec.source = spec.source.sealed(analysis.files.clone());
+        let reference_id = match spec.reference.as_deref().filter(|_| spec.is_known_by_reach) {
+            Some(reference) => {
+                Some(Self::new(KernelSpec { is_known_by_reach: true, ..reference.clone() })?.id)
+            }
+            None => None,
+        };
         let is_flag = |values: &[i64]| values.iter().all(|value| (0..=1).contains(value));
         let flags = spec.parameters.iter().filter(|(_, values)| is_flag(values));
         let names = Names {
             flags: flags.map(|(name, _)| &**name).collect(),
             are_undeclared: false,
             parameters,
-            arguments: analysis.parameters.iter().flatten().map(|parameter| &*parameter.name).collect(),
+            arguments: analysis
+                .parameters()
+                .unwrap_or_default()
+                .iter()
+                .map(|parameter| &*parameter.name)
+                .collect(),
         };
         check_tolerances(&spec, &analysis, &names.arguments)?;
 
@@ -124,7 +139,8 @@ impl Program {
             dynamic_shared.push((schema, parse_dimensions(extents, MAX_RANK, &names)?));
         }
         Ok(Self {
-            id: spec.id(),
+            id: spec.id(&analysis, reference_id),
+            reference_id,
             blocks,
             restrictions,
             grid,
@@ -134,6 +150,11 @@ impl Program {
             analysis,
             spec,
         })
+    }
+
+    /// An identity that changes with an edit, and not with the value of a choice.
+    pub fn version(&self) -> Digest {
+        self.spec.with_choices(std::iter::repeat(0)).id(&self.analysis, self.reference_id)
     }
 
     /// The number of block sizes that the call may use.
@@ -156,14 +177,14 @@ impl Program {
     /// The name of the first argument, or of the variable, that is this distinct array.
     pub fn array_name(&self, call: &Call, array: usize) -> String {
         match call.positions(array).next() {
-            Some(position) => self.argument_name(position),
+            Some(position) => self.argument_name(position) + &call.operands[position].path_to(array),
             None => call.symbols[array - call.passed()].to_string(),
         }
     }
 
     /// The name of the argument at this position.
     pub fn argument_name(&self, position: usize) -> String {
-        let parameter = self.analysis.parameters.as_ref().and_then(|parameters| parameters.get(position));
+        let parameter = self.analysis.parameter(position).filter(|parameter| !parameter.name.is_empty());
         parameter.map_or_else(|| format!("argument {}", position + 1), |parameter| parameter.name.clone())
     }
 
@@ -178,12 +199,12 @@ impl Program {
     pub fn shared(&self) -> Vec<SharedArray> {
         let is_built_in = |word: &String| word.starts_with(char::is_lowercase) || word.starts_with("__");
         let mut arrays = Vec::new();
-        for (declared, _) in self.analysis.shared_sites.iter().filter(|(_, is_reached)| *is_reached) {
+        for declared in &self.analysis.shared_sites {
             let has_fields = !declared.element.iter().all(is_built_in);
             arrays.push(SharedArray { name: declared.name.clone(), rank: declared.rank, has_fields });
         }
         // The kernel takes the dynamic ones as its last parameters.
-        let parameters = self.analysis.parameters.as_deref().unwrap_or_default();
+        let parameters = self.analysis.parameters().unwrap_or_default();
         let first = parameters.len().saturating_sub(self.dynamic_shared.len());
         for (index, (schema, extents)) in self.dynamic_shared.iter().enumerate() {
             let name = parameters.get(first + index).map_or("shared", |parameter| &parameter.name).to_owned();

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::call::{Call, Operand, Window};
+use super::call::Call;
+use super::operand::{Operand, Window};
 use super::program::{Program, USUAL_BLOCKS};
 use super::settings::Settings;
 use crate::error::ensure;
@@ -237,6 +238,7 @@ fn argument(call: &Call, variable: Variable) -> Option<i128> {
             Operand::Array(_, Window { range: Some([start, end]), .. }),
             Variable::Size(_) | Variable::Extent(_, 0),
         ) => Some((end - start) as i128),
+        (Operand::Null(..), Variable::Size(_) | Variable::Extent(..)) => Some(0),
         (Operand::Array(array, _), Variable::Size(_)) => Some(call.arrays[*array].elements() as i128),
         (Operand::Array(array, _), Variable::Extent(_, d)) => {
             Some(*call.arrays[*array].extents.get(d)? as i128)

@@ -1,5 +1,7 @@
 //! A kernel as the user described it.
 
+use std::sync::Arc;
+
 use crate::file::named_entries;
 use crate::schema::Type;
 use crate::source::{Language, Source};
@@ -28,12 +30,18 @@ pub struct KernelSpec {
     pub(crate) choices: Vec<String>,
     /// The kernel whose output is right by definition. It has no reference of its own.
     pub reference: Option<Box<KernelSpec>>,
+    /// Which of the definitions of its name a launch takes, once that is known and unless it is the first.
+    pub(crate) overload: Option<usize>,
+    /// Its identity covers only the text that it reaches. Older captures have kernels whose identity covers the
+    /// whole source.
+    pub is_known_by_reach: bool,
 }
 named_entries!(
     KernelSpec,
     required: [source, name],
     defaulted: [
         blocks, parameters, restrictions, grid, shared_bytes, shared, tolerances, base, explored, choices, reference,
+        overload, is_known_by_reach,
     ],
 );
 
@@ -54,6 +62,8 @@ impl KernelSpec {
             explored: Vec::new(),
             choices: Vec::new(),
             reference: None,
+            overload: None,
+            is_known_by_reach: true,
         }
     }
 
@@ -81,6 +91,11 @@ impl KernelSpec {
             values.sort_by_key(|other| other != value);
         }
         Ok(())
+    }
+
+    /// The headers that its source has read from a disk, each with its name.
+    pub fn files(&self) -> &[(String, Arc<str>)] {
+        &self.source.files
     }
 
     /// What its source is written in.

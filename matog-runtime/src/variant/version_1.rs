@@ -45,8 +45,15 @@ pub(crate) struct KernelSpec {
 impl From<KernelSpec> for spec::KernelSpec {
     fn from(old: KernelSpec) -> Self {
         let Source { name, text, headers, defines, options, uses } = old.source;
+        let mut source = source::Source::new(name, text);
+        source.headers = headers.into_iter().map(|(name, text)| (name, text.into())).collect();
+        source.defines = defines;
+        source.options = options;
+        source.uses = uses;
         Self {
-            source: source::Source { name, text, headers, defines, options, uses },
+            source,
+            overload: None,
+            is_known_by_reach: false,
             name: old.name,
             blocks: old.blocks,
             parameters: old.parameters,

@@ -6,9 +6,6 @@ use std::process::{Command, Stdio};
 use crate::backend::Compiler;
 use crate::codegen::Unit;
 use crate::file::Digest;
-use crate::source::analysis::is_relative_path;
-use crate::source::outline::Outline;
-use crate::source::usage::Usage;
 use crate::{Error, ErrorKind, Result, cancel};
 
 pub(crate) const HEADERS: [(&str, &str); 5] = [
@@ -149,31 +146,20 @@ impl SystemCompiler {
 
     /// Writes the unit to a directory, compiles it with these arguments, and returns the compiler's output file.
     fn build(&self, unit: &Unit, arguments: &[&str]) -> Result<Vec<u8>> {
+        let usage = &unit.usage_on_cpu;
+        if let Some(found) = &usage.gpu_only {
+            let message = format!(
+                "{}: the host backend cannot run {}; run it on a GPU, or give the host another way under \
+                 `#ifndef __CUDA_ARCH__`",
+                found.place, found.what
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         let root = cancel::Scratch::new().map_err(|error| Error::file(&std::env::temp_dir(), error))?;
         let include = root.path().join("include");
         let write = |name: &str, text: &str| crate::file::write_below(&include, name, text);
-        // With the user's file under its own name, the log quotes its lines.
-        if is_relative_path(&unit.file) {
-            write(&unit.file, &unit.source)?;
-        }
         for (name, text) in unit.headers().chain(HEADERS) {
             write(name, text)?;
-        }
-
-        let mut usage = unit.usage.clone();
-        if usage.pastes || usage.gpu_only.is_some() {
-            // Only the preprocessor knows what is pasted, and what `#ifdef __CUDA_ARCH__` hides.
-            write("../user.cpp", unit.user_text())?;
-            let expanded = self.run(&include, &["-I.", "-E", "../user.cpp"])?;
-            usage = expanded_usage(&expanded, &unit.kernel);
-        }
-        if let Some(found) = &usage.gpu_only {
-            let message = format!(
-                "{}:{}: the host backend cannot run {}; run it on a GPU, or give the host another way under \
-                 `#ifndef __CUDA_ARCH__`",
-                found.file, found.line, found.what
-            );
-            return Err(Error::new(ErrorKind::Unsupported, message));
         }
         write("../unit.cpp", &unit.text())?;
         let waits = format!("-DMATOG_WAITS={}", u8::from(usage.waits()));
@@ -183,26 +169,6 @@ impl SystemCompiler {
         let output = root.path().join("output");
         std::fs::read(&output).map_err(|error| Error::file(&output, error))
     }
-}
-
-/// The usage of a kernel in preprocessed text, with places in the user's own files.
-fn expanded_usage(text: &str, kernel: &str) -> Usage {
-    let mut usage = Usage::of(&Outline::new([("", text)]).reachable(kernel));
-    if let Some(found) = &mut usage.gpu_only {
-        // A marker `# 12 "file"` gives the place of the line after it.
-        let earlier: Vec<_> = text.lines().take(found.line - 1).collect();
-        let marker = earlier.iter().rev().enumerate().find_map(|(distance, line)| {
-            let (number, rest) = line.strip_prefix("# ")?.split_once(" \"")?;
-            let (file, _) = rest.rsplit_once('"')?;
-            let first_line: usize = number.parse().ok()?;
-            Some((file, first_line + distance))
-        });
-        if let Some((file, line)) = marker {
-            found.file = file.trim_start_matches("./").to_owned();
-            found.line = line;
-        }
-    }
-    usage
 }
 
 impl Compiler for SystemCompiler {

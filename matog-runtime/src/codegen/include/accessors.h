@@ -5,62 +5,13 @@
 // and a *proxy* for a struct or a fixed array.
 #pragma once
 
-namespace matog {
-
-using Index = long long;
-
-template <class A, class B> constexpr bool same = false;
-template <class A> constexpr bool same<A, A> = true;
-template <class... A> constexpr bool never = false;
-
-template <bool First, class A, class B> struct Choice { using Type = A; };
-template <class A, class B> struct Choice<false, A, B> { using Type = B; };
-
-template <class T> struct Bare { using Type = T; };
-template <class T> struct Bare<const T> : Bare<T> {};
-template <class T> struct Bare<T&> : Bare<T> {};
-template <class T> struct Bare<T&&> : Bare<T> {};
-template <class T> using Plain = typename Bare<T>::Type;
-
-}  // namespace matog
-
+#include "matog/types.h"
 #include "matog/guards.h"
 
 namespace matog {
 
-// `long` and `long long` are two types, but one kind, width and signedness.
-template <class T> struct Spelling { using Type = T; };
-template <> struct Spelling<char> { using Type = signed char; };
-template <> struct Spelling<long> { using Type = long long; };
-template <> struct Spelling<unsigned long> { using Type = unsigned long long; };
-template <class A, class B>
-concept Alike = same<typename Spelling<Plain<A>>::Type, typename Spelling<Plain<B>>::Type>;
-
-// Specialised as true for each derived struct.
-template <class T> constexpr bool is_composite = false;
-template <class T, size_t Len> constexpr bool is_composite<T[Len]> = true;
-
-// The scalar that a type consists of, and how many of them one of CUDA's vector types has.
-template <class T> struct Parts { using Scalar = T; static constexpr int lanes = 0; };
-template <class T, size_t Len> struct Parts<T[Len]> { using Scalar = typename Parts<T>::Scalar; static constexpr int lanes = 0; };
-#define MATOG_LANES(V, T, n) template <> struct Parts<V##n> { using Scalar = T; static constexpr int lanes = n; };
-#define MATOG_PARTS(V, T) MATOG_LANES(V, T, 1) MATOG_LANES(V, T, 2) MATOG_LANES(V, T, 3) MATOG_LANES(V, T, 4)
-MATOG_PARTS(char, signed char) MATOG_PARTS(uchar, unsigned char) MATOG_PARTS(short, short)
-MATOG_PARTS(ushort, unsigned short) MATOG_PARTS(int, int) MATOG_PARTS(uint, unsigned) MATOG_PARTS(long, long)
-MATOG_PARTS(ulong, unsigned long) MATOG_PARTS(longlong, long long) MATOG_PARTS(ulonglong, unsigned long long)
-MATOG_PARTS(float, float) MATOG_PARTS(double, double)
-#undef MATOG_PARTS
-#undef MATOG_LANES
-template <class V, class T>
-concept VectorOf = Parts<Plain<V>>::lanes > 0 && Alike<typename Parts<Plain<V>>::Scalar, T>;
-
 // What the runtime reads of a variable: the size of its scalar or struct, its own size, and the number of its scalar
 // as `Scalar::ALL` counts them. An address would be wrong in another module, so a variable that holds one has no size.
-template <class T> constexpr bool is_pointer = false;
-template <class T> constexpr bool is_pointer<T*> = true;
-template <class T, class... Known> constexpr int position_of = 0;
-template <class T, class First, class... Rest>
-constexpr int position_of<T, First, Rest...> = Alike<T, First> ? 0 : 1 + position_of<T, Rest...>;
 template <class T, class S = typename Parts<T>::Scalar,
           int Number = position_of<S, bool, signed char, unsigned char, short, unsigned short, int, unsigned, long long,
                                    unsigned long long, float, double>>
@@ -136,22 +87,27 @@ template <class M> struct Owned {
 };
 
 // One element, and the row-major position `k` within the array fields entered so far.
-template <class Holder> struct Cursor {
+template <class H> struct Cursor {
+    using Holder = H;
     using Map = typename Holder::Map;
     Holder holder;
     Slot slot;
     int k;
-    MATOG_INLINE Cursor enter(int len, int i) const { return {holder, slot, k * len + i}; }
+    Index position;  // of the element, in row-major order
+    MATOG_INLINE Cursor enter(int len, int i) const { return {holder, slot, k * len + i, position}; }
 };
 
-// ---- Reaching a part of an element, of type T, whose first column is N
+template <class Holder, class T> struct View;
 
-template <class T, int N, class C> struct Access {
-    using Ref = typename Choice<C::Map::writable, T, const T>::Type&;
+// ---- Reaching a part of an element, whose first column is N. Its type is T in Rust, and U in the kernel.
+
+template <class T, int N, class C, class U = T> struct Access {
+    using Leaf = typename Choice<C::Map::writable, U, const U>::Type;
+    using Ref = Leaf&;
 
     static MATOG_INLINE Ref ref(const C& at) {
         Place place = at.holder->place(Column<N>(), at.slot, at.k);
-        return *reinterpret_cast<T*>(place.record + place.offset);
+        return *reinterpret_cast<Leaf*>(place.record + place.offset);
     }
 
     static MATOG_INLINE void load(const C& at, T& value) {
@@ -162,7 +118,7 @@ template <class T, int N, class C> struct Access {
             if (place.alignment == 8) return load_within<uint2>(place, value);
             if (place.alignment == 4) return load_within<unsigned>(place, value);
         }
-        value = ref(at);
+        value = Access<T, N, C>::ref(at);
     }
 
     template <class Vector> static MATOG_INLINE void load_within(Place place, T& value) {
@@ -170,7 +126,7 @@ template <class T, int N, class C> struct Access {
         memcpy(&value, reinterpret_cast<char*>(&vector) + place.offset % sizeof(Vector), sizeof(T));
     }
 
-    static MATOG_INLINE void store(const C& at, const T& value) { ref(at) = value; }
+    static MATOG_INLINE void store(const C& at, const T& value) { Access<T, N, C>::ref(at) = value; }
 };
 
 template <class T> struct Returnable { using Type = T; };
@@ -178,51 +134,161 @@ template <class T, size_t Len> struct Returnable<T[Len]> { struct Type {}; };
 
 template <class R> concept IsProxy = requires { typename Plain<R>::matog_type; };
 
+// The proxy of a struct or a vector that the kernel declares, which may have methods and operators.
+template <class R>
+concept IsOwnProxy = IsProxy<R> && __is_class(typename Plain<R>::matog_type) &&
+                     !same<typename Plain<R>::matog_type, typename Plain<R>::matog_rust>;
+
+// An operand, as a value if it is a proxy.
+template <class R> MATOG_INLINE decltype(auto) operand(R&& given) {
+    if constexpr (IsProxy<R>) return static_cast<R&&>(given).operator typename Plain<R>::matog_value();
+    else return static_cast<R&&>(given);
+}
+
+#define MATOG_MUTATING_METHOD                                                                           \
+    "on an element of a matog::Array, a method must be const and take these arguments, since it runs on " \
+    "a copy; load the element, as in Particle q = p[i], call the method, and assign the fields that it changed"
+
+// A method runs on a loaded copy. Writing that back would race with threads that write other fields.
+#define MATOG_METHOD(name)                                                                                    \
+    template <class... matog_A> MATOG_INLINE const auto name(matog_A&&... matog_a) const {                    \
+        const matog_U matog_copy = static_cast<const matog_P*>(this)->matog_load();                           \
+        constexpr bool matog_can = requires { matog_copy.name(static_cast<matog_A&&>(matog_a)...); };         \
+        static_assert(matog_can, MATOG_MUTATING_METHOD);                                                      \
+        if constexpr (matog_can) {                                                                            \
+            static_assert(!matog::is_pointer<decltype(matog_copy.name(static_cast<matog_A&&>(matog_a)...))>,  \
+                          MATOG_NO_BYTES);                                                                    \
+            return matog_copy.name(static_cast<matog_A&&>(matog_a)...);                                       \
+        }                                                                                                     \
+    }
+
+template <class matog_P, class matog_U> struct matog_methods {
+    MATOG_METHODS
+};
+
+// `p[i].pos += v` loads a vector, changes it and stores it, as it would in plain C++.
+#define MATOG_COMPOUND(op)                                                        \
+    template <class B, class V = matog_vector>                                    \
+        requires requires(V& v, B&& b) { v op operand(static_cast<B&&>(b)); }     \
+    MATOG_INLINE void operator op(B&& other) && {                                 \
+        V value = static_cast<matog_proxy&&>(*this);                              \
+        value op operand(static_cast<B&&>(other));                                \
+        static_cast<matog_proxy&&>(*this) = value;                                \
+    }
+
+// The type that a compound assignment to a part works on, if that part is a vector.
+template <class T, class U> struct Compounded { using Type = void; };
+template <class T, class U> requires(Lanewise<T>::lanes > 0 && __is_class(U) && !same<T, U>)
+struct Compounded<T, U> { using Type = U; };
+template <class S, size_t Len> requires requires { typename VectorType<S, Len>::Type; }
+struct Compounded<S[Len], S[Len]> : VectorType<S, Len> {};
+
 // The base of every proxy. Only an unnamed proxy can be read or assigned whole: otherwise
 // `auto t = p[0]; p[0] = p[1]; p[1] = t;` would compile and lose a record.
-template <class T, int N, class C> struct matog_proxy {
-    using matog_type = T;
-    using matog_value = typename Returnable<T>::Type;
-    MATOG_STANDS_FOR(T)
+template <class T, int N, class C, class U> struct matog_proxy : matog_methods<matog_proxy<T, N, C, U>, U> {
+    using matog_type = U;
+    using matog_rust = T;
+    using matog_value = typename Returnable<U>::Type;
+    using matog_vector = typename Compounded<T, U>::Type;
+    MATOG_STANDS_FOR(U, T)
     C matog_at;
 
     MATOG_INLINE explicit matog_proxy(const C& at) : matog_at(at) {}
     matog_proxy(const matog_proxy&) = default;
     void operator=(const matog_proxy&) = delete;
 
-    MATOG_INLINE void matog_read(T& value) const { Access<T, N, C>::load(matog_at, value); }
+    template <class V> MATOG_INLINE void matog_read(V& value) const {
+        if constexpr (same<V, T>) {
+            Access<T, N, C>::load(matog_at, value);
+        } else {
+            T own;
+            Access<T, N, C>::load(matog_at, own);
+            convert<V, T>(value, own);
+        }
+    }
 
-    MATOG_INLINE void matog_write(const T& value) const {
+    template <class V> MATOG_INLINE void matog_write(const V& value) const {
         static_assert(C::Map::writable, "this array is read-only; pass it as &mut to write it");
-        if constexpr (C::Map::writable) Access<T, N, C>::store(matog_at, value);
+        if constexpr (C::Map::writable && same<V, T>) {
+            Access<T, N, C>::store(matog_at, value);
+        } else if constexpr (C::Map::writable) {
+            T own;
+            convert<T, T>(own, value);
+            Access<T, N, C>::store(matog_at, own);
+        }
     }
 
-    MATOG_INLINE operator matog_value() const&& {
-        T value;
-        matog_read(value);
-        return value;
+    template <class V = matog_value> MATOG_INLINE V matog_load() const {
+        Blank<V> blank;
+        matog_read(blank.value);
+        return blank.value;
     }
+
+    MATOG_INLINE operator matog_value() const&& { return matog_load(); }
 
     MATOG_INLINE operator matog_value() const& {
         static_assert(never<C>, MATOG_NAMED_PROXY);
-        return {};
+        return matog_load();
     }
 
-    MATOG_INLINE void operator=(const T& value) && { matog_write(value); }
+    // Where a function has overloads for both a struct and a vector, the struct's own must win.
+    template <VectorFor<T> V>
+        requires(!same<V, U>)
+    MATOG_INLINE explicit(MATOG_EXPLICIT_VECTORS && __is_class(U)) operator V() const&& {
+        return matog_load<V>();
+    }
+
+    MATOG_INLINE void operator=(const U& value) && { matog_write(value); }
+
+    template <VectorFor<T> V>
+        requires(!same<V, U>)
+    MATOG_INLINE void operator=(const V& value) && {
+        matog_write(value);
+    }
 
     template <IsProxy R>
-        requires same<typename Plain<R>::matog_type, T>
+        requires same<typename Plain<R>::matog_type, U>
     MATOG_INLINE void operator=(R&& other) && {
         static_assert(same<R, Plain<R>>, MATOG_NAMED_PROXY);
-        T value;
-        other.matog_read(value);
-        matog_write(value);
+        Blank<U> blank;
+        other.matog_read(blank.value);
+        matog_write(blank.value);
     }
 
     template <class R> MATOG_INLINE void operator=(R&&) & {
         static_assert(never<R>, MATOG_NAMED_PROXY);
     }
+
+    MATOG_COMPOUND(+=) MATOG_COMPOUND(-=) MATOG_COMPOUND(*=) MATOG_COMPOUND(/=)
+
+    template <class I, class V = U>
+        requires(__is_class(V) && requires(const V& value, I index) { value[index]; })
+    MATOG_INLINE const auto operator[](I index) const {
+        const V copy = matog_load();
+        return copy[index];
+    }
+
+    // The address of a whole element is a view that starts there.
+    template <class Self> static MATOG_INLINE auto matog_address(const Self& self) {
+        if constexpr (same<T, typename C::Map::Element>) {
+            return View<typename C::Holder, U>{self.matog_at.holder, self.matog_at.position};
+        } else {
+            return AddressOf<Self>{self};
+        }
+    }
 };
+
+// An operator that is a template or a member would not convert a proxy.
+#define MATOG_OPERATOR(op)                                                                          \
+    template <class A, class B>                                                                     \
+        requires(IsOwnProxy<A> || IsOwnProxy<B>)                                                    \
+    MATOG_INLINE auto operator op(A&& a, B&& b)                                                     \
+        -> Plain<decltype(operand(static_cast<A&&>(a)) op operand(static_cast<B&&>(b)))> {          \
+        return operand(static_cast<A&&>(a)) op operand(static_cast<B&&>(b));                        \
+    }
+MATOG_OPERATOR(+) MATOG_OPERATOR(-) MATOG_OPERATOR(*) MATOG_OPERATOR(/) MATOG_OPERATOR(==) MATOG_OPERATOR(!=)
+MATOG_OPERATOR(<) MATOG_OPERATOR(>) MATOG_OPERATOR(<=) MATOG_OPERATOR(>=)
+template <IsOwnProxy A> MATOG_INLINE auto operator-(A&& a) { return -operand(static_cast<A&&>(a)); }
 
 // The members of every class that derives from `matog_base`, a `matog_proxy`. Its own copy assignment keeps the
 // compiler from adding a move assignment, which `p[i] = p[j]` would choose. It also makes the class not trivially
@@ -230,13 +296,25 @@ template <class T, int N, class C> struct matog_proxy {
 #define MATOG_PROXY_MEMBERS(Self, C)                                                                  \
     using matog_base::operator=;                                                                      \
     MATOG_INLINE void operator=(const Self&) & { static_assert(matog::never<C>, MATOG_NAMED_PROXY); } \
-    MATOG_INLINE matog::AddressOf<Self> operator&() const { return {*this}; }
+    MATOG_INLINE auto operator&() const { return matog_base::matog_address(*this); }
 
-template <class T, size_t Len, int N, class C> struct Access<T[Len], N, C> {
-    using Inner = Access<T, N, C>;
+// The members of the proxy of a vector.
+template <class Ref, int Count> struct Components {};
+template <class Ref> struct Components<Ref, 1> { Ref x; };
+template <class Ref> struct Components<Ref, 2> { Ref x, y; };
+template <class Ref> struct Components<Ref, 3> { Ref x, y, z; };
+template <class Ref> struct Components<Ref, 4> { Ref x, y, z, w; };
 
-    struct Ref : matog_proxy<T[Len], N, C> {
-        using matog_base = matog_proxy<T[Len], N, C>;
+template <class U, class T> struct ElementIn { using Type = T; };
+template <class U, size_t Len, class T> struct ElementIn<U[Len], T> { using Type = U; };
+
+template <class T, size_t Len, int N, class C, class U> struct Access<T[Len], N, C, U> {
+    using Inner = Access<T, N, C, typename ElementIn<U, T>::Type>;
+    static constexpr int components = HasComponents<U, T> ? Len : 0;
+    using Named = Components<typename Inner::Ref, components>;
+
+    struct Ref : matog_proxy<T[Len], N, C, U>, Named {
+        using matog_base = matog_proxy<T[Len], N, C, U>;
         MATOG_PROXY_MEMBERS(Ref, C)
         MATOG_INLINE typename Inner::Ref operator[](Index i) const {
             return Inner::ref(this->matog_at.enter(Len, int(i)));
@@ -244,7 +322,17 @@ template <class T, size_t Len, int N, class C> struct Access<T[Len], N, C> {
         static constexpr Index size() { return Len; }
     };
 
-    static MATOG_INLINE Ref ref(const C& at) { return {matog_proxy<T[Len], N, C>(at)}; }
+#define MATOG_COMPONENT(name) Inner::ref(at.enter(Len, MATOG_OFFSET(U, name) / sizeof(T)))
+    static MATOG_INLINE Named named(const C& at) {
+        if constexpr (components == 0) return {};
+        else if constexpr (components == 1) return {MATOG_COMPONENT(x)};
+        else if constexpr (components == 2) return {MATOG_COMPONENT(x), MATOG_COMPONENT(y)};
+        else if constexpr (components == 3) return {MATOG_COMPONENT(x), MATOG_COMPONENT(y), MATOG_COMPONENT(z)};
+        else return {MATOG_COMPONENT(x), MATOG_COMPONENT(y), MATOG_COMPONENT(z), MATOG_COMPONENT(w)};
+    }
+#undef MATOG_COMPONENT
+
+    static MATOG_INLINE Ref ref(const C& at) { return {matog_proxy<T[Len], N, C, U>(at), named(at)}; }
 
     static MATOG_INLINE void load(const C& at, T (&value)[Len]) {
         MATOG_UNROLL
@@ -259,47 +347,59 @@ template <class T, size_t Len, int N, class C> struct Access<T[Len], N, C> {
 
 // ---- Views
 
-template <class Holder> struct View {
+#define MATOG_NO_POINTER                                                                                     \
+    "a plain pointer cannot address a matog::Array, since its layout is tuned; declare the pointer as auto, " \
+    "as in auto q = p + i, or copy the element, as in Particle q = p[i], and use the copy"
+
+// An array from some element on, whose elements have the type U in the kernel. It acts as a pointer does.
+template <class Holder, class U> struct View {
     using Map = typename Holder::Map;
-    using Element = typename Map::Element;
-    using Root = Access<Element, 0, Cursor<Holder>>;
+    using Element = U;
+    using Root = Access<typename Map::Element, 0, Cursor<Holder>, U>;
     using Ref = typename Root::Ref;
     static constexpr int rank = Map::rank;
+    static constexpr bool is_contiguous = rank == 1 && !is_composite<typename Map::Element>;
 
     Holder holder;
+    Index start = 0;
 
-    MATOG_INLINE Index extent(int dimension) const { return holder->extent[dimension]; }
+    MATOG_INLINE Index extent(int dimension) const { return holder->extent[dimension] - (rank == 1 ? start : 0); }
 
     MATOG_INLINE Index size() const {
         Index product = 1;
         MATOG_UNROLL
-        for (int d = 0; d < rank; ++d) product *= extent(d);
-        return product;
+        for (int d = 0; d < rank; ++d) product *= holder->extent[d];
+        return product - start;
     }
 
     MATOG_INLINE Index capacity() const { return size() + holder->spare; }
 
     // The element at a row-major position.
-    template <class I> MATOG_INLINE Ref operator[](I position) const {
+    template <class I> MATOG_INLINE Ref operator[](I offset) const {
+        const Index position = start + Index(offset);
+        if constexpr (rank > 1 && Map::row_major) return in_slot({position, 0}, position);
         Index rest = position;
-        if constexpr (rank > 1 && Map::row_major) return in_slot({rest, 0});
         Index index[rank];
         MATOG_UNROLL
         for (int d = rank - 1; d > 0; --d) {
-            index[d] = rest % extent(d);
-            rest /= extent(d);
+            index[d] = rest % holder->extent[d];
+            rest /= holder->extent[d];
         }
         index[0] = rest;
-        return at(index);
+        return at(index, position);
     }
 
     template <class... I> MATOG_INLINE Ref operator()(I... index) const {
         static_assert(sizeof...(I) == rank, "give one index for each dimension of the array");
         const Index indices[rank] = {Index(index)...};
-        return at(indices);
+        Index position = 0;
+        MATOG_UNROLL
+        for (int d = 0; d < rank; ++d) position = position * holder->extent[d] + indices[d];
+        if (rank == 1 || start != 0) return (*this)[position];
+        return at(indices, position);
     }
 
-    MATOG_INLINE Ref at(const Index (&index)[rank]) const {
+    MATOG_INLINE Ref at(const Index (&index)[rank], Index position) const {
         Index row = 0;
         MATOG_UNROLL
         for (int d = 0; d < rank; ++d) {
@@ -308,39 +408,62 @@ template <class Holder> struct View {
         Index along = index[Map::innermost];
         if constexpr (Map::ranged) along += holder->first;
         if constexpr (Map::walked) {
-            if (is_own_index(along)) return in_slot({row + own_run(), own_lane()});
+            if (is_own_index(along)) return in_slot({row + own_run(), own_lane()}, position);
         }
-        return in_slot({row + along, 0});
+        return in_slot({row + along, 0}, position);
     }
 
-    MATOG_INLINE Ref in_slot(Slot slot) const {
+    MATOG_INLINE Ref in_slot(Slot slot, Index position) const {
         if constexpr (Map::narrow) slot.run = unsigned(slot.run);
-        return Root::ref({holder, slot, 0});
+        return Root::ref({holder, slot, 0, position});
+    }
+
+    MATOG_INLINE Ref operator*() const { return (*this)[0]; }
+    MATOG_INLINE AddressOf<Ref> operator->() const { return {(*this)[0]}; }
+    MATOG_INLINE explicit operator bool() const { return holder->s0 != nullptr; }
+
+    MATOG_INLINE View operator+(Index offset) const { return {holder, start + offset}; }
+    MATOG_INLINE View operator-(Index offset) const { return {holder, start - offset}; }
+    friend MATOG_INLINE View operator+(Index offset, const View& view) { return view + offset; }
+    MATOG_INLINE View& operator+=(Index offset) { return start += offset, *this; }
+    MATOG_INLINE View& operator-=(Index offset) { return start -= offset, *this; }
+    MATOG_INLINE View& operator++() { return *this += 1; }
+    MATOG_INLINE View& operator--() { return *this -= 1; }
+    MATOG_INLINE View operator++(int) { return {holder, start++}; }
+    MATOG_INLINE View operator--(int) { return {holder, start--}; }
+
+    MATOG_INLINE Index operator-(const View& other) const { return start - other.start; }
+    MATOG_INLINE bool operator==(const View& other) const { return start == other.start; }
+    MATOG_INLINE bool operator==(decltype(nullptr)) const { return holder->s0 == nullptr; }
+    MATOG_INLINE bool operator<(const View& other) const { return start < other.start; }
+    MATOG_INLINE bool operator>(const View& other) const { return start > other.start; }
+    MATOG_INLINE bool operator<=(const View& other) const { return start <= other.start; }
+    MATOG_INLINE bool operator>=(const View& other) const { return start >= other.start; }
+
+    template <class H, class V>
+        requires(!same<H, Holder>)
+    MATOG_INLINE void operator=(const View<H, V>&) {
+        static_assert(never<H>, "a pointer into one matog::Array cannot point into another, since each has its own "
+                                "layout; give each array a variable of its own, or swap the arguments in Rust");
     }
 
     // One dimension of scalars is contiguous on every layout.
-    template <class U>
-        requires(rank == 1 && !is_composite<Element> && (Alike<U, Element> || VectorOf<U, Element>) &&
-                 (Map::writable || Map::loose || same<const U, U>))
-    MATOG_INLINE operator U*() const {
+    template <class P>
+        requires(is_contiguous && (Alike<P, U> || VectorOf<P, U>) && (Map::writable || Map::loose || same<const P, P>))
+    MATOG_INLINE operator P*() const {
         if constexpr (Map::ranged) {
-            if constexpr (alignof(U) > sizeof(Element))
-                assert(holder->first * sizeof(Element) % alignof(U) == 0 && "a slice must start on a whole vector");
-            return reinterpret_cast<U*>(holder->s0 + holder->first * sizeof(Element));
+            if constexpr (alignof(P) > sizeof(U))
+                assert(holder->first * sizeof(U) % alignof(P) == 0 && "a slice must start on a whole vector");
+            return reinterpret_cast<P*>(holder->s0 + (holder->first + start) * sizeof(U));
         }
-        return reinterpret_cast<U*>(holder->s0);
+        return reinterpret_cast<P*>(holder->s0 + start * sizeof(U));
     }
-};
 
-// A short array by value, which is the vector type of that many scalars.
-template <class T, int Len> struct Lanes {
-    T lanes[Len];
-    template <VectorOf<T> V>
-        requires(Parts<V>::lanes == Len)
-    MATOG_INLINE operator V() const {
-        V vector;
-        memcpy(&vector, lanes, sizeof lanes);
-        return vector;
+    template <class P>
+        requires(!is_contiguous)
+    MATOG_INLINE operator P*() const {
+        static_assert(never<P>, MATOG_NO_POINTER);
+        return nullptr;
     }
 };
 
@@ -348,14 +471,6 @@ template <class T, int Len> struct Lanes {
 struct Anything {
     template <class U> operator U() const;
 };
-
-// Stands for a value: it converts to its own kind, width and signedness, and to nothing else.
-template <class T> struct Exactly {
-    template <Alike<T> U> operator U() const;
-};
-
-// Stands for a read-only array as if it had been passed to be written.
-template <class M> struct Writable : M { static constexpr bool writable = true; };
 
 // An array of T, of the given number of dimensions or of any.
 template <class A, class T, int Rank = 0>
@@ -382,8 +497,10 @@ template <int Site, class T, Index... Extents> struct SharedAt {
     static_assert(rank == Map::rank, "write out each extent of a matog::Shared");
     static_assert(((Extents > 0) && ...), "the extents of a matog::Shared must be positive");
 
-    static constexpr MATOG_INLINE Frame<T, rank> frame() {
-        Frame<T, rank> frame{1, 0, {Extents...}, {}};
+    using Shape = Frame<typename Map::Element, rank>;
+
+    static constexpr MATOG_INLINE Shape frame() {
+        Shape frame{1, 0, {Extents...}, {}};
         MATOG_UNROLL
         for (int depth = 0; depth < rank; ++depth) {
             int d = Map::inside_out >> 4 * depth & 15;
@@ -403,7 +520,7 @@ template <int Site, class T, Index... Extents> struct SharedAt {
     SharedAt(const SharedAt&) = delete;
 
     using Elements = T[(Extents * ...)];
-    MATOG_STANDS_FOR(Elements)
+    MATOG_STANDS_FOR(Elements, void)
     MATOG_INLINE AddressOf<SharedAt&> operator&() { return {*this}; }
 
     // Filling all of it with one byte means the same on every layout.
@@ -412,9 +529,9 @@ template <int Site, class T, Index... Extents> struct SharedAt {
         for (char& each : whole.target.bytes) each = byte;
     }
 
-    MATOG_INLINE View<Owned<Map>> view() {
-        View<Owned<Map>> view;
-        static_cast<Frame<T, rank>&>(view.holder.map) = frame();
+    MATOG_INLINE View<Owned<Map>, T> view() {
+        View<Owned<Map>, T> view;
+        static_cast<Shape&>(view.holder.map) = frame();
         view.holder.map.s0 = bytes;
         return view;
     }
@@ -429,16 +546,16 @@ template <int Site, class T, Index... Extents> struct SharedAt {
 template <class R> struct ValueOf { using Type = Plain<R>; };
 template <IsProxy R> struct ValueOf<R> { using Type = typename Plain<R>::matog_type; };
 
-template <class R, class T> MATOG_INLINE void read(const R& element, T& value) {
+template <class R> MATOG_INLINE void read(const R& element, typename ValueOf<R>::Type& value) {
     if constexpr (IsProxy<R>) element.matog_read(value);
     else value = element;
 }
 
 // A copy of an element, named or not.
 template <class R> MATOG_INLINE typename ValueOf<R>::Type load(const R& element) {
-    typename ValueOf<R>::Type value;
-    matog::read(element, value);
-    return value;
+    Blank<typename ValueOf<R>::Type> blank;
+    matog::read(element, blank.value);
+    return blank.value;
 }
 
 // Overwrites an element, named or not.
@@ -449,11 +566,11 @@ template <class R> MATOG_INLINE void store(R&& element, const typename ValueOf<R
 
 // Exchanges two elements or fields, of one array or of two.
 template <class A, class B> MATOG_INLINE void swap(A&& a, B&& b) {
-    typename ValueOf<A>::Type first, second;
-    matog::read(a, first);
-    matog::read(b, second);
-    matog::store(a, second);
-    matog::store(b, first);
+    Blank<typename ValueOf<A>::Type> first, second;
+    matog::read(a, first.value);
+    matog::read(b, second.value);
+    matog::store(a, second.value);
+    matog::store(b, first.value);
 }
 
 MATOG_INLINE Index index_y() { return Index(blockIdx.y) * blockDim.y + threadIdx.y; }

@@ -42,12 +42,13 @@ template <class Target> struct AddressOf {
 
 }  // namespace matog
 
-// The members that a class needs if it stands for a `T`. A cast to a reference whose type is spelled out is also
+// The members that a class needs if it stands for a `T`, which is a `Rust` there. A cast to a reference whose type is spelled out is also
 // checked by `MATOG_CAST`, since these conversions cannot cover the types that `T` converts to.
-#define MATOG_STANDS_FOR(T)                                                                    \
+#define MATOG_STANDS_FOR(T, Rust)                                                              \
     using matog_plain = T;                                                                     \
     template <class matog_U>                                                                   \
-        requires(!IsIndirect<matog_U> && (same<matog_U, T> || !Converts<const T&, matog_U>))   \
+        requires(!IsIndirect<matog_U> && (same<matog_U, T> || !Converts<const T&, matog_U>) && \
+                 (same<matog_U, T> || !VectorFor<Plain<matog_U>, Rust>))                       \
     MATOG_INLINE explicit operator matog_U&() const {                                          \
         static_assert(never<matog_U>, MATOG_NO_BYTES);                                         \
         return *(matog_U*)this;                                                                \

@@ -14,19 +14,18 @@ const SMALL: i128 = 32;
 /// ends of each slice, and each scalar of each argument that is passed by value. A float is given as its bits.
 pub(super) fn of_launch(call: &Call, arrays: &[u32]) -> Vec<i128> {
     let mut values = Vec::from_iter(arrays.iter().map(|&array| i128::from(array)));
-    for operand in &call.operands {
-        match operand {
-            Operand::Array(_, window) => values.extend(window.range.iter().flatten().map(|&end| end as i128)),
-            Operand::Value(schema, bytes) => {
-                let (_, _, offsets) = schema.ty.c_layout();
-                for (leaf, offset) in schema.leaves.iter().zip(offsets) {
-                    let bytes = &bytes[offset..offset + leaf.scalar.size()];
-                    let bits = || bytes.iter().fold(0, |bits, &byte| bits << 8 | i128::from(byte));
-                    values.push(leaf.scalar.integer(bytes).unwrap_or_else(bits));
-                }
+    call.for_each_part(|operand| match operand {
+        Operand::Null(..) | Operand::Struct(_) => {}
+        Operand::Array(_, window) => values.extend(window.range.iter().flatten().map(|&end| end as i128)),
+        Operand::Value(schema, bytes) => {
+            let (_, _, offsets) = schema.ty.c_layout();
+            for (leaf, offset) in schema.leaves.iter().zip(offsets) {
+                let bytes = &bytes[offset..offset + leaf.scalar.size()];
+                let bits = || bytes.iter().fold(0, |bits, &byte| bits << 8 | i128::from(byte));
+                values.push(leaf.scalar.integer(bytes).unwrap_or_else(bits));
             }
         }
-    }
+    });
     values
 }
 

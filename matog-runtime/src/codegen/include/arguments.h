@@ -1,0 +1,98 @@
+// What the entry passes to a kernel. Each converts only to the types that hold the same values.
+#pragma once
+
+#include "matog/accessors.h"
+
+namespace matog {
+
+// Whether a `U*` can address an array of `R` in C's layout.
+template <class U, class R>
+concept Addresses = same<U, void> || (matches<U, R> && has_layout<U, R>) || VectorFor<U, R> ||
+                    (!__is_class(R) && Alike<U, typename Parts<R>::Scalar>) ||
+                    (!is_composite<R> && (Alike<typename Parts<U>::Scalar, R> || ClassOf<U, R>));
+
+// An array for a parameter that is a plain pointer.
+template <class M> struct Pointer {
+    using Rust = typename M::Element;
+    const M* map;
+
+    template <class U>
+        requires(Addresses<Plain<U>, Rust> && (M::writable || M::loose || same<const U, U>))
+    MATOG_INLINE operator U*() const {
+        if constexpr (M::rank > 1 && !is_composite<Rust> && !__is_class(U) && is_composite<Plain<U>>) {
+            assert(!map->s0 || map->extent[M::rank - 1] * sizeof(Rust) == sizeof(U) || M::rank > 2);
+        }
+        if constexpr (M::ranged) {
+            if constexpr (__is_class(U)) {
+                if constexpr (sizeof(Rust) % alignof(U) != 0)
+                    assert(map->first * sizeof(Rust) % alignof(U) == 0 && "a slice must start on a whole vector");
+            }
+            return reinterpret_cast<U*>(map->s0 + map->first * sizeof(Rust));
+        }
+        return reinterpret_cast<U*>(map->s0);
+    }
+};
+
+// A value for a parameter that has a type of its own.
+template <class R> struct Value {
+    R value;
+
+    template <class U>
+        requires(!is_pointer<U> && (matches<U, R> || VectorFor<U, R>))
+    MATOG_INLINE operator U() const {
+        if constexpr (same<U, R>) {
+            return value;
+        } else {
+            Blank<U> blank;
+            convert<U, R>(blank.value, value);
+            return blank.value;
+        }
+    }
+};
+
+// ---- The fields of a struct of arguments
+
+template <class U, class Argument> constexpr bool takes = Converts<const Argument&, U>;
+template <class U, class M> constexpr bool takes<U, Pointer<M>> = is_pointer<U> && Converts<const Pointer<M>&, U>;
+template <class U, class R> constexpr bool takes<U, Value<R>> = matches<U, R> || VectorFor<U, R>;
+template <class U, class Argument> concept Takes = takes<U, Argument>;
+
+template <class U, class Argument> MATOG_INLINE void put(U& field, const Argument& argument) {
+    Plain<U> value = argument;
+    field = value;
+}
+template <class U, class R> MATOG_INLINE void put(U& field, const Value<R>& argument) {
+    convert<U, R>(field, argument.value);
+}
+
+// ---- Questions about a signature
+
+// Stands for a read-only array as if it had been passed to be written.
+template <class M> struct Writable : M { static constexpr bool writable = true; };
+
+// Stands for an argument, and has the compiler say why a struct does not match it.
+template <class Argument> struct Explainer {
+    template <class U> requires(__is_class(U) && sizeof(typename Argument::template matog_explained<U>) == 0)
+    operator U() const;
+};
+template <class M> struct Explainer<Pointer<M>> {
+    template <class U> requires(__is_class(U) && sizeof(Explained<Plain<U>, typename M::Element, true>) == 0)
+    operator U*() const;
+};
+template <class R> struct Explainer<Value<R>> {
+    template <class U> requires(__is_class(U) && sizeof(Explained<U, R, false>) == 0)
+    operator U() const;
+};
+
+template <class Function> struct ParameterOf;
+template <class P> struct ParameterOf<void(P)> { using Type = Plain<P>; };
+
+// The kernel's type for an element, if that matches Rust's. Otherwise the signature's check fails on Rust's.
+template <class U, class R> struct ElementAs { using Type = R; };
+template <class U, class R> requires(!same<U, void> && matches<U, R>) struct ElementAs<U, R> { using Type = U; };
+
+}  // namespace matog
+
+template <class M, class U>
+using matog_view = matog::View<matog::Borrowed<M>, typename matog::ElementAs<matog::Plain<U>, typename M::Element>::Type>;
+template <class Function> using matog_parameter = typename matog::ParameterOf<Function>::Type;

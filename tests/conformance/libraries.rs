@@ -1,0 +1,5 @@
+//! Tests.
+
+use crate::*;
+
+cases![];
