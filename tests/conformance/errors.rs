@@ -22,10 +22,10 @@ fn a_wrong_argument_is_named(target: Target) {
         "__global__ void drift(matog::Array<Particle, 1> auto p, float dt,\nunsigned* ids) {}",
     );
     let drift = device.kernel(&source.uses::<Particle>(), "drift").build().unwrap();
-    let (p, grid) =
-        (device.array("p", &particles(4)).unwrap(), device.array_nd("p", &[2, 2], &particles(4)).unwrap());
-    let (mut ids, mut signed) =
-        (device.zeroed::<u32>("ids", 4).unwrap(), device.zeroed::<i32>("ids", 4).unwrap());
+    let p = device.array("p", &particles(4)).unwrap();
+    let grid = device.array_nd("p", &[2, 2], &particles(4)).unwrap();
+    let mut ids = device.zeroed::<u32>("ids", 4).unwrap();
+    let mut signed = device.zeroed::<i32>("ids", 4).unwrap();
     unsafe {
         assert_eq!(
             drift.launch(4, (&p, 0.5, &mut ids)).unwrap_err().to_string(),
@@ -50,7 +50,7 @@ fn a_wrong_argument_is_named(target: Target) {
             Invalid,
             &["argument 1 is 2-D &Array<Particle>"],
         );
-        assert_fails(drift.launch(4, (&p, [0.5_f32], &mut ids)), Invalid, &["cannot pass an array by value"]);
+        assert_fails(drift.launch(4, (&p, 0.5_f32, [1_u32])), Invalid, &["cannot pass an array by value"]);
         drift.launch(4, (&p, 0.5_f32, &mut ids)).unwrap();
     }
     assert_eq!(device.stats().launches(), 1);
@@ -61,21 +61,15 @@ fn a_compile_error_shows_the_users_line(target: Target) {
     let p = device.array("p", &particles(4)).unwrap();
     let fails = |before: &str, body: &str, parts: &[&str]| {
         let text = format!("{before}\n__global__ void k(matog::Array<Particle> auto p) {{\n{body}\n}}");
-        let error = unsafe { kernel(&device, &text).launch(4, &p) }.unwrap_err();
-        // NVRTC writes `k.cu(3)`.
-        assert_fails::<()>(
-            Err(matog::Error::new(error.kind(), error.to_string().replace("cu(", "cu:"))),
-            Compile,
-            parts,
-        );
+        assert_fails(unsafe { kernel(&device, &text).launch(4, &p) }, Compile, parts);
     };
     fails("", "float x = p[0].charge;", &["kernel `k`", "k.cu:3", "charge"]);
     fails("", "Cell c;", &["k.cu:3", ".uses::<Cell>()"]);
     fails("", "Q q;", &["k.cu:3", ".uses::<Q>()"]);
     fails("", "int n = PER;", &["k.cu:3", "`.define` it"]);
     fails("", "p[0].mass = 1;", &["k.cu:3", "`&mut`"]);
-    fails("struct Particle {};", "", &["k.cu:1", "remove it from the file"]);
-    fails("#include \"absent.h\"", "", &["k.cu:1", "absent.h"]);
+    fails("#error stop", "", &["k.cu:1", "stop"]);
+    fails("#include \"absent.h\"", "helper();", &["k.cu:1", "absent.h"]);
 }
 
 fn a_wrong_declaration_is_named(target: Target) {
@@ -87,7 +81,6 @@ fn a_wrong_declaration_is_named(target: Target) {
             "matog::Array<Cell> auto p",
             "argument 1 is &Array<Particle> in Rust but `matog::Array<Cell> auto p`",
         ),
-        ("Particle* p", "declare it as `matog::Array<Particle> auto p`"),
     ] {
         let kernel = kernel(&device, &format!("__global__ void k({parameter}) {{ float x = p.size(); }}"));
         assert_fails(unsafe { kernel.launch(4, &p) }, Invalid, &[cause]);

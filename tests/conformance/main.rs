@@ -15,6 +15,7 @@ mod kernels;
 mod libraries;
 mod live;
 mod machine_code;
+mod one_edit;
 mod opencl;
 mod plans;
 mod porting;
@@ -26,10 +27,12 @@ mod regions;
 mod rocm;
 #[path = "../support/scripted.rs"]
 mod scripted;
+mod signatures;
 #[path = "../support/sim.rs"]
 mod sim;
 #[path = "../support/sm_90.rs"]
 mod sm_90;
+mod sources;
 mod suite;
 mod symbols;
 mod textures;
@@ -171,6 +174,9 @@ fn main() {
         ("examples", examples::CASES),
         ("groups", groups::CASES),
         ("growth", growth::CASES),
+        ("one_edit", one_edit::CASES),
+        ("signatures", signatures::CASES),
+        ("sources", sources::CASES),
         ("porting", porting::CASES),
         ("suite", suite::CASES),
         ("regions", regions::CASES),

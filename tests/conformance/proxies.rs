@@ -69,6 +69,7 @@ fn sizes_and_addresses_are_those_of_plain_elements(target: Target) {
         ("sizeof(tile) / sizeof(tile[0])", 15.0),
         ("sizeof(float[5]) + sizeof(out) + sizeof *out + alignof(double2)", 48.0),
         ("((const Point&)p[1].vel).y", -10.0),
+        ("((float3&&)p[1].pos).y + AS(const float3&, p[1].pos).z", 50.0),
         ("Doubled(p[1].vel).x", 20.0),
         ("(&p[2])->pos[1] + through(&named)", 204.0),
         ("(const float&)named.pos[1] + reinterpret_cast<const float&>(p[1].vel.x)", 12.0),
@@ -90,12 +91,12 @@ fn the_bytes_of_a_proxy_cannot_be_reached(target: Target) {
     let device = target.device();
     let mut p = device.array("p", &bodies()).unwrap();
     let explained = [
-        "float3 v = (const float3&)p[0].pos;",
+        "float3 v = (const float3&)named.pos;",
         "Point v = (Point&)named.vel;",
         "Doubled v = (const Doubled&)p[0].vel;",
-        "float3 v = (float3&&)p[0].pos;",
+        "float3 v = AS(float3&, p[0].pos);",
         "out[0] = ((float(&)[3])named.pos)[1];",
-        "float3 v = AS(const float3&, p[0].pos);",
+        "float3 v = AS(const float3&, named.pos);",
         "Point v = AS(Point&, named.vel);",
         "float3 v = reinterpret_cast<const float3&>(p[0].pos);",
         "float3 v = *(float3*)&named.pos;",
@@ -106,10 +107,11 @@ fn the_bytes_of_a_proxy_cannot_be_reached(target: Target) {
         "memcpy(out, &tile, 12);",
     ];
     for body in explained {
-        assert_fails(run(&device, &mut p, body), ErrorKind::Compile, &["copy the element first"]);
+        assert_fails(run(&device, &mut p, body), ErrorKind::Compile, &["copy the element"]);
     }
     for body in [
         "float3 v = *reinterpret_cast<float3*>(&named.pos);",
+        "float3 v = AS(float3&&, named.pos);",
         "auto v = __builtin_bit_cast(Eight, p[0].wide);",
     ] {
         assert_fails(run(&device, &mut p, body), ErrorKind::Compile, &["k.cu"]);

@@ -119,24 +119,22 @@ impl<'a> Replay<'a> {
         keys.map(|key| &self.copies[&key].working).collect()
     }
 
-    fn launch(&self, kernel: &Kernel, variant: &Variant) -> matog_runtime::Result<()> {
+    fn launch(&self, kernel: &Kernel, call: &Call, variant: &Variant) -> matog_runtime::Result<()> {
         // SAFETY: the arrays have the call's shapes. The application vouched for the kernel on these
         // contents, and if it was wrong, all that is lost is this process.
-        unsafe { kernel.launch_with(&self.call, &self.arrays(variant), &variant.settings) }
+        unsafe { kernel.launch_with(call, &self.arrays(variant), &variant.settings) }
     }
 
-    /// Runs a variant of the kernel or of its reference. Returns the records that are compared.
-    fn output(&mut self, variant: &Variant, of_reference: bool) -> Result<Vec<Option<Vec<u8>>>> {
+    /// Runs a variant of the kernel, or of its reference if that is given a call. Returns the records that are compared.
+    fn output(&mut self, variant: &Variant, reference_call: Option<&Call>) -> Result<Vec<Option<Vec<u8>>>> {
         self.restore(variant)?;
-        let kernel = match &self.reference {
-            Some(reference) if of_reference => reference,
-            _ => &self.kernel,
-        };
-        kernel.compile_variant(&self.call, variant)?;
+        let (kernel, call) =
+            self.reference.as_ref().zip(reference_call).unwrap_or((&self.kernel, &self.call));
+        kernel.compile_variant(call, variant)?;
         // The base's time says nothing of how long a reference may take.
-        (self.report)(Reply::Running(if of_reference { None } else { self.base_seconds }));
+        (self.report)(Reply::Running(if reference_call.is_some() { None } else { self.base_seconds }));
         let start = Instant::now();
-        self.launch(kernel, variant)?;
+        self.launch(kernel, call, variant)?;
         self.device.synchronize()?;
         self.base_seconds.get_or_insert(start.elapsed().as_secs_f64());
         (self.report)(Reply::Working);
@@ -168,11 +166,11 @@ impl<'a> Replay<'a> {
     /// Finds the right output, unless that has been done.
     pub fn find_expected(&mut self) -> Result<()> {
         if self.base_seconds.is_none() {
-            self.expected = self.output(&self.base.clone(), false)?;
+            self.expected = self.output(&self.base.clone(), None)?;
             if let Some(reference) = &self.reference {
-                let settings = reference.program().base(&self.call, self.device.driver().properties())?;
-                let variant = Variant { settings, ..self.base.clone() };
-                self.expected = self.output(&variant, true).context("the reference kernel")?;
+                let (call, variant) =
+                    reference.as_reference(&self.call, &self.base.layouts).context("the reference kernel")?;
+                self.expected = self.output(&variant, Some(&call)).context("the reference kernel")?;
             }
         }
         Ok(())
@@ -202,7 +200,7 @@ impl<'a> Replay<'a> {
         self.find_expected()?;
         let mut unsteady = None;
         if self.reference.is_none() {
-            let second_output = self.output(&self.base.clone(), false)?;
+            let second_output = self.output(&self.base.clone(), None)?;
             unsteady = self.difference(&second_output);
         }
         let mut writes_nothing = true;
@@ -235,7 +233,7 @@ impl<'a> Replay<'a> {
     /// How the variant's output is wrong, if it is.
     pub fn check(&mut self, variant: &Variant) -> Result<Option<String>> {
         self.find_expected()?;
-        let output = self.output(variant, false)?;
+        let output = self.output(variant, None)?;
         Ok(self.difference(&output))
     }
 
@@ -243,7 +241,7 @@ impl<'a> Replay<'a> {
     /// each, and the energy of that alone is taken off.
     pub fn joules(&mut self, variant: &Variant, sensor: &mut dyn Sensor) -> Result<f64> {
         self.find_expected()?;
-        let once = self.output(variant, false)?;
+        let once = self.output(variant, None)?;
         let changed = |(array, after): (usize, &Option<Vec<u8>>)| {
             self.call.arrays[array].writable && after.as_ref() != Some(&self.inputs[array])
         };
@@ -258,7 +256,7 @@ impl<'a> Replay<'a> {
                         self.restore(variant)?;
                     }
                     if launches {
-                        self.launch(&self.kernel, variant)?;
+                        self.launch(&self.kernel, &self.call, variant)?;
                     }
                 }
                 Ok(self.device.synchronize()?)
@@ -287,7 +285,7 @@ impl<'a> Replay<'a> {
         };
         while times.len() < least || times.len() < *TRIALS.end() && has_time(&times) {
             self.restore(variant)?;
-            times.push(timer.time(|| self.launch(&self.kernel, variant))?);
+            times.push(timer.time(|| self.launch(&self.kernel, &self.call, variant))?);
         }
         (self.report)(Reply::Working);
         Ok(times.into_iter().fold(f64::INFINITY, f64::min))

@@ -2,6 +2,7 @@
 
 mod blame;
 mod capture;
+mod check;
 mod choices;
 mod chooser;
 mod clock;
@@ -13,10 +14,14 @@ mod ending;
 mod energy;
 mod fleet;
 mod formats;
+mod job;
 mod machine;
 mod main_job;
 mod nvidia;
 mod programs;
+#[path = "../support/public/mod.rs"]
+mod public;
+mod public_programs;
 mod recorded;
 mod report;
 mod resume;
@@ -62,9 +67,16 @@ fn main() {
     // A script that has installed something names it here, so that its absence is no silent skip.
     let is_required = |name| std::env::var("MATOG_TEST_REQUIRE").is_ok_and(|names| names.contains(name));
     let has_sim = is_required("sim") || sim::environment().is_some();
+    let has_checkout_and_corpus = formats::are_present() && corpus::directory().is_some();
     let groups = [
         ("blame", blame::CASES, true),
         ("blame", blame::ON_THE_HOST, is_host),
+        ("check", check::CASES, true),
+        (
+            "check",
+            check::WITH_CORPUS,
+            is_required("corpus") || has_checkout_and_corpus && machine::has_nvrtc(),
+        ),
         ("choices", choices::CASES, true),
         ("cluster", cluster::CASES, true),
         ("ending", ending::CASES, is_host),
@@ -101,5 +113,6 @@ fn main() {
             Trial::test(format!("{module}::{name}"), test).with_ignored_flag(!can_run)
         })
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.chain(main_job::trials(is_required)).collect()).exit();
+    let trials = trials.chain(main_job::trials(is_required)).chain(public_programs::trials(is_required));
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }

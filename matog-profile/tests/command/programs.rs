@@ -8,8 +8,10 @@ mod particles;
 use std::path::Path;
 
 use clap::Parser;
-use matog::{Device, NonConst, Source};
+use matog::{Device, GpuArray, NonConst, Source};
 use serde_json::{Value, json};
+
+use crate::public::PROGRAMS;
 
 /// Under this name the executable is one of the programs.
 pub const COMMAND: &str = "./program";
@@ -23,6 +25,8 @@ pub fn main() {
     let device = Device::open().unwrap();
     match arguments[0].as_str() {
         "particles" => particles::run(&device, &Parser::parse_from(&arguments)).unwrap(),
+        "ported" => ported(&device, &arguments[1]).unwrap(),
+        "public" => public(&device, Path::new(&arguments[1]), &arguments[2], &arguments[3]).unwrap(),
         _ => convolution(&device, Path::new(&arguments[1])).unwrap(),
     }
     let stats = device.stats();
@@ -31,6 +35,35 @@ pub fn main() {
         "{}",
         json!({ "backend": backend, "launches": stats.launches(), "planned": stats.planned_launches() })
     );
+}
+
+/// Runs the port of a kernel with its original as the reference. The port has `field` where the original has `weight`.
+fn ported(device: &Device, field: &str) -> matog::Result<()> {
+    #[derive(GpuArray, Clone, Copy)]
+    struct Item {
+        kind: u8,
+        weight: f32,
+    }
+    let text = "struct Item { unsigned char kind; float weight; };
+        __global__ void copy(Item* items, float* out) { out[threadIdx.x] = items[threadIdx.x].weight; }";
+    let original = device.kernel(&Source::new("original.cu", text), "copy").block(8).build()?;
+    let text = text.replace("Item*", "matog::Array<Item> auto").replace("].weight", &format!("].{field}"));
+    let port = device.kernel(&Source::new("port.cu", text), "copy").block(8).reference(&original).build()?;
+    let items = device.array("items", &[Item { kind: 1, weight: 2.0 }; 8])?;
+    // SAFETY: each of the eight threads takes one of eight items.
+    unsafe { port.launch(8, (&items, &mut device.zeroed::<f32>("out", 8)?)) }
+}
+
+/// Runs a public program in the form `unchanged` or `derived`.
+fn public(device: &Device, corpus: &Path, name: &str, form: &str) -> matog::Result<()> {
+    let program = PROGRAMS.iter().find(|program| program.name == name).unwrap();
+    let (source, changed_lines) = match form {
+        "derived" => program.port.derived(corpus)?,
+        _ => (program.port.unchanged(corpus)?, 0),
+    };
+    (program.run)(device, &source)?;
+    eprintln!("with {changed_lines} lines changed, the results agree with the reference");
+    Ok(())
 }
 
 /// Runs the Benchmark Hub's convolution, with the parameters and conditions of its T1 file.

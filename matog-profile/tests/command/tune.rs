@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::sandbox::{Outcome, PLAIN};
-use crate::{Sandbox, cases, clock};
+use crate::{Sandbox, cases, clock, programs};
 
 cases![CASES:
     a_plan_converts_between_phases_and_compare_shows_it,
@@ -11,6 +11,7 @@ cases![CASES:
     written_arrays_are_restored_before_every_trial,
     floats_are_compared_within_the_tolerance,
     the_user_names_the_base_or_a_reference,
+    a_port_is_checked_against_its_original,
     a_base_that_proves_nothing_gets_a_warning,
     an_edit_measures_only_the_changed_kernel,
     unseen_inputs_get_the_variant_of_those_like_them,
@@ -92,6 +93,14 @@ fn the_user_names_the_base_or_a_reference(sandbox: &Sandbox) {
         assert_eq!(sandbox.verdicts(), ["correctness", "correct", "correct"]);
         assert_eq!(sandbox.planned(&flags)["sum"], 499_500 + 2000);
     }
+}
+
+fn a_port_is_checked_against_its_original(sandbox: &Sandbox) {
+    std::os::unix::fs::symlink(std::env::current_exe().unwrap(), sandbox.path(programs::COMMAND)).unwrap();
+    let profile =
+        |field| sandbox.run(&format!("matog profile --budget 1 --dir {field} -- ./program ported {field}"));
+    assert!(!profile("weight").ends(0, &["wrote matog.plan"]).text.contains("warning"));
+    profile("kind").ends(1, &["out[0]", "reference"]);
 }
 
 fn a_base_that_proves_nothing_gets_a_warning(sandbox: &Sandbox) {

@@ -15,7 +15,8 @@ use crate::{Error, ErrorKind};
 type TryCompile<'a> = &'a dyn Fn(&Unit) -> Option<Error>;
 
 /// How GCC, Clang and NVRTC say that a name is unknown.
-const UNDECLARED: [&str; 8] = [
+const UNDECLARED: [&str; 9] = [
+    "must be available",
     "was not declared",
     "has not been declared",
     "does not name a type",
@@ -25,6 +26,9 @@ const UNDECLARED: [&str; 8] = [
     "is undefined",
     "must be a class or namespace name",
 ];
+
+/// What they say instead if the unknown name is the type of a function's first parameter.
+const MISREAD_KERNEL: [&str; 2] = ["declared void", "incomplete type \"void\" is not allowed"];
 
 /// How they say that a function has no definition.
 const UNDEFINED: [&str; 3] =
@@ -97,8 +101,13 @@ fn advice(program: &Program, call: Option<&Call>, complaint: &Complaint) -> Vec<
     let omissions = &program.analysis.omissions;
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.message.contains(phrase));
     let quoted = complaint.message.split(['\'', '"', '`']).skip(1).step_by(2);
-    let names =
+    let mut names =
         Vec::from_iter(quoted.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_')));
+    if says(&MISREAD_KERNEL) {
+        let parameters = program.analysis.parameters().unwrap_or_default().iter();
+        names = parameters.flat_map(|parameter| &parameter.ty.words).map(String::as_str).collect();
+        names.retain(|name| !program.analysis.records.declares(name));
+    }
     if let Some(place) = &omissions.launch {
         return vec![format!("{place} launches a kernel from the device, which matog cannot do")];
     }
@@ -111,7 +120,7 @@ fn advice(program: &Program, call: Option<&Call>, complaint: &Complaint) -> Vec<
     if says(&READ_ONLY) {
         return vec!["an array that a kernel writes must be passed as `&mut`".to_owned()];
     }
-    if !says(&UNDECLARED) {
+    if !says(&UNDECLARED) && !says(&MISREAD_KERNEL) {
         return Vec::new();
     }
     let mut advice = Vec::new();
@@ -315,7 +324,8 @@ fn cure(generator: &Generator, position: usize, try_compile: TryCompile) -> Opti
     let explained =
         log.lines().filter(|line| line.contains("error")).find_map(|line| line.split_once(FIELD_MISMATCH));
     if let Some((sentence, _)) = explained.and_then(|(_, rest)| rest.rsplit_once('.')) {
-        return Some(sentence.to_owned());
+        // NVRTC prints a question mark for a backtick.
+        return Some(sentence.replace('?', "`"));
     }
     let is_pointer =
         generator.analysis().parameter(position).is_some_and(|parameter| parameter.ty.is_address());

@@ -3,6 +3,7 @@
 use super::handle::Kernel;
 use super::launch::Launch;
 use crate::Result;
+use crate::layout::Layout;
 use crate::raw_array::RawArray;
 use crate::variant::{Call, Program, Settings, Variant};
 
@@ -10,6 +11,19 @@ use crate::variant::{Call, Program, Settings, Variant};
 impl Kernel {
     pub fn program(&self) -> &Program {
         &self.program
+    }
+
+    /// How it runs as the reference of a kernel that has this call and these layouts.
+    ///
+    /// An unchanged kernel may take through plain pointers what its port takes in any layout, and those need no `const`.
+    pub fn as_reference(&self, call: &Call, layouts: &[Layout]) -> Result<(Call, Variant)> {
+        let mut call = call.clone();
+        for operand in &mut call.operands {
+            operand.allow_non_const();
+        }
+        let variants = &self.launcher(&call)?.variants;
+        let settings = variants.program.base(&call, variants.context.properties())?;
+        Ok((call, Variant { layouts: variants.runnable(layouts.to_vec()), settings }))
     }
 
     pub fn compile_variant(&self, call: &Call, variant: &Variant) -> Result<()> {

@@ -66,6 +66,17 @@ impl Operand {
         }
     }
 
+    /// Lets each array that is only read bind to a pointer that lacks `const`.
+    pub(crate) fn allow_non_const(&mut self) {
+        match self {
+            Self::Array(_, Window { access, .. }) | Self::Null(_, access) if *access == Access::Read => {
+                *access = Access::NonConst;
+            }
+            Self::Struct(fields) => fields.iter_mut().for_each(|(_, field)| field.allow_non_const()),
+            _ => {}
+        }
+    }
+
     /// Whether it is, or holds, this distinct array.
     pub(crate) fn has_array(&self, array: usize) -> bool {
         let mut has_it = false;

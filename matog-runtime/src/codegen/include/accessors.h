@@ -238,6 +238,13 @@ template <class T, int N, class C, class U> struct matog_proxy : matog_methods<m
         return matog_load<V>();
     }
 
+    template <VectorFor<T> V>
+        requires(!same<V, U>)
+    MATOG_INLINE explicit(MATOG_EXPLICIT_VECTORS && __is_class(U)) operator V() const& {
+        static_assert(never<V>, MATOG_NAMED_PROXY);
+        return {};
+    }
+
     MATOG_INLINE void operator=(const U& value) && { matog_write(value); }
 
     template <VectorFor<T> V>

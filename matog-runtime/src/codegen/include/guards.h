@@ -21,6 +21,8 @@ template <IsIndirect T> struct PlainType<T> { using Type = typename Plain<T>::ma
 
 template <class From, class To> concept Converts = requires(From (*make)()) { static_cast<To>(make()); };
 
+template <class V, class R> concept IsConstVectorFor = same<const V, V> && VectorFor<Plain<V>, R>;
+
 // A cast in C's style converts if it can, and otherwise reinterprets.
 template <class Function, class From> struct CheckedCast;
 template <class To, class From> struct CheckedCast<void(To), From> {
@@ -42,14 +44,22 @@ template <class Target> struct AddressOf {
 
 }  // namespace matog
 
-// The members that a class needs if it stands for a `T`, which is a `Rust` there. A cast to a reference whose type is spelled out is also
-// checked by `MATOG_CAST`, since these conversions cannot cover the types that `T` converts to.
+// The members that a class needs if it stands for a `T`, which is a `Rust` there. A cast to a reference whose type is
+// spelled out is also checked by `MATOG_CAST`, since these conversions cannot cover the types that `T` converts to.
+//
+// An unnamed proxy converts to a vector, whose constructor takes that by a `const` reference. So only a named one, which
+// alone binds to `volatile`, refuses such a reference.
 #define MATOG_STANDS_FOR(T, Rust)                                                              \
     using matog_plain = T;                                                                     \
     template <class matog_U>                                                                   \
-        requires(!IsIndirect<matog_U> && (same<matog_U, T> || !Converts<const T&, matog_U>) && \
-                 (same<matog_U, T> || !VectorFor<Plain<matog_U>, Rust>))                       \
-    MATOG_INLINE explicit operator matog_U&() const {                                          \
+        requires(!IsIndirect<matog_U> && !IsConstVectorFor<matog_U, Rust> &&                   \
+                 (same<matog_U, T> || !Converts<const T&, matog_U>))                           \
+    MATOG_INLINE explicit operator matog_U&() const& {                                         \
+        static_assert(never<matog_U>, MATOG_NO_BYTES);                                         \
+        return *(matog_U*)this;                                                                \
+    }                                                                                          \
+    template <IsConstVectorFor<Rust> matog_U>                                                  \
+    MATOG_INLINE explicit operator matog_U&() const volatile& {                                \
         static_assert(never<matog_U>, MATOG_NO_BYTES);                                         \
         return *(matog_U*)this;                                                                \
     }
