@@ -195,7 +195,7 @@ fn main() {
     // CUDA's language, and gfx90a is only compiled, so it takes those that give its compiler something new.
     let in_opencl =
         "arrays growth live plans regions examples::portable properties::conversions properties::kernels";
-    let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co";
+    let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co one_edit::a_kernel";
     let with_timers = ("timers", timers::CASES);
     let for_cuda = [with_timers, ("gpu_only", gpu_only::CASES)];
     let targets: [(_, _, _, &[_]); _] = [

@@ -106,7 +106,7 @@ fn a_variable_keeps_its_value_however_it_is_declared(target: Target) {
         extern __device__ unsigned c;
         extern \"C\" __device__ unsigned a = 0;
         COUNTERS(b, unused)
-        namespace { __device__ unsigned d{}; }
+        namespace { __managed__ unsigned d{}; }
         __global__ void k(matog::Array<Particle> auto p) { p[0].id = ++a + 10 * ++b + 100 * ++c + 1000 * ++d; }
         __device__ unsigned c = 0;";
     let kernel = device.kernel(&Source::new("k.cu", text), "k").block(1).build().unwrap();

@@ -100,7 +100,7 @@ fn a_port_is_checked_against_its_original(sandbox: &Sandbox) {
     let profile =
         |field| sandbox.run(&format!("matog profile --budget 1 --dir {field} -- ./program ported {field}"));
     assert!(!profile("weight").ends(0, &["wrote matog.plan"]).text.contains("warning"));
-    profile("kind").ends(1, &["out[0]", "reference"]);
+    profile("kind").ends(1, &["wrong output", "out[0] is 1e0, not 2e0"]);
 }
 
 fn a_base_that_proves_nothing_gets_a_warning(sandbox: &Sandbox) {

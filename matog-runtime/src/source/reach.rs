@@ -92,7 +92,9 @@ impl<'a> Reach<'a> {
     fn add_item(&mut self, index: usize) {
         let reading = self.reading;
         let outline = &reading.outline;
-        if outline.host_evidence[index].is_some() && !outline.is_tangled {
+        // A struct may hold the host's handles beside what a kernel needs.
+        let is_type = matches!(outline.items[index].category, Category::Class | Category::Alias | Category::Enum);
+        if outline.host_evidence[index].is_some() && !is_type && !outline.is_tangled {
             return self.omitted.push(index);
         }
         if !self.items.insert(index) {

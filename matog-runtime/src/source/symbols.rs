@@ -90,6 +90,9 @@ pub(super) fn export(reach: &Reach, edits: &mut Edits) -> Vec<Symbol> {
             let word = reading.text(at);
             if matches!(word, "static" | "inline" | "\"C\"") || word == "extern" && is_definition {
                 edits.replace(at, "");
+            } else if word == "__managed__" {
+                // The host reaches it only through matog, as it does any other variable.
+                edits.replace(at, if item.has("__device__") { "" } else { "__device__" });
             }
         }
         edits.insert_before(item.tokens.start, "MATOG_SYMBOLS_BEGIN ");

@@ -38,7 +38,8 @@ fn host_code_and_all_that_is_not_reached_is_left_out() {
         FILE* gone_log; int count; Point* points;
         struct Gone { std::vector<int> values; };
         struct Kept {
-            float x;
+            float x, hash, string;
+            float scaled() const { return hash * set(x); }
             __host__ void gone_reset();
             void print() { std::cout << gone_value; }
             __device__ float gone_unused() const { return x; }
@@ -51,7 +52,7 @@ fn host_code_and_all_that_is_not_reached_is_left_out() {
         #define GONE_MACRO 1
         namespace gone_space { __global__ void k(int gone) {} }
         __global__ void gone_kernel() {}
-        __global__ void k(Kept* points, int count) { points->x = scale(points->twice() + count); points->print(); }
+        __global__ void k(Kept* points, int count) { points->x = scale(points->twice() + points->scaled() + count); points->print(); }
         template __global__ void gone_kernel<int>();
         int main() { k<<<1, 1>>>(gone_argument); }";
     let kept = analyse(text).text;
@@ -59,7 +60,7 @@ fn host_code_and_all_that_is_not_reached_is_left_out() {
         !kept.to_lowercase().contains("gone") && !kept.contains("Point*") && !kept.contains("cv"),
         "{kept}"
     );
-    assert!(kept.contains("Kept::twice") && kept.contains("kept_value"), "{kept}");
+    assert!(kept.contains("Kept::twice") && kept.contains("set(x)") && kept.contains("kept_value"), "{kept}");
 }
 
 #[test]

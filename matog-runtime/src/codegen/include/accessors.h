@@ -286,12 +286,12 @@ template <class T, int N, class C, class U> struct matog_proxy : matog_methods<m
 };
 
 // An operator that is a template or a member would not convert a proxy.
-#define MATOG_OPERATOR(op)                                                                          \
-    template <class A, class B>                                                                     \
-        requires(IsOwnProxy<A> || IsOwnProxy<B>)                                                    \
-    MATOG_INLINE auto operator op(A&& a, B&& b)                                                     \
-        -> Plain<decltype(operand(static_cast<A&&>(a)) op operand(static_cast<B&&>(b)))> {          \
-        return operand(static_cast<A&&>(a)) op operand(static_cast<B&&>(b));                        \
+#define MATOG_OPERATOR(op)                                                                                  \
+    template <class A, class B>                                                                             \
+        requires(IsOwnProxy<A> || IsOwnProxy<B>) &&                                                         \
+                requires(A&& a, B&& b) { operand(static_cast<A&&>(a)) op operand(static_cast<B&&>(b)); }    \
+    MATOG_INLINE auto operator op(A&& a, B&& b) {                                                           \
+        return operand(static_cast<A&&>(a)) op operand(static_cast<B&&>(b));                                \
     }
 MATOG_OPERATOR(+) MATOG_OPERATOR(-) MATOG_OPERATOR(*) MATOG_OPERATOR(/) MATOG_OPERATOR(==) MATOG_OPERATOR(!=)
 MATOG_OPERATOR(<) MATOG_OPERATOR(>) MATOG_OPERATOR(<=) MATOG_OPERATOR(>=)

@@ -6,15 +6,18 @@ use crate::source::libraries::lists;
 use crate::source::tokens::{Kind, Token, text_at};
 
 /// From the C library and POSIX.
-const C_NAMES: &str = "FILE stdin stdout stderr fopen fclose fread fwrite fprintf fscanf fgets fputs fflush fseek \
+const C_NAMES: &str = "FILE fopen fclose fread fwrite fprintf fscanf fgets fputs fflush fseek \
     sprintf snprintf sscanf puts putchar perror exit abort getenv atoi atof atol strtol strtod strcmp strncmp strcpy \
     strncpy strcat strlen strstr strchr calloc realloc qsort rand srand drand48 lrand48 gettimeofday timeval timespec \
     clock_gettime time_t pthread_* va_list omp_* MPI_*";
 
+/// From the C++ library. Without `std::` these are also common names of fields, so they count only as templates.
+const CPP_TEMPLATES: &str = "vector map unordered_map set unordered_set list deque queue unique_ptr shared_ptr function \
+    hash sort thread mutex chrono exception";
+
 /// From the C++ library, with or without `std::`.
-const CPP_NAMES: &str = "string string_view vector map unordered_map set unordered_set list deque queue cout cerr cin \
-    endl ostream istream ifstream ofstream fstream stringstream ostringstream istringstream chrono thread mutex \
-    unique_ptr shared_ptr function exception runtime_error logic_error mt19937 hash sort";
+const CPP_NAMES: &str = "string string_view cout cerr cin ostream istream ifstream ofstream fstream stringstream \
+    ostringstream istringstream runtime_error logic_error mt19937";
 
 /// The starts of the names of CUDA's runtime, its driver, and its libraries for the host.
 const API_STARTS: [&str; 9] = ["cuda", "cu", "CU", "cublas", "cufft", "cusparse", "cusolver", "nvrtc", "gl"];
@@ -42,10 +45,14 @@ pub(super) fn is_for_host(tokens: &[Token], at: usize, is_foreign: bool) -> bool
         return is_launch(tokens, at);
     }
     let is_in_std = at > 1 && tokens[at - 1].text == "::" && tokens[at - 2].text == "std";
+    let next = tokens.get(at + 1).map_or("", |next| if next.kind == Kind::Word { "word" } else { next.text });
+    // Any other use may be that of a field or a local whose declaration was not recognised.
+    let is_type_or_called = matches!(next, "word" | "(" | "<" | "<<" | "::" | "*" | "&");
+    let is_known = lists(CPP_NAMES, text) || lists(C_NAMES, text) || text == "thrust" || is_api_name(text);
     matches!(text, "try" | "typeid")
-        || text == "throw" && text_at(tokens, at + 1) != "("
-        || (is_foreign || is_in_std) && lists(CPP_NAMES, text)
-        || is_foreign && (text == "thrust" || lists(C_NAMES, text) || is_api_name(text))
+        || text == "throw" && next != "("
+        || is_in_std && (is_known || lists(CPP_TEMPLATES, text))
+        || is_foreign && (is_known && is_type_or_called || next == "<" && lists(CPP_TEMPLATES, text))
 }
 
 /// Whether `<<<` starts at this token.
