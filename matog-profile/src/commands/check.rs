@@ -79,17 +79,17 @@ fn tuning(checked: &Checked) -> String {
     }
     match checked.fixed_block_reason {
         Some(reason) => prevented.push(format!("it has {reason}, so you state its block sizes")),
-        None if checked.sees_block => tuned.push("the block size, in a profile only".to_owned()),
+        None if checked.sees_block => tuned.push("the block size (in a profile only)".to_owned()),
         None => tuned.push("the block size".to_owned()),
     }
-    tuned.push("any macro that you list".to_owned());
     if let Some((name, element)) = checked.held_arrays.first() {
         let held = quoted(checked.held_arrays.iter().map(|(name, _)| name));
         prevented.push(format!(
             "a plain pointer keeps {held} in C's layout, so write `matog::Array<{element}> auto {name}`"
         ));
     }
-    prevented.insert(0, format!("tunes {}", tuned.join(", and ")));
+    let others = if tuned.is_empty() { "only".to_owned() } else { format!("{} and", tuned.join(", ")) };
+    prevented.insert(0, format!("tunes {others} the macros that you list"));
     prevented.join("; ")
 }
 

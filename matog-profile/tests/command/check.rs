@@ -40,9 +40,9 @@ fn verdicts(outcome: &Outcome) -> Vec<(String, bool)> {
 fn each_kernel_is_compiled_and_described(sandbox: &Sandbox) {
     write_file(sandbox);
     let parts = [
-        "ok     physics::held: tunes the block size, in a profile only",
+        "ok     physics::held: tunes the block size (in a profile only)",
         "keeps `bodies`, `forces` in C's layout, so write `matog::Array<Body> auto bodies`",
-        "ok     tuned: tunes the layout of `bodies`, and the block size,",
+        "ok     tuned: tunes the layout of `bodies`, the block size and the macros",
         "error  twice: does not compile; `absent.h` (k.cu:3) could not be found",
         "k.cu:9: ",
         "the template `fill`",

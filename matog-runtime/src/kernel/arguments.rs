@@ -158,6 +158,7 @@ impl<T: GpuArray> Gather for T {
 
 macro_rules! tuples {
     () => {
+        #[diagnostic::do_not_recommend]
         impl Arguments for () {}
         impl Gather for () {
             fn gather<'a>(&'a self, _: &mut Gathered<'a>) -> Result<()> {
