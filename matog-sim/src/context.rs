@@ -6,7 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::error::{Code, Error, Result};
 use crate::execute::{self, Counts, Shape};
-use crate::machine::{self, DEFAULT_SHARED_BYTES, MACHINE, MAX_BLOCK, MAX_GRID, MAX_THREADS};
+use crate::machine::{
+    self, DEFAULT_SHARED_BYTES, MACHINE, MAX_BLOCK, MAX_GRID, MAX_THREADS, MULTIPROCESSOR_BLOCKS,
+    MULTIPROCESSOR_THREADS, MULTIPROCESSORS,
+};
 use crate::memory::Memory;
 use crate::module::{Image, Module};
 use crate::program::Program;
@@ -74,8 +77,20 @@ impl Function {
         self.program.max_threads.unwrap_or(u64::MAX).min(MAX_THREADS.into())
     }
 
+    /// The blocks that one multiprocessor holds at once.
+    pub fn resident_blocks(&self, threads: u32, shared_bytes: usize) -> u64 {
+        let by_registers = self.program.machine_registers.map_or(u64::MAX, machine::threads_that_fit);
+        let by_threads =
+            by_registers.min(MULTIPROCESSOR_THREADS.into()) / u64::from(threads.max(1).next_multiple_of(32));
+        let by_memory = MACHINE.shared_bytes() / (self.static_shared() + shared_bytes).max(1);
+        by_threads.min(by_memory as u64).min(MULTIPROCESSOR_BLOCKS.into())
+    }
+
     fn check(&self, shape: Shape) -> Result<()> {
-        let Shape { blocks, threads, shared_bytes } = shape;
+        let Shape { blocks, threads, shared_bytes, is_cooperative } = shape;
+        let resident = || {
+            self.resident_blocks(threads.iter().product(), shared_bytes as usize) * u64::from(MULTIPROCESSORS)
+        };
         let fits =
             |extents: [u32; 3], most: [u32; 3]| (0..3).all(|axis| (1..=most[axis]).contains(&extents[axis]));
         let reason = if !fits(blocks, MAX_GRID) {
@@ -89,6 +104,10 @@ impl Function {
         } else if u64::from(threads.iter().product::<u32>()) > self.max_threads() {
             let reason = format!("a block of {threads:?} needs more registers than a multiprocessor has");
             return Err(Code::LAUNCH_OUT_OF_RESOURCES.because(reason));
+        } else if is_cooperative && blocks.into_iter().map(u64::from).product::<u64>() > resident() {
+            let reason =
+                format!("a grid of {blocks:?} is past the {} blocks that can be resident", resident());
+            return Err(Code::COOPERATIVE_LAUNCH_TOO_LARGE.because(reason));
         } else {
             return Ok(());
         };

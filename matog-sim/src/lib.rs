@@ -11,6 +11,7 @@
 //! program                   a kernel as the interpreter runs it
 //! arithmetic, machine       what an instruction computes | the card and driver that it poses as
 //! ptx, memory, notes        syntax | allocations | the PTX of each CUBIN
+//! texture                   what a read of a texture gives
 //! scalar, rounding, cubin   types | IEEE 754 arithmetic | the ELF container
 //! error
 //! ```
@@ -31,3 +32,4 @@ mod ptx;
 mod queue;
 mod rounding;
 mod scalar;
+mod texture;

@@ -12,6 +12,17 @@ pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
+pub const MULTIPROCESSORS: u32 = 4;
+pub const MULTIPROCESSOR_THREADS: u32 = 2048;
+pub const MULTIPROCESSOR_BLOCKS: u32 = 32;
+
+/// CUDA promises that every allocation can be a texture, so this is the alignment of an allocation.
+pub const TEXTURE_ALIGNMENT: u32 = 256;
+pub const PITCH_ALIGNMENT: u32 = 32;
+pub const MAX_LINEAR_TEXTURE: u32 = 1 << 27;
+pub const MAX_PITCHED_TEXTURE: [u32; 2] = [131_072, 65_000];
+pub const MAX_PITCH: u32 = 2_097_120;
+
 /// The largest block whose threads each get this many registers. A multiprocessor has four files of 16,384,
 /// and gives them to warps in units of 256.
 pub fn threads_that_fit(registers: u64) -> u64 {
@@ -70,11 +81,17 @@ impl Machine {
             2..=4 => MAX_BLOCK[attribute as usize - 2],
             5..=7 => MAX_GRID[attribute as usize - 5],
             8 => DEFAULT_SHARED_BYTES as u32,
-            10 => 32,   // WARP_SIZE
-            16 => 4,    // MULTIPROCESSOR_COUNT
-            39 => 2048, // MAX_THREADS_PER_MULTIPROCESSOR
+            10 => 32, // WARP_SIZE
+            14 => TEXTURE_ALIGNMENT,
+            16 => MULTIPROCESSORS,
+            39 => MULTIPROCESSOR_THREADS,
+            51 => PITCH_ALIGNMENT,
+            69 => MAX_LINEAR_TEXTURE,
+            70..=71 => MAX_PITCHED_TEXTURE[attribute as usize - 70],
+            72 => MAX_PITCH,
             75 => self.capability / 10,
             76 => self.capability % 10,
+            95 => (self.capability >= 60).into(), // COOPERATIVE_LAUNCH
             97 => self.shared_bytes() as u32,
             115 => 0, // MEMORY_POOLS_SUPPORTED
             _ => {

@@ -3,8 +3,11 @@
 //! Each allocation has a window of addresses to itself, and no window is used twice. So an access that strays
 //! from its allocation, or comes after it was freed, never lands in another one.
 
+use std::collections::HashMap;
+
 use crate::error::{Code, Error, Result};
 use crate::ptx::Space;
+use crate::texture::Texture;
 
 /// What memory holds before anything is written to it.
 pub const JUNK: u8 = 0xa5;
@@ -45,6 +48,8 @@ pub struct Memory {
     /// By window, and `None` once freed.
     allocations: Vec<Option<Allocation>>,
     used: usize,
+    /// The live texture objects, by their handles.
+    pub textures: HashMap<u64, Texture>,
 }
 
 impl Memory {
@@ -66,12 +71,22 @@ impl Memory {
     }
 
     pub fn free(&mut self, address: u64) -> Result<()> {
+        if self.textures.values().any(|texture| texture.address == address) {
+            return Err(
+                Code::INVALID_VALUE.because(format_args!("a texture object still reads {address:#x}"))
+            );
+        }
         let (index, offset) = split(address);
         let freed = self.allocations.get_mut(index).and_then(|slot| slot.take_if(|_| offset == 0));
         let reason =
             || Code::INVALID_VALUE.because(format_args!("no live allocation starts at {address:#x}"));
         self.used -= freed.ok_or_else(reason)?.bytes.len();
         Ok(())
+    }
+
+    pub fn texture(&self, handle: u64) -> Result<Texture> {
+        let stale = || Code::ILLEGAL_ADDRESS.because(format_args!("{handle:#x} is no live texture object"));
+        self.textures.get(&handle).copied().ok_or_else(stale)
     }
 
     /// A range that must lie within one live allocation, of this space unless that is the generic one.

@@ -48,6 +48,10 @@ pub enum Special {
     Lane,
     LowerLanes,
     DynamicSharedBytes,
+    /// Half of the address at which NVIDIA's `cooperative_groups.h` finds the grid's barrier.
+    Workspace {
+        shift: u32,
+    },
 }
 
 pub struct Instruction {
@@ -67,6 +71,7 @@ pub enum Operation {
     /// All sources are read before any target is written.
     Assign(Vec<Assignment>),
     Access(Access),
+    Texture(TextureRead),
     Collective(Collective),
     /// Goes to a label.
     Branch(usize),
@@ -102,6 +107,19 @@ pub enum AccessKind {
     Load,
     Store,
     Atomic(Update, [Register; 2]),
+}
+
+pub struct TextureRead {
+    pub handle: Register,
+    pub coordinates: Coordinates,
+    pub wants_floats: bool,
+    /// One for each channel.
+    pub targets: [Register; 4],
+}
+
+pub enum Coordinates {
+    Index(Register),
+    Position([Register; 2]),
 }
 
 /// An instruction that waits for the lanes in a mask.

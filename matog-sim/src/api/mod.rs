@@ -7,3 +7,4 @@ mod memory;
 mod module;
 mod nvrtc;
 mod stream;
+mod texture;

@@ -3,8 +3,9 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use super::call::{Out, Status, in_context, put};
+use crate::context::Context;
 use crate::cubin;
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
 use crate::execute::Shape;
 use crate::machine::MACHINE;
 use crate::module::Image;
@@ -14,6 +15,8 @@ const MAX_THREADS_PER_BLOCK: c_int = 0;
 const SHARED_SIZE_BYTES: c_int = 1;
 const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 const PREFERRED_SHARED_MEMORY_CARVEOUT: c_int = 9;
+
+const NEEDS_POINTERS: &str = "the simulator needs a list of pointers to the arguments";
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleLoadData(module: Out<usize>, image: *const c_char) -> Status {
@@ -113,20 +116,76 @@ unsafe extern "C" fn cuLaunchKernel(
     extra: *const c_void,
 ) -> Status {
     in_context("cuLaunchKernel", |context| {
-        let places = &context.functions.get(function)?.program.parameters;
-        if !extra.is_null() || arguments.is_null() && !places.is_empty() {
-            return Err(
-                Code::INVALID_VALUE.because("the simulator needs a list of pointers to the arguments")
-            );
-        }
-        let mut parameters = vec![0; places.last().map_or(0, |last| last.end)];
-        for (index, place) in places.iter().enumerate() {
-            // SAFETY: the caller passes a pointer to a value of each of the kernel's parameters.
-            let argument = unsafe { std::slice::from_raw_parts(*arguments.add(index), place.len()) };
-            parameters[place.clone()].copy_from_slice(argument);
+        if !extra.is_null() {
+            return Err(Code::INVALID_VALUE.because(NEEDS_POINTERS));
         }
         let blocks = [blocks_x, blocks_y, blocks_z];
         let threads = [threads_x, threads_y, threads_z];
-        context.launch(function, Shape { blocks, threads, shared_bytes }, parameters, stream)
+        // SAFETY: the caller passes a pointer to a value of each of the kernel's parameters.
+        let parameters = unsafe { parameters(context, function, arguments) }?;
+        context.launch(
+            function,
+            Shape { blocks, threads, shared_bytes, is_cooperative: false },
+            parameters,
+            stream,
+        )
     })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuLaunchCooperativeKernel(
+    function: usize,
+    blocks_x: u32,
+    blocks_y: u32,
+    blocks_z: u32,
+    threads_x: u32,
+    threads_y: u32,
+    threads_z: u32,
+    shared_bytes: u32,
+    stream: usize,
+    arguments: *const *const u8,
+) -> Status {
+    in_context("cuLaunchCooperativeKernel", |context| {
+        let blocks = [blocks_x, blocks_y, blocks_z];
+        let threads = [threads_x, threads_y, threads_z];
+        // SAFETY: the caller passes a pointer to a value of each of the kernel's parameters.
+        let parameters = unsafe { parameters(context, function, arguments) }?;
+        context.launch(
+            function,
+            Shape { blocks, threads, shared_bytes, is_cooperative: true },
+            parameters,
+            stream,
+        )
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
+    blocks: Out<c_int>,
+    function: usize,
+    threads: c_int,
+    shared_bytes: usize,
+) -> Status {
+    in_context("cuOccupancyMaxActiveBlocksPerMultiprocessor", |context| {
+        put(blocks, context.functions.get(function)?.resident_blocks(threads as u32, shared_bytes) as c_int)
+    })
+}
+
+/// Copies a launch's arguments into one buffer.
+///
+/// # Safety
+///
+/// `arguments` is null, or lists a pointer to a value of each of the kernel's parameters.
+unsafe fn parameters(context: &mut Context, function: usize, arguments: *const *const u8) -> Result<Vec<u8>> {
+    let places = &context.functions.get(function)?.program.parameters;
+    if arguments.is_null() && !places.is_empty() {
+        return Err(Code::INVALID_VALUE.because(NEEDS_POINTERS));
+    }
+    let mut parameters = vec![0; places.last().map_or(0, |last| last.end)];
+    for (index, place) in places.iter().enumerate() {
+        // SAFETY: the caller's.
+        let argument = unsafe { std::slice::from_raw_parts(*arguments.add(index), place.len()) };
+        parameters[place.clone()].copy_from_slice(argument);
+    }
+    Ok(parameters)
 }

@@ -38,6 +38,9 @@ pub fn function(opcode: &mut Opcode, ty: Integer) -> Option<Function> {
                 }
             })
         }
+        "fns" => ternary(|bits, base, offset| {
+            nth_set_bit(bits as u32, base as u32, offset as i32).map_or(u64::MAX, u64::from)
+        }),
         "bfe" => ternary(move |a, start, length| match length as u8 {
             0 => 0,
             length => {
@@ -73,4 +76,15 @@ fn permute(low: u64, high: u64, selectors: u64) -> u64 {
         if selector & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
     });
     u32::from_le_bytes(picked).into()
+}
+
+/// The position of a set bit, counted from `base` upwards, or with a negative `offset` downwards.
+fn nth_set_bit(bits: u32, base: u32, offset: i32) -> Option<u32> {
+    let mut set = (0..32).filter(|position| bits >> position & 1 == 1);
+    let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
+    match offset {
+        0 => set.find(|&position| position == base),
+        1.. => set.filter(|&position| position >= base).nth(skipped),
+        _ => set.rev().filter(|&position| position <= base).nth(skipped),
+    }
 }

@@ -1,7 +1,7 @@
 //! Decodes one instruction. `None` means that the simulator does not know it.
 
 use super::names::{Binding, Names};
-use super::synchronization;
+use super::{synchronization, texture};
 use crate::arithmetic::{self, Function, quaternary, unary};
 use crate::memory;
 use crate::program::{Access, AccessKind, Assignment, Operation, ZERO};
@@ -27,6 +27,7 @@ pub fn operation(names: &mut Names, opcode: &mut Opcode, operands: &[Operand]) -
             Operation::Assign(Vec::new())
         }
         ("ld" | "ldu" | "st" | "atom" | "red", _) => Operation::Access(access(names, opcode, operands)?),
+        ("tex", _) => Operation::Texture(texture::read(names, opcode, operands)?),
         ("bar" | "barrier", [members]) if opcode.take("warp") => {
             synchronization::warp_barrier(names, opcode, members)?
         }

@@ -4,6 +4,7 @@ mod instruction;
 mod names;
 mod order;
 mod synchronization;
+mod texture;
 
 use std::collections::HashMap;
 

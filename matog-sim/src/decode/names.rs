@@ -135,12 +135,17 @@ impl Names {
         let axis = ["x", "y", "z"].iter().position(|&known| known == axis);
         let special = match base {
             "WARP_SZ" => return Some(Binding::Register(self.literal(32))),
+            // No launch asks for clusters, so each block is one.
+            "%cluster_ctarank" => return Some(Binding::Register(ZERO)),
+            "%cluster_nctarank" => return Some(Binding::Register(self.literal(1))),
             "%tid" => Special::Thread(axis?),
             "%ntid" => Special::Threads(axis?),
             "%ctaid" => Special::Block(axis?),
             "%nctaid" => Special::Blocks(axis?),
             "%laneid" => Special::Lane,
             "%lanemask_lt" => Special::LowerLanes,
+            "%envreg1" => Special::Workspace { shift: 32 },
+            "%envreg2" => Special::Workspace { shift: 0 },
             "%dynamic_smem_size" => Special::DynamicSharedBytes,
             _ => return None,
         };

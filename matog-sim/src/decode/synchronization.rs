@@ -28,6 +28,13 @@ fn shuffle(modifier: &str) -> Option<Shuffle> {
 
 /// Only barrier 0 is known, with the whole block at it.
 pub fn barrier(names: &mut Names, opcode: &mut Opcode, operands: &[Operand]) -> Option<Operation> {
+    // A cluster is one block.
+    if opcode.take("cluster") {
+        return Some(match opcode.take_any(&["arrive", "wait"])? {
+            "arrive" => Operation::Assign(Vec::new()),
+            _ => Operation::Barrier(Barrier { is_aligned: false, reduction: None }),
+        });
+    }
     opcode.take("cta");
     let is_aligned = opcode.take("aligned") || opcode.name == "bar";
     let reduction = match (opcode.take_any(&["sync", "red"])?, operands) {

@@ -1,21 +1,28 @@
 //! Runs a launch: one block at a time, and within it one warp at a time from barrier to barrier. Blocks and
-//! warps take their turns in a seeded random order.
+//! warps take their turns in a seeded random order. In a cooperative launch all blocks run at once instead.
 
 mod access;
+mod block;
 mod collective;
+mod cooperative;
 mod registers;
 mod state;
+mod texture;
 mod warp;
 
 use fastrand::Rng;
 
+use self::block::pass_barrier;
 use self::state::State;
 pub use self::state::{Counts, Shape};
 use self::warp::Warp;
 use crate::arithmetic::LANES;
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::memory::{JUNK, Memory};
-use crate::program::{Barrier, Operation, Program, Vote};
+use crate::program::Program;
+use crate::ptx::Space;
+
+const WORKSPACE_BYTES: usize = 8;
 
 pub fn launch(
     program: &Program,
@@ -26,16 +33,30 @@ pub fn launch(
 ) -> Result<Counts> {
     let mut shared: Vec<_> = program.shared.iter().map(|&bytes| vec![JUNK; bytes]).collect();
     shared[0] = vec![JUNK; shape.shared_bytes as usize];
-    let mut state =
-        State { program, shape, block: [0; 3], parameters, shared, memory, counts: Counts::default() };
+    let mut state = State {
+        program,
+        shape,
+        block: [0; 3],
+        parameters,
+        shared,
+        memory,
+        counts: Counts::default(),
+        end_of_turn: u64::MAX,
+        workspace: 0,
+    };
     let mut rng = Rng::with_seed(seed);
+    if shape.is_cooperative {
+        state.workspace = state.memory.allocate(WORKSPACE_BYTES, Space::Global)?;
+        state.memory.range(state.workspace, WORKSPACE_BYTES, Space::Global)?.fill(0);
+        cooperative::run_grid(&mut state, &mut rng)?;
+        state.memory.free(state.workspace)?;
+        return Ok(state.counts);
+    }
     let mut spare = Vec::new();
     for block in permutation(state::volume(shape.blocks), &mut rng) {
         state.block = state::coordinates(block, shape.blocks);
         state.shared.iter_mut().for_each(|variable| variable.fill(JUNK));
-        run_block(&mut state, &mut spare, &mut rng).map_err(|error| {
-            error.within(format_args!("kernel `{}`, block {:?}", program.name, state.block))
-        })?;
+        run_block(&mut state, &mut spare, &mut rng).map_err(|error| state.locate(error))?;
     }
     Ok(state.counts)
 }
@@ -66,38 +87,5 @@ fn run_block(state: &mut State, spare: &mut Vec<Warp>, rng: &mut Rng) -> Result<
         }
         spare.extend(waiting.extract_if(.., |warp| warp.has_finished()));
     }
-    Ok(())
-}
-
-/// Releases the threads, each of which is at a barrier. As on a GPU, none waits for a thread that has exited.
-fn pass_barrier(program: &Program, warps: &mut [Warp]) -> Result<()> {
-    let barrier_at = |position: usize| -> &Barrier {
-        match &program.instructions[position].operation {
-            Operation::Barrier(barrier) => barrier,
-            _ => unreachable!("a warp stops only at barriers"),
-        }
-    };
-    let positions = || warps.iter().flat_map(Warp::positions);
-    let first = positions().next().expect("a warp that has not finished has a thread");
-    let is_strict = |position| barrier_at(position).is_aligned || barrier_at(position).reduction.is_some();
-    if positions().any(|position| position != first) && positions().any(is_strict) {
-        return Err(
-            Code::ILLEGAL_INSTRUCTION.because("a divergent barrier: threads wait at different barriers")
-        );
-    }
-    if let Some((vote, predicate, target)) = barrier_at(first).reduction {
-        let threads: u32 = warps.iter().map(|warp| warp.alive().count_ones()).sum();
-        let ayes: u32 =
-            warps.iter().map(|warp| (warp.registers.holds(predicate) & warp.alive()).count_ones()).sum();
-        let result = match vote {
-            Vote::All => u64::from(ayes == threads),
-            Vote::Any => u64::from(ayes > 0),
-            _ => u64::from(ayes),
-        };
-        for warp in warps.iter_mut() {
-            warp.registers[target] = [result; LANES];
-        }
-    }
-    warps.iter_mut().for_each(Warp::leave_barrier);
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! What the warps of a running block have in common.
 
+use crate::error::Error;
 use crate::memory::Memory;
 use crate::program::Program;
 
@@ -9,6 +10,8 @@ pub struct Shape {
     pub threads: [u32; 3],
     /// A block's dynamic shared memory.
     pub shared_bytes: u32,
+    /// All blocks run at once.
+    pub is_cooperative: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,6 +38,17 @@ pub struct State<'a> {
     pub shared: Vec<Vec<u8>>,
     pub memory: &'a mut Memory,
     pub counts: Counts,
+    /// The count of instructions at which the running warp lets others run.
+    pub end_of_turn: u64,
+    /// The address of the driver's memory for a cooperative launch, or else zero.
+    pub workspace: u64,
+}
+
+impl State<'_> {
+    /// Says that an error happened in the running block.
+    pub fn locate(&self, error: Error) -> Error {
+        error.within(format_args!("kernel `{}`, block {:?}", self.program.name, self.block))
+    }
 }
 
 pub fn volume(extents: [u32; 3]) -> u64 {

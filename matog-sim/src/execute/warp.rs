@@ -3,7 +3,7 @@
 
 use super::registers::{Mask, Registers, lanes, select};
 use super::state::{self, State};
-use super::{access, collective};
+use super::{access, collective, texture};
 use crate::arithmetic::LANES;
 use crate::error::{Code, Result};
 use crate::memory::JUNK;
@@ -67,6 +67,7 @@ impl Warp {
                 Special::Blocks(axis) => [shape.blocks[axis].into(); LANES],
                 Special::Lane => std::array::from_fn(|lane| lane as u64),
                 Special::LowerLanes => std::array::from_fn(|lane| (1 << lane) - 1),
+                Special::Workspace { shift } => [u64::from((state.workspace >> shift) as u32); LANES],
                 Special::DynamicSharedBytes => [shape.shared_bytes.into(); LANES],
             };
         }
@@ -84,6 +85,10 @@ impl Warp {
         self.alive == 0
     }
 
+    pub fn is_at_barrier(&self) -> bool {
+        self.paths.iter().all(|path| path.status == Status::AtBarrier)
+    }
+
     /// The instructions at which its lanes wait.
     pub fn positions(&self) -> impl Iterator<Item = usize> {
         self.paths.iter().map(|path| path.position)
@@ -96,13 +101,16 @@ impl Warp {
         }
     }
 
-    /// Runs until each lane has exited or is at a barrier.
+    /// Runs until each lane has exited or is at a barrier, or until its turn ends.
     pub fn run(&mut self, state: &mut State) -> Result<()> {
         loop {
             while let Some(path) = self.take_first(state.program) {
                 self.run_path(path, state)?;
+                if state.counts.instructions >= state.end_of_turn {
+                    return Ok(());
+                }
             }
-            if self.paths.iter().all(|path| path.status == Status::AtBarrier) {
+            if self.is_at_barrier() {
                 return Ok(());
             }
             self.pass_warp_barriers(state.program)?;
@@ -169,6 +177,7 @@ impl Warp {
             Operation::Access(access) => {
                 access::request(access, active, &mut self.registers, &mut self.local, state)?
             }
+            Operation::Texture(read) => texture::request(read, active, &mut self.registers, state)?,
             Operation::ActiveMask(target) => self.registers.write(*target, &[active.into(); LANES], active),
             Operation::Clock(target) => {
                 // The clock runs fast, so that a kernel that waits on it ends soon.

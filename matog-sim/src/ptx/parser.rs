@@ -229,7 +229,11 @@ impl<'a> Parser<'a> {
             "(" => return Ok(Operand::List(self.list(")", Self::operand)?)),
             "!" => return Ok(Operand::Not(self.next()?)),
             "[" => {
-                let address = self.operand()?;
+                let mut address = self.operand()?;
+                // A texture's handle comes with its coordinates.
+                if self.accept(",") {
+                    address = Operand::List(vec![address, self.operand()?]);
+                }
                 self.expect("]")?;
                 return Ok(Operand::Address(Box::new(address)));
             }
