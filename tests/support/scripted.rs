@@ -97,7 +97,7 @@ impl Driver for Scripted {
         (self.script.before_load)();
         // SAFETY: the caller's.
         let module = unsafe { self.driver.load(unit, image) }?;
-        if !unit.prelude.contains("matog_view") {
+        if !unit.prelude.contains("matog/arguments.h") {
             return Ok(module);
         }
         let layout = match (
