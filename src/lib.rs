@@ -28,7 +28,7 @@
 
 pub use matog_macros::{Arguments, GpuArray};
 pub use matog_runtime::{
-    __derive, Adapt, Arguments, Array, Backend, Decision, Device, DeviceBuilder, DeviceProperties,
-    Dimensions, Error, ErrorKind, GpuArray, Kernel, KernelBuilder, LaunchSize, Layout, NonConst, Reason,
-    Region, Result, Slice, SliceMut, Source, Stats, cuda, source,
+    __derive, Adapt, AddressMode, Arguments, Array, Backend, Decision, Device, DeviceBuilder,
+    DeviceProperties, Dimensions, Error, ErrorKind, Filter, GpuArray, Kernel, KernelBuilder, LaunchSize,
+    Layout, NonConst, Reason, Region, Result, Slice, SliceMut, Source, Stats, Surface, Texture, cuda, source,
 };

@@ -26,7 +26,7 @@ mod source;
 mod variant;
 
 pub use crate::adapt::Reason;
-pub use crate::array::{Array, NonConst, Slice, SliceMut};
+pub use crate::array::{Array, NonConst, Slice, SliceMut, Surface, Texture};
 pub use crate::device::{Device, DeviceBuilder, DeviceProperties};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::kernel::{Arguments, Dimensions, Kernel, KernelBuilder, LaunchSize};
@@ -36,6 +36,7 @@ pub use crate::region::Region;
 pub use crate::schema::GpuArray;
 pub use crate::services::{Adapt, Decision, Stats};
 pub use crate::source::Source;
+pub use crate::variant::{AddressMode, Filter};
 
 /// What derived code names. It is not stable.
 #[doc(hidden)]

@@ -14,6 +14,6 @@ pub enum Reason {
     Faster,
     /// The launches no longer take the time that was expected.
     Drift,
-    /// A kernel takes the array through a plain pointer, and so needs it in C's layout.
+    /// A kernel takes the array through a plain pointer, a texture or a surface, and so needs it in C's layout.
     Pointer,
 }

@@ -3,9 +3,10 @@
 use std::any::Any;
 
 use super::parameters::{Address, Parameters};
-use crate::Result;
+use super::texture::TextureView;
 use crate::codegen::Unit;
 use crate::properties::{Grid, Properties};
+use crate::{Error, ErrorKind, Result};
 
 /// A device with one in-order queue. Every operation takes effect after all earlier ones.
 ///
@@ -62,6 +63,12 @@ pub type Mark = Box<dyn Any + Send>;
 pub trait Allocation: Send + Sync {
     /// Its first byte.
     fn address(&self) -> Address;
+
+    /// The handle of a texture object over it, for a launch that is queued next. The object lasts for as long as
+    /// queued work needs it. A kernel may read the object only if the view lies within the allocation.
+    fn texture(&self, _: &TextureView) -> Result<u64> {
+        Err(Error::new(ErrorKind::Unsupported, "this backend has no textures"))
+    }
 }
 
 /// Turns generated source into code for one device.

@@ -11,10 +11,13 @@ mod open;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod parameters;
+mod refusal;
+mod texture;
 mod toolchain;
 
 pub use self::driver::{Allocation, Compiler, Driver, Mark, Module};
 pub use self::open::open;
 pub use self::parameters::{Address, Parameters};
+pub(crate) use self::texture::{TextureShape, TextureView};
 pub use self::toolchain::Toolchain;
 use crate::properties::{Backend, Grid, Properties};

@@ -7,10 +7,12 @@ use super::entry::{Argument, Generator};
 use super::maps::{Streams, Traits};
 use super::structs::{FIELD_MISMATCH, identifier};
 use super::text::emit;
+use super::textures;
+use crate::error::ensure;
 use crate::layout::Mapping;
 use crate::schema::{Schema, Type};
 use crate::source::signature::{Binding, Parameter};
-use crate::variant::{Access, Build, Call, Operand, Program, Window};
+use crate::variant::{Access, Build, Call, Operand, Program, Sampling, Window};
 use crate::{Error, Result};
 
 /// What an argument is given to.
@@ -53,6 +55,8 @@ impl<'a> Generator<'a> {
         let (map, schema) = match operand {
             Operand::Value(schema, _) => return self.value(label, &schema.ty, receiver),
             Operand::Struct(fields) => return self.structure(label, fields),
+            Operand::Texture(array, sampling) => return self.texture(label, *array, *sampling, receiver),
+            Operand::Surface(array) => return self.surface(label, *array, receiver),
             Operand::Array(array, window) => {
                 (self.part(label, *array, *window), &self.call.arrays[*array].schema)
             }
@@ -157,6 +161,40 @@ impl<'a> Generator<'a> {
         emit!(self.declarations, "using matog_value{label} = {taken};\nusing matog_type{label} = {checked};");
         self.parameters.push(format!("const matog_value{label} {variable}"));
         Ok(Argument { expression, ty: format!("matog_type{label}") })
+    }
+
+    fn texture(
+        &mut self,
+        label: &str,
+        array: usize,
+        sampling: Sampling,
+        receiver: Receiver,
+    ) -> Result<Argument> {
+        let argument = self.handle(label, receiver);
+        let mapping = self.mapping(array)?;
+        textures::declare(&mut self.declarations, label, &mapping, sampling)?;
+        self.parameters.push(format!("const matog::TextureObjects matog_o{label}"));
+        emit!(self.locals, "    const matog_texture{label} matog_h{label}(matog_m{array}, matog_o{label});");
+        Ok(argument)
+    }
+
+    fn surface(&mut self, label: &str, array: usize, receiver: Receiver) -> Result<Argument> {
+        let mapping = self.mapping(array)?;
+        ensure!(mapping.is_c_layout(), "a surface cannot address the layout `{}`", mapping.layout);
+        emit!(self.locals, "    const matog::Surface matog_h{label}(matog_m{array});");
+        Ok(self.handle(label, receiver))
+    }
+
+    /// Passes the handle of the texture or the surface `matog_h{label}`.
+    fn handle(&mut self, label: &str, receiver: Receiver) -> Argument {
+        emit!(self.declarations, "#include \"matog/textures.h\"");
+        emit!(self.declarations, "using matog_type{label} = matog::HandleArgument;");
+        let handle = format!("matog_h{label}.matog_handle()");
+        let expression = match receiver {
+            Receiver::Declared => format!("matog_type{label}{{{handle}}}"),
+            Receiver::Deducing(_) => handle,
+        };
+        Argument { expression, ty: format!("matog_type{label}") }
     }
 
     /// A struct of arguments converts to any struct whose fields of those names take them. Its other fields are zero.

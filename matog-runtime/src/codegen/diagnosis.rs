@@ -4,6 +4,7 @@ use super::entry::{Generator, MISMATCH};
 use super::log::{Complaint, complaints, summary};
 use super::structs::FIELD_MISMATCH;
 use super::text::emit;
+use super::textures;
 use super::unit::Unit;
 use crate::schema::{Scalar, Type};
 use crate::source::Language;
@@ -176,6 +177,8 @@ fn describe(call: &Call, operand: &Operand) -> String {
         Operand::Value(schema, _) => schema.ty.to_string(),
         Operand::Null(schema, access) => format!("Option<{}Array<{}>>", reference(*access), schema.ty),
         Operand::Struct(_) => "a struct of arguments".to_owned(),
+        Operand::Texture(array, _) => format!("Texture<{}>", call.arrays[*array].schema.ty),
+        Operand::Surface(array) => format!("Surface<{}>", call.arrays[*array].schema.ty),
         Operand::Array(array, window) => {
             let array = &call.arrays[*array];
             let rank =
@@ -273,6 +276,9 @@ fn wrong_count(generator: &Generator) -> String {
 /// What to do about the argument at a position, which the kernel does not take.
 fn cure(generator: &Generator, position: usize, try_compile: TryCompile) -> Option<String> {
     let operand = &generator.call.operands[position];
+    if let Some(maker) = generator.analysis().parameter(position).and_then(textures::maker_of) {
+        return Some(format!("pass `array.{maker}()`"));
+    }
     let scalars = || Scalar::ALL.into_iter().filter(|scalar| !matches!(scalar, Scalar::F16 | Scalar::Bf16));
     let mut questions = Questions::new(generator);
     for scalar in scalars() {

@@ -1,7 +1,7 @@
 //! Wraps a user's kernel in an entry that builds its views.
 //!
-//! The entry's parameters are, for each distinct array, its pointers and its frame; then each value and
-//! range; then, for each dynamic shared array, its offset in units of 16 bytes and its frame.
+//! The entry's parameters are, for each distinct array, its pointers and its frame; then each value, range
+//! and texture; then, for each dynamic shared array, its offset in units of 16 bytes and its frame.
 
 use std::borrow::Cow;
 
@@ -9,6 +9,7 @@ use super::headers::library_includes;
 use super::maps::{self, Streams, Traits};
 use super::structs::Structs;
 use super::text::{emit, line_marker};
+use super::textures;
 use super::unit::{Unit, opening};
 use crate::Result;
 use crate::error::ensure;
@@ -113,13 +114,18 @@ impl<'a> Generator<'a> {
         format!("matog_f{label}")
     }
 
+    /// The layout of a distinct array in this variant.
+    pub(super) fn mapping(&self, id: usize) -> Result<Mapping> {
+        let array = &self.call.arrays[id];
+        Mapping::new(&array.schema, array.extents.len(), &self.build.arrays[id].layout)
+    }
+
     fn add_array(&mut self, id: usize) -> Result<()> {
         let array = &self.call.arrays[id];
         let access = &self.build.arrays[id];
-        let mapping = Mapping::new(&array.schema, array.extents.len(), &access.layout)?;
-        let takes_pointer = |at: usize| self.program.takes_pointers(at, &self.call.operands[at]);
+        let mapping = self.mapping(id)?;
         ensure!(
-            mapping.is_c_layout() || !self.call.positions(id).any(takes_pointer),
+            mapping.is_c_layout() || !self.program.points_to(self.call, id),
             "it takes `{}` through a plain pointer, which cannot address the layout `{}`",
             self.program.array_name(self.call, id),
             mapping.layout
@@ -230,7 +236,7 @@ impl<'a> Generator<'a> {
             .map(|name| format!(" MATOG_METHOD({})", in_ascii(name)));
         emit!(text, "#define MATOG_METHODS{}", String::from_iter(methods));
         emit!(text, "#include \"matog/arguments.h\"");
-        text + &library_includes(analysis, self.structs.has_half)
+        text + &textures::macros(analysis, self.call) + &library_includes(analysis, self.structs.has_half)
     }
 
     /// Whether the kernel can meet a proxy or a `matog::Shared`.

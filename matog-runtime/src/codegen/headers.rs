@@ -5,17 +5,22 @@ use super::textures;
 use crate::source::analysis::Analysis;
 
 /// What a kernel can include without supplying it.
-const BUILT_IN: [(&str, &str); 14] = [
+const BUILT_IN: [(&str, &str); 19] = [
     ("matog/types.h", include_str!("include/types.h")),
     ("matog/arguments.h", include_str!("include/arguments.h")),
     ("matog/accessors.h", include_str!("include/accessors.h")),
     ("matog/guards.h", include_str!("include/guards.h")),
     ("matog/textures.h", include_str!("include/textures.h")),
+    ("matog/handles.h", include_str!("include/handles.h")),
+    ("matog/sampling.h", include_str!("include/sampling.h")),
+    ("matog/surfaces.h", include_str!("include/surfaces.h")),
     ("matog/half.h", include_str!("include/half.h")),
     ("matog/standard.h", include_str!("include/standard.h")),
     ("matog/library.h", include_str!("include/library.h")),
     ("cooperative_groups.h", include_str!("include/groups.h")),
     ("cooperative_groups/reduce.h", "#include <cooperative_groups.h>\n"),
+    ("cooperative_groups/scan.h", "#include <cooperative_groups.h>\n"),
+    ("cooperative_groups/memcpy_async.h", "#include <cooperative_groups.h>\n"),
     ("math_constants.h", include_str!("include/constants.h")),
     ("cuComplex.h", include_str!("include/complex.h")),
     ("cuda_fp16.h", "#include \"matog/half.h\"\nusing half = __half;\n"),

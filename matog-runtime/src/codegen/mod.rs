@@ -22,4 +22,5 @@ pub(crate) use self::entry::{constant_symbol, probe_symbol};
 pub(crate) use self::generate::{generate, streams};
 pub(crate) use self::maps::Streams;
 pub(crate) use self::text::emit;
+pub(crate) use self::textures::samples_lines;
 pub use self::unit::Unit;

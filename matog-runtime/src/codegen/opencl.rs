@@ -235,7 +235,7 @@ fn bytes_besides_pointers(program: &Program, call: &Call) -> usize {
     let frames: usize = call.arrays.iter().map(|array| frame(array.extents.len())).sum();
     let operand = |operand: &Operand| match operand {
         Operand::Value(_, bytes) => bytes.len().next_multiple_of(8),
-        Operand::Null(..) | Operand::Struct(_) => 0,
+        Operand::Null(..) | Operand::Struct(_) | Operand::Texture(..) | Operand::Surface(_) => 0,
         Operand::Array(_, window) => window.range.map_or(0, |_| 16),
     };
     let operands: usize = call.operands.iter().map(operand).sum();

@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use super::textures::check_texture_support;
 use super::variables::Globals;
 use crate::codegen::{self, Unit};
 use crate::file::Digest;
 use crate::layout::{Layout, Mapping};
 use crate::services::{Code, Context};
-use crate::variant::{Build, Call, LaunchShape, Program, Settings, VerifiedBlock};
+use crate::variant::{Build, Call, Held, LaunchShape, Program, Settings, VerifiedBlock};
 use crate::{Error, Result};
 
 /// One unit of a kernel, and what its launches would otherwise work out each time.
@@ -45,8 +46,8 @@ pub(crate) struct VariantCache {
     pub program: Arc<Program>,
     /// What the plan knows the kernel and its arguments' types by.
     pub signature: Digest,
-    /// The distinct arrays that the kernel can take only in C's layout, each with that layout.
-    pub held: Vec<(usize, Arc<Mapping>)>,
+    /// The distinct arrays that the kernel can take only in one layout.
+    pub held: Vec<Held>,
     first_settings: Settings,
     /// `Some` if the plan has a profile of the kernel. The policy then asks only for settings that were verified.
     verified_blocks: Option<Vec<VerifiedBlock>>,
@@ -58,6 +59,7 @@ pub(crate) struct VariantCache {
 impl VariantCache {
     /// Fails if the call's arguments cannot be the kernel's.
     pub fn new(context: Arc<Context>, program: &Arc<Program>, call: &Call) -> Result<Self> {
+        check_texture_support(context.properties().backend, call)?;
         let program = program.for_call(call)?;
         program.check(call)?;
         program.check_fields(call)?;
@@ -75,10 +77,10 @@ impl VariantCache {
         })
     }
 
-    /// These layouts, but for those of the arrays that the kernel can take only in C's.
-    pub fn runnable(&self, mut layouts: Vec<Layout>) -> Vec<Layout> {
-        for (array, mapping) in &self.held {
-            layouts[*array] = mapping.layout.clone();
+    /// These layouts, but for those of the arrays that the kernel can take only in one.
+    pub fn runnable(&self, call: &Call, mut layouts: Vec<Layout>) -> Vec<Layout> {
+        for held in &self.held {
+            layouts[held.array] = held.mapping(call).layout.clone();
         }
         layouts
     }
@@ -167,7 +169,7 @@ impl VariantCache {
         for (position, layout) in changes {
             layouts[*position] = layout.clone();
         }
-        let mappings = latest.call.mappings(&self.runnable(layouts)).ok()?;
+        let mappings = latest.call.mappings(&self.runnable(&latest.call, layouts)).ok()?;
         let prepared = self.prepare(&latest.call, &Vec::from_iter(&mappings), &latest.settings).ok()?;
         Some(prepared.code().clone())
     }

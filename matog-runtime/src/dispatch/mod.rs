@@ -4,6 +4,7 @@ mod cache;
 mod parameters;
 mod probe;
 mod run;
+mod textures;
 mod users;
 mod variables;
 

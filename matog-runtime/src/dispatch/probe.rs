@@ -12,7 +12,7 @@ impl VariantCache {
     /// The leaves of each array that the optimised code reads or writes.
     pub fn touched(&self, call: &Call, settings: &Settings) -> Result<Vec<Vec<usize>>> {
         let device = self.context.properties();
-        let mappings = call.mappings(&self.runnable(vec![Layout::soa(); call.arrays.len()]))?;
+        let mappings = call.mappings(&self.runnable(call, vec![Layout::soa(); call.arrays.len()]))?;
         let shape = self.program.shape(call, settings, device)?;
         let mut build = self.program.build(call, &Vec::from_iter(&mappings), settings, &shape, device)?;
         for access in &mut build.arrays {

@@ -30,7 +30,7 @@ impl VariantCache {
         self.mark_latest(entry);
 
         let mut parameters = Parameters::default();
-        marshal(call, prepared, arrays, &mut parameters);
+        marshal(&self.program, call, prepared, arrays, &mut parameters)?;
 
         let globals =
             entry.globals.get_or_init(|| Globals::find(driver, module, &self.program, call, &entry.build));

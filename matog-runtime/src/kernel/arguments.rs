@@ -3,12 +3,12 @@
 use smallvec::smallvec;
 
 use crate::Result;
-use crate::array::{Array, NonConst, Part, Slice, SliceMut};
+use crate::array::{Array, NonConst, Part, Slice, SliceMut, Surface, Texture};
 use crate::error::ensure;
 use crate::host_type::HostType;
 use crate::raw_array::RawArray;
 use crate::schema::GpuArray;
-use crate::variant::{Access, ArrayShape, Call, Operand, PerArray};
+use crate::variant::{Access, AddressMode, ArrayShape, Call, Operand, PerArray, check_extents};
 
 /// A launch's arguments as they are gathered.
 #[derive(Default)]
@@ -71,8 +71,8 @@ use sealed::{Gather, Threads};
 /// A kernel's arguments: a tuple of up to 64, or one alone.
 ///
 /// Each is an `&Array<T>` that the kernel reads, an `&mut Array<T>` that it may write, a [`Slice`] or a
-/// [`SliceMut`], a [`NonConst`], an `Option` of one of those for a pointer that may be null, or a value of a
-/// [`GpuArray`] type.
+/// [`SliceMut`], a [`NonConst`], an `Option` of one of those for a pointer that may be null, a [`Texture`], a
+/// [`Surface`], or a value of a [`GpuArray`] type.
 ///
 /// Derive it for a struct of such arguments, to pass a C++ struct that holds pointers:
 ///
@@ -141,6 +141,43 @@ arrays! {
     NonConst<Slice<'_, T>>: NonConst, |slice| slice.0.0;
     SliceMut<'_, T>: Write, |slice| slice.0;
     &mut SliceMut<'_, T>: Write, |slice| slice.0;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: GpuArray> Arguments for Texture<'_, T> {}
+impl<T: GpuArray> Gather for Texture<'_, T> {
+    fn gather<'a>(&'a self, gathered: &mut Gathered<'a>) -> Result<()> {
+        let array = self.array.raw();
+        let mut sampling = self.sampling;
+        // A line may be read as the middle of a single row, so the axes that it lacks must clamp.
+        for mode in sampling.address.iter_mut().skip(array.extents.len()) {
+            *mode = AddressMode::Clamp;
+        }
+        sampling.check(&array.schema, &array.extents).map_err(|error| array.named(error))?;
+        let index = gathered.add_array(array, false);
+        gathered.call.operands.push(Operand::Texture(index, sampling));
+        Ok(())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: GpuArray> Arguments for Surface<'_, T> {}
+impl<T: GpuArray> Gather for Surface<'_, T> {
+    fn gather<'a>(&'a self, gathered: &mut Gathered<'a>) -> Result<()> {
+        let array = self.array.raw();
+        check_extents(&array.extents).map_err(|error| array.named(error))?;
+        let index = gathered.add_array(array, true);
+        gathered.call.operands.push(Operand::Surface(index));
+        Ok(())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: GpuArray> Arguments for &mut Surface<'_, T> {}
+impl<T: GpuArray> Gather for &mut Surface<'_, T> {
+    fn gather<'a>(&'a self, gathered: &mut Gathered<'a>) -> Result<()> {
+        (**self).gather(gathered)
+    }
 }
 
 #[diagnostic::do_not_recommend]

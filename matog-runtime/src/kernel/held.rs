@@ -1,4 +1,4 @@
-//! Holds arrays in C's layout for a kernel that takes them through plain pointers.
+//! Holds arrays in C's layout for a kernel that takes them through plain pointers, textures or surfaces.
 
 use std::sync::Arc;
 
@@ -15,10 +15,11 @@ impl OwnLimits {
     /// Converts the held arrays, and limits them to that layout. The policy and the capture then see the launch as one
     /// on pinned arrays, so a plan counts the conversions that it takes.
     pub fn hold(&mut self, launch: &mut Launch) -> Result<()> {
-        for (index, mapping) in &launch.variants.held {
+        for held in &launch.variants.held {
+            let mapping = held.mapping(launch.call);
             let limit = vec![mapping.layout.clone()];
-            self.0.push((*index, std::mem::replace(&mut launch.states[*index].allowed, limit)));
-            convert(launch, *index, mapping.clone())?;
+            self.0.push((held.array, std::mem::replace(&mut launch.states[held.array].allowed, limit)));
+            convert(launch, held.array, mapping.clone())?;
         }
         // If the program has fixed every array's layout, an array returns to it only when a kernel can take it so.
         for index in 0..launch.arrays.len() {

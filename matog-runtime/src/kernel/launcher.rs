@@ -60,7 +60,7 @@ impl Launcher {
         let variants = &self.variants;
         let present =
             Launch::lock(variants, call, arrays).states.iter().map(|state| state.layout().clone()).collect();
-        let mappings = call.mappings(&variants.runnable(present))?;
+        let mappings = call.mappings(&variants.runnable(call, present))?;
         let prepared = variants.prepare_default(call, &Vec::from_iter(&mappings))?;
         variants.compile(&prepared).map_err(|error| variants.explain(call, &prepared, error))?;
         let Some(plan) = &variants.context.tuning.plan else { return Ok(()) };

@@ -57,7 +57,7 @@ pub(super) fn complete(
     value: &mut SymbolValue,
 ) -> Result<()> {
     let variants = VariantCache::new(context.clone(), program, call)?;
-    let mappings = call.mappings(&variants.runnable(vec![Layout::soa(); call.arrays.len()]))?;
+    let mappings = call.mappings(&variants.runnable(call, vec![Layout::soa(); call.arrays.len()]))?;
     let prepared = variants.prepare_default(call, &Vec::from_iter(&mappings))?;
     let module =
         context.loader.load(prepared.code()).map_err(|error| variants.explain(call, &prepared, error))?;

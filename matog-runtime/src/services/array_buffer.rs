@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::convert::Side;
 use super::memory::{Buffer, Memory};
-use crate::Result;
-use crate::backend::Address;
+use crate::backend::{Address, TextureView};
 use crate::layout::{Geometry, Mapping};
+use crate::{Error, Result};
 
 pub(crate) struct ArrayBuffer {
     pub mapping: Arc<Mapping>,
@@ -40,6 +40,11 @@ impl ArrayBuffer {
 
     pub fn address(&self) -> Address {
         self.buffer.address()
+    }
+
+    /// The handle of a texture object over its elements.
+    pub fn texture(&self, view: &TextureView) -> Result<u64> {
+        self.buffer.allocation().ok_or_else(|| Error::invalid("it is empty"))?.texture(view)
     }
 
     /// It as one end of a copy that starts at this row-major position.

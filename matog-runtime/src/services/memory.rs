@@ -95,6 +95,11 @@ impl Buffer {
     pub fn address(&self) -> Address {
         self.address
     }
+
+    /// `None` for an empty buffer.
+    pub fn allocation(&self) -> Option<&dyn Allocation> {
+        self.block.as_ref().map(|block| &*block.allocation)
+    }
 }
 
 impl Drop for Buffer {

@@ -8,8 +8,14 @@ use super::reach::Reach;
 use super::tokens::{Kind, Token, skip_group, text_at};
 
 const BARRIERS: &str = "__syncthreads";
-const OTHER_BARRIERS: [&str; 4] =
-    ["this_thread_block", "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE", "reqd_work_group_size"];
+const OTHER_BARRIERS: [&str; 6] = [
+    "this_thread_block",
+    "this_thread",
+    "barrier_arrive",
+    "CLK_LOCAL_MEM_FENCE",
+    "CLK_GLOBAL_MEM_FENCE",
+    "reqd_work_group_size",
+];
 const WARP_OPERATIONS: [&str; 8] =
     ["__syncwarp", "__shfl", "__ballot", "__any", "__all", "__uni_sync", "__match_", "__reduce_"];
 
@@ -108,6 +114,8 @@ impl Usage {
             || usage.shared_memory
             || usage.block_constants
             || usage.gpu_only.is_some()
+            // The grid's ranks and sizes follow from the block's.
+            || names.contains(&"this_grid")
             || all.iter().any(|code| sees_block(&code.tokens, &macros));
         usage
     }
@@ -169,8 +177,24 @@ fn gpu_only(code: &Code, at: usize) -> Option<&'static str> {
         "while" if spins(tokens, at) => {
             Some("a loop that spins on an atomic, waiting for another thread or block")
         }
+        name if matches!(text_at(tokens, at + 1), "(" | "<") => texture_function(name),
         _ => None,
     }
+}
+
+/// Names a function of CUDA's for a kind of texture or surface that matog does not have.
+fn texture_function(name: &str) -> Option<&'static str> {
+    let plain = name.strip_suffix("Lod").or(name.strip_suffix("Grad")).unwrap_or(name);
+    Some(match plain {
+        "tex1DLayered" => "`tex1DLayered`, since only its two-dimensional textures have layers",
+        "tex2Dgather" => "`tex2Dgather`, which reads only CUDA arrays",
+        "texCubemap" => "`texCubemap`, since it has no cube maps",
+        "texCubemapLayered" => "`texCubemapLayered`, since it has no cube maps",
+        "surfCubemapread" | "surfCubemapwrite" | "surfCubemapLayeredread" | "surfCubemapLayeredwrite" => {
+            "`surfCubemapread` or `surfCubemapwrite`, layered or not, since it has no cube maps"
+        }
+        _ => return None,
+    })
 }
 
 /// Whether the `while` at `at` polls with an atomic and does nothing else.

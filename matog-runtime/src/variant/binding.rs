@@ -7,8 +7,7 @@ use super::operand::Operand;
 use super::program::Program;
 use super::spec::KernelSpec;
 use crate::error::ensure;
-use crate::layout::{Mapping, has_choice};
-use crate::schema::Type;
+use crate::schema::{Scalar, Type};
 use crate::source::records::Spelling;
 use crate::source::signature::{Binding, Parameter, Signature};
 use crate::{Error, Result};
@@ -70,6 +69,7 @@ impl Program {
             let ty = self.analysis.records.resolve(&parameter.ty);
             let is_array = matches!(operand, Operand::Array(..) | Operand::Null(..));
             let scalar = match call.schema(operand).map(|schema| &schema.ty) {
+                _ if operand.is_handle() => Some(Scalar::U64),
                 Some(Type::Scalar(scalar)) => Some(*scalar),
                 _ => None,
             };
@@ -167,20 +167,5 @@ impl Program {
         let binding = self.analysis.parameter(position).map(|parameter| parameter.binding);
         let is_cuda = self.spec.language() == crate::source::Language::Cuda;
         is_cuda && (binding == Some(Binding::Declared) || matches!(operand, Operand::Struct(_)))
-    }
-
-    /// The distinct arrays that have a choice of layouts, but that this kernel can take only in C's.
-    pub(crate) fn held_arrays(&self, call: &Call) -> Result<Vec<(usize, Arc<Mapping>)>> {
-        let mut held = Vec::new();
-        for (index, array) in call.arrays.iter().enumerate() {
-            let rank = array.extents.len();
-            let mut positions = call.positions(index);
-            if has_choice(&array.schema, rank)
-                && positions.any(|at| self.takes_pointers(at, &call.operands[at]))
-            {
-                held.push((index, Arc::new(Mapping::structs(&array.schema, rank)?)));
-            }
-        }
-        Ok(held)
     }
 }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::operand::{Access, Operand, Window};
 use super::size::Size;
+use super::texture::check_extents;
 use crate::Result;
 use crate::file::{Digest, named_entries};
 use crate::layout::{Layout, MAX_RANK, Mapping};
@@ -97,10 +98,17 @@ impl Call {
         }
     }
 
+    /// Whether an argument, or a field of a struct of arguments, passes a test.
+    pub(crate) fn has_part(&self, test: impl Fn(&Operand) -> bool) -> bool {
+        self.operands.iter().any(|operand| operand.has_part(&test))
+    }
+
     /// The type of a value or of an array's elements. A struct of arguments has none.
     pub(crate) fn schema<'a>(&'a self, operand: &'a Operand) -> Option<&'a Schema> {
         match operand {
-            Operand::Array(array, _) => Some(&self.arrays[*array].schema),
+            Operand::Array(array, _) | Operand::Texture(array, _) | Operand::Surface(array) => {
+                Some(&self.arrays[*array].schema)
+            }
             Operand::Value(schema, _) | Operand::Null(schema, _) => Some(schema),
             Operand::Struct(_) => None,
         }
@@ -118,6 +126,14 @@ impl Call {
             Operand::Struct(fields) => {
                 let kinds = Vec::from_iter(fields.iter().map(|(name, field)| (name, self.kind(field))));
                 (Digest::of(&("struct", kinds)), None)
+            }
+            Operand::Texture(i, sampling) => {
+                let array = &self.arrays[*i];
+                (Digest::of(&("texture", array.schema.id, i, array.extents.len(), sampling)), None)
+            }
+            Operand::Surface(i) => {
+                let array = &self.arrays[*i];
+                (Digest::of(&("surface", array.schema.id, i, array.extents.len())), None)
             }
         }
     }
@@ -156,6 +172,12 @@ impl Call {
                 window.range.is_none_or(|[start, end]| start <= end && array.extents[..] >= [end][..])
             }),
             Operand::Value(schema, bytes) => bytes.len() == schema.ty.c_layout().0,
+            Operand::Texture(array, sampling) => self.arrays[..passed]
+                .get(*array)
+                .is_some_and(|array| sampling.check(&array.schema, &array.extents).is_ok()),
+            Operand::Surface(array) => self.arrays[..passed]
+                .get(*array)
+                .is_some_and(|array| array.writable && check_extents(&array.extents).is_ok()),
             Operand::Null(..) | Operand::Struct(_) => true,
         };
         let mut are_operands_sound = true;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::texture::Sampling;
 use crate::schema::Schema;
 
 /// What a kernel may do with an argument.
@@ -54,6 +55,10 @@ pub enum Operand {
     Null(Arc<Schema>, Access),
     /// A struct whose fields are arguments themselves.
     Struct(Vec<(Cow<'static, str>, Operand)>),
+    /// A texture over one of the call's distinct arrays.
+    Texture(usize, Sampling),
+    /// A surface over one of them.
+    Surface(usize),
 }
 
 impl Operand {
@@ -66,11 +71,27 @@ impl Operand {
         }
     }
 
+    /// Whether it, or for a struct one of its fields, passes a test.
+    pub(super) fn has_part(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::Struct(fields) => fields.iter().any(|(_, field)| field.has_part(test)),
+            _ => test(self),
+        }
+    }
+
     /// Whether it is, or holds, this distinct array.
     pub(crate) fn has_array(&self, array: usize) -> bool {
-        let mut has_it = false;
-        self.for_each_part(&mut |part| has_it |= matches!(part, Self::Array(own, _) if *own == array));
-        has_it
+        self.has_part(&|part| matches!(part, Self::Array(own, _) | Self::Texture(own, _) | Self::Surface(own) if *own == array))
+    }
+
+    /// Whether it gives the kernel this distinct array itself, and not a handle for it.
+    pub(crate) fn addresses(&self, array: usize) -> bool {
+        self.has_part(&|part| matches!(part, Self::Array(own, _) if *own == array))
+    }
+
+    /// Whether it is a texture or a surface.
+    pub(crate) fn is_handle(&self) -> bool {
+        matches!(self, Self::Texture(..) | Self::Surface(_))
     }
 
     /// The fields that lead to a distinct array, as in `.grid.energy`.
@@ -90,6 +111,8 @@ impl Operand {
             (Self::Struct(a), Self::Struct(b)) => {
                 a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && a.1.has_type_of(&b.1))
             }
+            (Self::Texture(a, first), Self::Texture(b, second)) => a == b && first == second,
+            (Self::Surface(a), Self::Surface(b)) => a == b,
             _ => false,
         }
     }

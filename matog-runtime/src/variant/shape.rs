@@ -239,10 +239,14 @@ fn argument(call: &Call, variable: Variable) -> Option<i128> {
             Variable::Size(_) | Variable::Extent(_, 0),
         ) => Some((end - start) as i128),
         (Operand::Null(..), Variable::Size(_) | Variable::Extent(..)) => Some(0),
-        (Operand::Array(array, _), Variable::Size(_)) => Some(call.arrays[*array].elements() as i128),
-        (Operand::Array(array, _), Variable::Extent(_, d)) => {
-            Some(*call.arrays[*array].extents.get(d)? as i128)
-        }
+        (
+            Operand::Array(array, _) | Operand::Texture(array, _) | Operand::Surface(array),
+            Variable::Size(_),
+        ) => Some(call.arrays[*array].elements() as i128),
+        (
+            Operand::Array(array, _) | Operand::Texture(array, _) | Operand::Surface(array),
+            Variable::Extent(_, d),
+        ) => Some(*call.arrays[*array].extents.get(d)? as i128),
         _ => None,
     }
 }

@@ -7,8 +7,8 @@ use std::ffi::{c_int, c_uint};
 use std::path::Path;
 use std::sync::OnceLock;
 
-use cudarc::driver::DriverError;
 use cudarc::driver::sys::{self, CUevent, CUresult};
+use cudarc::driver::{CudaContext, DriverError};
 
 use super::versions::{OLDEST_DRIVER, Version};
 use crate::backend::library::{file_of, function_table};
@@ -117,6 +117,10 @@ pub(super) unsafe fn elapsed_milliseconds(start: CUevent, end: CUevent) -> Resul
     // SAFETY: the caller vouches for the events, and the pointer is to a live number.
     check("read its timer", unsafe { elapsed(&mut milliseconds, start, end) }.result())?;
     Ok(milliseconds)
+}
+
+pub(super) fn attribute(context: &CudaContext, which: sys::CUdevice_attribute) -> Result<usize> {
+    Ok(check("describe the GPU", context.attribute(which))? as usize)
 }
 
 /// What to do when the GPU cannot be opened.

@@ -3,8 +3,10 @@
 //! cudarc's owning types are not used: they add event waits to every argument, and matog already
 //! orders all work on one stream.
 
+mod cooperative;
 mod driver;
 mod nvrtc;
+mod textures;
 mod versions;
 
 use std::ffi::CString;
@@ -13,13 +15,17 @@ use std::sync::{Arc, OnceLock};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result};
+use parking_lot::Mutex;
 
 pub(super) use self::driver::is_present;
-use self::driver::{check, unavailable};
+use self::driver::{attribute, check, unavailable};
 pub use self::nvrtc::Nvrtc;
 pub(super) use self::nvrtc::TARGET;
+use self::textures::Textures;
 use self::versions::{Machine, Version};
-use super::{Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties};
+use super::{
+    Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties, TextureView,
+};
 use crate::codegen::Unit;
 use crate::error::ensure;
 use crate::{Error, ErrorKind, Result};
@@ -44,10 +50,6 @@ impl Queue {
     fn synchronize(&self) -> Result<()> {
         check("finish its queue", self.0.synchronize())
     }
-}
-
-fn attribute(context: &CudaContext, which: sys::CUdevice_attribute) -> Result<usize> {
-    Ok(check("describe the GPU", context.attribute(which))? as usize)
 }
 
 fn describe(context: &CudaContext, architecture: usize) -> Result<Properties> {
@@ -120,10 +122,15 @@ impl Cuda {
         use CUfunction_attribute::*;
         use result::function::{get_function_attribute, set_function_attribute};
 
+        let is_cooperative = cooperative::is_marked(image);
+        if is_cooperative {
+            cooperative::check_support(self.queue.0.context())?;
+        }
         self.queue.enter()?;
         // SAFETY: the caller vouches for the image, and the context is current.
         let module = check("load a kernel", unsafe { result::module::load_data(image.as_ptr().cast()) })?;
-        let mut entry = Entry { queue: self.queue.clone(), module, function: std::ptr::null_mut() };
+        let mut entry =
+            Entry { queue: self.queue.clone(), module, function: std::ptr::null_mut(), is_cooperative };
         // SAFETY: the module is loaded until `entry` drops.
         let function = unsafe { result::module::get_function(module, c"matog_entry".into()) };
         entry.function = check("load a kernel", function)?;
@@ -161,7 +168,7 @@ impl Driver for Cuda {
         self.queue.enter()?;
         // SAFETY: the context is current. CUDA aligns every allocation to at least 256 bytes.
         let address = check("allocate", unsafe { result::malloc_sync(bytes) })?;
-        Ok(Box::new(Memory { queue: self.queue.clone(), address }))
+        Ok(Box::new(Memory { queue: self.queue.clone(), address, textures: Mutex::default() }))
     }
 
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
@@ -236,11 +243,28 @@ fn event(mark: &Mark) -> &CudaEvent {
 struct Memory {
     queue: Queue,
     address: Address,
+    textures: Mutex<Textures>,
 }
 
 impl Allocation for Memory {
     fn address(&self) -> Address {
         self.address
+    }
+
+    fn texture(&self, view: &TextureView) -> Result<u64> {
+        let mut textures = self.textures.lock();
+        if let Some(object) = textures.find(view) {
+            return Ok(object);
+        }
+        self.queue.enter()?;
+        if textures.is_full() {
+            self.queue.synchronize()?;
+            // SAFETY: the context is current, and the queue is empty. The array is locked, so nothing else that reads
+            // it is being queued.
+            unsafe { textures.destroy_older_half() };
+        }
+        // SAFETY: the context is current, and the address is this allocation's.
+        unsafe { textures.create(self.queue.0.context(), self.address, view) }
     }
 }
 
@@ -248,6 +272,8 @@ impl Drop for Memory {
     fn drop(&mut self) {
         // After a fault the context is lost, and its memory with it.
         if self.queue.synchronize().is_ok() {
+            // SAFETY: the queue is empty, and the context is current.
+            unsafe { self.textures.get_mut().destroy_all() };
             // SAFETY: the queue is empty, the context is current, and the address is not used again.
             let _ = unsafe { result::free_sync(self.address) };
         }
@@ -258,6 +284,8 @@ struct Entry {
     queue: Queue,
     module: sys::CUmodule,
     function: sys::CUfunction,
+    /// It syncs its grid.
+    is_cooperative: bool,
 }
 
 // SAFETY: the driver's handles may be used on any thread on which their context is current.
@@ -271,10 +299,16 @@ impl Module for Entry {
         let mut pointers = parameters.pointers();
         let blocks = grid.blocks.into();
         let threads = grid.threads.into();
+        let launch =
+            if self.is_cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
         // SAFETY: the caller vouches for the kernel and its parameters, which CUDA copies at once.
-        check("launch", unsafe {
-            result::launch_kernel(self.function, blocks, threads, grid.shared_bytes, stream, &mut pointers)
-        })
+        match unsafe { launch(self.function, blocks, threads, grid.shared_bytes, stream, &mut pointers) } {
+            Err(DriverError(CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)) => {
+                // SAFETY: the function is one of the loaded module's, and the context is current.
+                Err(unsafe { cooperative::too_large(self.queue.0.context(), self.function, grid) }?)
+            }
+            outcome => check("launch", outcome),
+        }
     }
 
     fn symbol(&self, name: &str) -> Result<Option<Address>> {

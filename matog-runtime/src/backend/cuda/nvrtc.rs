@@ -6,8 +6,8 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
-use super::driver;
 use super::versions::{Machine, OLDEST_ARCHITECTURE, Output, Version};
+use super::{cooperative, driver};
 use crate::backend::Compiler;
 use crate::backend::library::{c_strings, file_of, function_table, pointers};
 use crate::cancel::Cancellation;
@@ -213,13 +213,14 @@ impl Compiler for Nvrtc {
 
     fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
         let program = self.compiled(unit)?;
-        let image = match self.output {
+        let mut image = match self.output {
             Output::Cubin(_) => program.cubin()?,
             Output::Ptx(_) => program.ptx()?,
         };
         if image.is_empty() {
             return Err(Error::invalid("NVRTC made no machine code; remove any `-arch` option"));
         }
+        cooperative::mark(&mut image, &text(&program.ptx()?));
         Ok(image)
     }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use super::library::{Handle, Rtc};
 use crate::backend::Compiler;
 use crate::backend::library::{c_strings, file_of, pointers};
+use crate::backend::refusal::compile_error;
 use crate::codegen::Unit;
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result};
@@ -144,7 +145,7 @@ impl Compiler for Hiprtc {
         let status =
             unsafe { (rtc.hiprtcCompileProgram)(handle, options.len() as c_int, option_pointers.as_ptr()) };
         if status != 0 {
-            return Err(Error::new(ErrorKind::Compile, program.log()?));
+            return Err(compile_error("hip", &program.log()?));
         }
         program.code()
     }

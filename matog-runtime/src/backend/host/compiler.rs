@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::backend::Compiler;
+use crate::backend::refusal::compile_error;
 use crate::codegen::Unit;
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result, cancel};
@@ -137,8 +138,11 @@ impl SystemCompiler {
             Some(_) => {
                 let log = String::from_utf8_lossy(&output.stderr);
                 let is_machine_failure = MACHINE_FAILURES.iter().any(|cause| log.contains(cause));
-                let kind = if is_machine_failure { ErrorKind::File } else { ErrorKind::Compile };
-                Err(Error::new(kind, log))
+                Err(if is_machine_failure {
+                    Error::new(ErrorKind::File, log)
+                } else {
+                    compile_error("host", &log)
+                })
             }
             None => Err(self.unusable(format_args!("was stopped ({})", output.status))),
         }

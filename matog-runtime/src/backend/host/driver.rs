@@ -11,7 +11,7 @@ use super::compiler::SystemCompiler;
 use super::entry::Entry;
 use super::features::{cpu_info, features};
 use super::pool::Pool;
-use crate::backend::{Address, Allocation, Compiler, Driver, Mark, Module, Properties};
+use crate::backend::{Address, Allocation, Compiler, Driver, Mark, Module, Properties, TextureView};
 use crate::codegen::Unit;
 use crate::{Error, ErrorKind, Result};
 
@@ -143,5 +143,10 @@ impl Driver for Host {
 impl Allocation for memmap2::MmapRaw {
     fn address(&self) -> Address {
         self.as_mut_ptr().expose_provenance() as Address
+    }
+
+    /// A kernel on the CPU reads the array itself, and needs no object.
+    fn texture(&self, _: &TextureView) -> Result<u64> {
+        Ok(0)
     }
 }

@@ -15,7 +15,7 @@ const SMALL: i128 = 32;
 pub(super) fn of_launch(call: &Call, arrays: &[u32]) -> Vec<i128> {
     let mut values = Vec::from_iter(arrays.iter().map(|&array| i128::from(array)));
     call.for_each_part(|operand| match operand {
-        Operand::Null(..) | Operand::Struct(_) => {}
+        Operand::Null(..) | Operand::Struct(_) | Operand::Texture(..) | Operand::Surface(_) => {}
         Operand::Array(_, window) => values.extend(window.range.iter().flatten().map(|&end| end as i128)),
         Operand::Value(schema, bytes) => {
             let (_, _, offsets) = schema.ty.c_layout();

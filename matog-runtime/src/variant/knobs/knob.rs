@@ -23,7 +23,7 @@ impl Subject<'_> {
     pub fn can_cache(&self, array: usize) -> bool {
         self.device.gpu
             && !self.call.arrays[array].writable
-            && array < self.call.passed()
+            && self.call.operands.iter().any(|operand| operand.addresses(array))
             && self.is_cuda_on_gpu()
     }
 }
