@@ -1,8 +1,10 @@
-//! What only the `cuda` backend runs: the GPU's knobs, and its conversion kernels.
+//! What only the `cuda` backend runs: the GPU's knobs, its conversion kernels, cooperative launches, and the
+//! driver's texture objects.
 
 use matog::{ErrorKind, Reason};
 use matog_runtime::__testing::*;
 
+use crate::groups::with_groups;
 use crate::live::until;
 use crate::scripted::{Script, wait_for_compiler};
 use crate::*;
@@ -12,6 +14,10 @@ cases![
     the_carveout_reaches_the_driver,
     a_trial_that_needs_too_many_registers_fails_no_launch,
     every_conversion_kernel_keeps_every_element,
+    a_grid_syncs_only_if_it_is_resident,
+    a_kernel_that_reads_the_drivers_barrier_is_launched_cooperatively,
+    a_trial_whose_grid_is_not_resident_fails_no_launch,
+    texture_objects_are_kept_and_outlast_queued_work,
 ];
 
 const LEN: usize = 300;
@@ -156,4 +162,114 @@ fn every_conversion_kernel_keeps_every_element(target: Target) {
     convert::<4>(&device);
     convert::<20>(&device);
     convert::<25>(&device);
+}
+
+/// In each round, every thread takes the value that a thread of another block has just left.
+const ROTATION: &str = "__global__ void k(unsigned* values, unsigned n) {
+    cg::grid_group grid = cg::this_grid();
+    unsigned i = grid.thread_rank();
+    for (int round = 0; round < 3; ++round) {
+        unsigned taken = i < n ? values[(i + 70) % n] : 0;
+        grid.sync();
+        if (i < n) values[i] = taken + 1;
+        cg::sync(grid);
+    }
+}";
+
+fn a_grid_syncs_only_if_it_is_resident(target: Target) {
+    // The second device has only the image that the first one leaves in the cache.
+    for device in [target.device(), target.device()] {
+        let build = |text: &str| device.kernel(&with_groups(text), "k").block(64).build().unwrap();
+        let rotation = build(ROTATION);
+        let mut values = device.array("values", &Vec::from_iter(0..300_u32)).unwrap();
+        unsafe { rotation.launch(300, (&mut values, 300_u32)) }.unwrap();
+        assert_eq!(values.to_vec().unwrap(), Vec::from_iter((0..300).map(|i| (i + 210) % 300 + 3)));
+
+        let too_many = 64 * 33 * device.properties().multiprocessors();
+        let outcome = unsafe { rotation.launch(too_many, (&mut values, 300_u32)) };
+        assert_fails(
+            outcome,
+            ErrorKind::Invalid,
+            &["syncs its grid", "must run at once", "device.multiprocessors"],
+        );
+
+        // This one names a sync of the grid, but never does one.
+        let counting = build(
+            "template <bool Syncs> __device__ void finish(cg::grid_group grid) { if (Syncs) grid.sync(); }
+            __global__ void k(unsigned* size) {
+                cg::grid_group grid = cg::this_grid();
+                if (grid.thread_rank() == grid.size() - 1) *size = grid.size();
+                finish<false>(grid);
+            }",
+        );
+        unsafe { counting.launch(too_many, &mut values) }.unwrap();
+        assert_eq!(values.to_vec().unwrap()[0] as usize, too_many);
+    }
+}
+
+/// NVIDIA's header finds its barrier at this address, which only a cooperative launch sets.
+fn a_kernel_that_reads_the_drivers_barrier_is_launched_cooperatively(target: Target) {
+    let text = r#"__global__ void k(bool* is_set) {
+        unsigned high, low;
+        asm("mov.u32 %0, %%envreg1;" : "=r"(high));
+        asm("mov.u32 %0, %%envreg2;" : "=r"(low));
+        *is_set = (high | low) != 0;
+    }"#;
+    let device = target.device();
+    let mut is_set = device.zeroed::<bool>("is_set", 1).unwrap();
+    let kernel = device.kernel(&Source::new("k.cu", text), "k").block(1).build().unwrap();
+    unsafe { kernel.launch(1, &mut is_set) }.unwrap();
+    assert_eq!(is_set.to_vec().unwrap(), [true]);
+}
+
+/// No multiprocessor holds 64 blocks.
+fn a_trial_whose_grid_is_not_resident_fails_no_launch(target: Target) {
+    let text = "__global__ void k(unsigned* count) {
+        cg::this_grid().sync();
+        if (cg::this_grid().thread_rank() == 0) ++*count;
+    }";
+    let device = Device::builder().open_driver(Script::new(|_| 1e-2).on(target.driver().unwrap())).unwrap();
+    let kernel = device.kernel(&with_groups(text), "k").block(32).parameter("EACH", [1, 64]).explore("EACH");
+    let kernel = kernel.grid("EACH * device.multiprocessors").build().unwrap();
+    let mut count = device.zeroed::<u32>("count", 1).unwrap();
+    let is_tried =
+        |decision: &matog::Decision| decision.reason() == Reason::Trial && decision.change().contains("64");
+    let mut launches = 0;
+    let mut launches_since_trial = 0;
+    until(|| {
+        unsafe { kernel.launch(32, &mut count) }.unwrap();
+        wait_for_compiler(&device);
+        launches += 1;
+        launches_since_trial += usize::from(device.stats().decisions().iter().any(is_tried));
+        launches_since_trial == 50
+    });
+    assert_eq!(count.to_vec().unwrap(), [launches]);
+}
+
+fn texture_objects_are_kept_and_outlast_queued_work(target: Target) {
+    let device = target.device();
+    let text = "__global__ void k(unsigned long long* out, cudaTextureObject_t line, int last) {
+        out[0] = line;
+        out[1] += tex1Dfetch<int>(line, last) + tex1Dfetch<int>(line, last + 1);
+    }";
+    let kernel = device.kernel(&Source::new("k.cu", text), "k").block(1).build().unwrap();
+    let mut out = device.zeroed::<u64>("out", 2).unwrap();
+    let mut line = device.array("line", &[1; 400]).unwrap();
+    let [first, second] = [0, 1].map(|_| {
+        unsafe { kernel.launch(1, (&mut out, line.texture(), 399)) }.unwrap();
+        out.to_vec().unwrap()[0]
+    });
+    assert_eq!(first, second);
+
+    // Each length needs another object, and there are more of them than an allocation keeps.
+    for len in (1..400).rev() {
+        line.set_len(len).unwrap();
+        unsafe { kernel.launch(1, (&mut out, line.texture(), len as i32 - 1)) }.unwrap();
+    }
+    drop(line);
+    assert_eq!(out.to_vec().unwrap()[1], 2 + 399);
+
+    let wide = device.zeroed_nd::<i32>("wide", &[1, 1 << 18]).unwrap();
+    let outcome = unsafe { kernel.launch(1, (&mut out, wide.texture(), 0)) };
+    assert_fails(outcome, ErrorKind::Invalid, &["texture `line`", "262144 elements wide"]);
 }

@@ -181,7 +181,6 @@ fn main() {
         ("plans", plans::CASES),
         ("properties", properties::CASES),
         ("proxies", proxies::CASES),
-        ("textures", textures::CASES),
         ("types", types::CASES),
         ("verdicts", verdicts::CASES),
     ];
@@ -189,17 +188,22 @@ fn main() {
     // CUDA's language, and gfx90a is only compiled, so it takes those that give its compiler something new.
     let in_opencl =
         "arrays growth live plans regions examples::portable properties::conversions properties::kernels";
-    let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co";
+    let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co groups";
     let with_timers = ("timers", timers::CASES);
-    let for_cuda = [with_timers, ("gpu_only", gpu_only::CASES)];
+    let with_textures = ("textures", textures::CASES);
+    let no_textures = ("textures", textures::ELSEWHERE);
+    let no_grid_sync = ("groups", groups::WITHOUT_GRID_SYNC);
+    let for_host =
+        [("only", host_only::CASES), with_textures, ("textures", textures::ON_THE_HOST), no_grid_sync];
+    let for_cuda = [with_timers, with_textures, ("gpu_only", gpu_only::CASES)];
     let targets: [(_, _, _, &[_]); _] = [
-        ("host", Target::Host, "", &[("only", host_only::CASES)]),
+        ("host", Target::Host, "", &for_host),
         ("sim", Target::Sim, "", &for_cuda),
         ("sm_90", Target::Sm90, "suite", &[("machine_code", machine_code::CASES)]),
-        ("gfx90a", Target::Gfx90a, for_gfx90a, &[("only", rocm::CASES)]),
+        ("gfx90a", Target::Gfx90a, for_gfx90a, &[("only", rocm::CASES), no_textures, no_grid_sync]),
         ("cuda", Target::Cuda, "", &for_cuda),
-        ("hip", Target::Hip, "", &[with_timers]),
-        ("opencl", Target::OpenCl, in_opencl, &[("only", opencl::CASES)]),
+        ("hip", Target::Hip, "", &[with_timers, no_textures, no_grid_sync]),
+        ("opencl", Target::OpenCl, in_opencl, &[("only", opencl::CASES), no_textures]),
     ];
     // A script that has installed a backend names it here, so that its absence is no silent skip.
     let required = std::env::var("MATOG_TEST_REQUIRE").unwrap_or_default();

@@ -28,6 +28,7 @@ mod sim;
 #[path = "../support/spaces.rs"]
 mod spaces;
 mod subject;
+mod textures;
 mod timers;
 mod tune;
 
@@ -88,6 +89,7 @@ fn main() {
         ("resume", resume::CASES, true),
         ("rocm", rocm::CASES, true),
         ("samples", samples::CASES, true),
+        ("textures", textures::CASES, true),
         ("timers", timers::ON_THE_HOST, is_host),
         ("timers", timers::WITH_OPENCL, is_required("opencl") || fleet::has_opencl()),
         ("tune", tune::CASES, true),

@@ -8,7 +8,7 @@ mod particles;
 use std::path::Path;
 
 use clap::Parser;
-use matog::{Device, NonConst, Source};
+use matog::{Device, Filter, NonConst, Source};
 use serde_json::{Value, json};
 
 /// Under this name the executable is one of the programs.
@@ -23,6 +23,7 @@ pub fn main() {
     let device = Device::open().unwrap();
     match arguments[0].as_str() {
         "particles" => particles::run(&device, &Parser::parse_from(&arguments)).unwrap(),
+        "blur" => blur(&device).unwrap(),
         _ => convolution(&device, Path::new(&arguments[1])).unwrap(),
     }
     let stats = device.stats();
@@ -82,5 +83,29 @@ fn convolution(device: &Device, t1_path: &Path) -> matog::Result<()> {
         assert_eq!(actual, expected, "pixel {pixel}");
     }
     eprintln!("{} pixels agree with the reference", WIDTH * HEIGHT);
+    Ok(())
+}
+
+/// One kernel may paint the image in any layout, and another reads it as a texture, whose rows need padding.
+fn blur(device: &Device) -> matog::Result<()> {
+    let text = "__global__ void paint(matog::Array<float, 2> auto image) {
+            auto i = matog::index();
+            if (i < image.size()) image[i] = i;
+        }
+        __global__ void blur(float* out, cudaTextureObject_t image) {
+            int i = matog::index();
+            if (i < 12) out[i] = tex2D<float>(image, i + 1, 2) + WRONG * tex2D<float>(image, 1, 1);
+        }";
+    let source = Source::new("blur.cu", text);
+    let paint = device.kernel(&source, "paint").block(64).build()?;
+    let blur = device.kernel(&source, "blur").block(32).parameter("WRONG", [0, 1]).build()?;
+    let mut image = device.zeroed_nd::<f32>("image", &[4, 13])?;
+    let mut out = device.zeroed::<f32>("out", 12)?;
+    // SAFETY: each thread checks its index, and writes only its own element.
+    unsafe {
+        paint.launch(image.len(), &mut image)?;
+        blur.launch(out.len(), (&mut out, image.texture().filter(Filter::Linear)))?;
+    }
+    assert_eq!(out.to_vec()?, Vec::from_iter((20..32_u8).map(f32::from)));
     Ok(())
 }
