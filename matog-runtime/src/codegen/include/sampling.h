@@ -155,6 +155,25 @@ template <class T, int Rank> MATOG_INLINE T texel_at(const Texture& texture, Nei
     else return T{values[0], values[1], values[2], values[3]};
 }
 
+template <class T, int Rank> MATOG_INLINE T sample_in_place(const Texture& texture, float x, float y, float z) {
+    Neighbours along_y = Rank > 1 ? texture.around(1, y) : Neighbours{};
+    Neighbours along_z = Rank > 2 ? texture.around(2, z) : Neighbours{};
+    return texel_at<T, Rank>(texture, texture.around(0, x), along_y, along_z);
+}
+
+// It takes a copy, so that the address of the entry's description does not escape.
+template <class T, int Rank> __device__ __noinline__ T sample_apart(Texture texture, float x, float y, float z) {
+    return sample_in_place<T, Rank>(texture, x, y, z);
+}
+
+template <class T, int Rank> MATOG_INLINE T sample(const Texture& texture, float x, float y = 0, float z = 0) {
+#ifndef __CUDACC_RTC__
+    // Where the compiler cannot tell which texture it is, each read would be a copy of the code for all of them.
+    if (!__builtin_constant_p(texture.channel)) return sample_apart<T, Rank>(texture, x, y, z);
+#endif
+    return sample_in_place<T, Rank>(texture, x, y, z);
+}
+
 MATOG_INLINE const Texture& texture_of(Handle handle, int rank) {
     check_handle(handle, {false, rank});
     return *reinterpret_cast<const Texture*>(handle);

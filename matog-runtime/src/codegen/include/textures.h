@@ -69,8 +69,7 @@ template <class T> MATOG_INLINE T tex1Dfetch(cudaTextureObject_t handle, int x) 
     return matog::texel_at<T, 1>(matog::texture_of(handle, 1), {x, x, 0});
 }
 template <class T> MATOG_INLINE T tex1D(cudaTextureObject_t handle, float x) {
-    const matog::Texture& texture = matog::texture_of(handle, 1);
-    return matog::texel_at<T, 1>(texture, texture.around(0, x));
+    return matog::sample<T, 1>(matog::texture_of(handle, 1), x);
 }
 
 #endif
@@ -87,8 +86,7 @@ MATOG_STORING(tex1Dfetch) MATOG_STORING(tex1D) MATOG_STORING(tex1DLod) MATOG_STO
 #ifndef __CUDACC_RTC__
 
 template <class T> MATOG_INLINE T tex2D(cudaTextureObject_t handle, float x, float y) {
-    const matog::Texture& texture = matog::texture_of(handle, 2);
-    return matog::texel_at<T, 2>(texture, texture.around(0, x), texture.around(1, y));
+    return matog::sample<T, 2>(matog::texture_of(handle, 2), x, y);
 }
 template <class T> MATOG_INLINE T tex2DLod(cudaTextureObject_t handle, float x, float y, float) { return tex2D<T>(handle, x, y); }
 template <class T> MATOG_INLINE T tex2DGrad(cudaTextureObject_t handle, float x, float y, float2, float2) {
@@ -112,8 +110,7 @@ MATOG_STORING(tex2D) MATOG_STORING(tex2DLod) MATOG_STORING(tex2DGrad)
 #endif
 
 template <class T> MATOG_INLINE T tex3D(cudaTextureObject_t handle, float x, float y, float z) {
-    const matog::Texture& texture = matog::texture_of(handle, 3);
-    return matog::texel_at<T, 3>(texture, texture.around(0, x), texture.around(1, y), texture.around(2, z));
+    return matog::sample<T, 3>(matog::texture_of(handle, 3), x, y, z);
 }
 template <class T> MATOG_INLINE T tex3DLod(cudaTextureObject_t handle, float x, float y, float z, float) {
     return tex3D<T>(handle, x, y, z);
