@@ -1,10 +1,11 @@
 //! Turns a compiler's log into an error that says what to do.
 
 use super::entry::{Generator, MISMATCH};
-use super::log::{Complaint, complaints, summary};
+use super::log::{Complaint, UNDECLARED, complaints, summary};
 use super::structs::FIELD_MISMATCH;
 use super::text::emit;
 use super::unit::Unit;
+use super::vendor::CURE;
 use crate::schema::{Scalar, Type};
 use crate::source::Language;
 use crate::source::signature::{Binding, Parameter};
@@ -13,18 +14,6 @@ use crate::{Error, ErrorKind};
 
 /// Compiles a unit, and returns the compiler's error if there is one.
 type TryCompile<'a> = &'a dyn Fn(&Unit) -> Option<Error>;
-
-/// How GCC, Clang and NVRTC say that a name is unknown.
-const UNDECLARED: [&str; 8] = [
-    "was not declared",
-    "has not been declared",
-    "does not name a type",
-    "is not a member of",
-    "undeclared identifier",
-    "unknown type name",
-    "is undefined",
-    "must be a class or namespace name",
-];
 
 /// How they say that a function has no definition.
 const UNDEFINED: [&str; 3] =
@@ -75,7 +64,9 @@ pub(crate) fn explain(
     {
         return Error::invalid(message);
     }
-    if let Some(message) = misdeclared_parameter(generator, first) {
+    if !log.contains(CURE)
+        && let Some(message) = misdeclared_parameter(generator, first)
+    {
         return Error::invalid(message);
     }
     explain_log(program, Some(call), &log)
@@ -87,13 +78,16 @@ pub(super) fn explain_log(program: &Program, call: Option<&Call>, log: &str) -> 
     let source = &program.spec.source;
     let complaints = complaints(log, source);
     let mut message = "does not compile".to_owned();
-    for advice in complaints.first().map(|first| advice(program, call, first)).unwrap_or_default() {
+    for advice in complaints.first().map(|first| advice(program, call, first, log)).unwrap_or_default() {
         message += &format!("; {advice}");
     }
     Error::new(ErrorKind::Compile, format_args!("{message}\n{}", summary(&complaints, log, source)))
 }
 
-fn advice(program: &Program, call: Option<&Call>, complaint: &Complaint) -> Vec<String> {
+fn advice(program: &Program, call: Option<&Call>, complaint: &Complaint, log: &str) -> Vec<String> {
+    if let Some(cure) = log.lines().find_map(|line| line.strip_prefix(CURE)) {
+        return vec![cure.to_owned()];
+    }
     let omissions = &program.analysis.omissions;
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.message.contains(phrase));
     let quoted = complaint.message.split(['\'', '"', '`']).skip(1).step_by(2);

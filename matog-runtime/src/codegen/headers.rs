@@ -2,10 +2,12 @@
 
 use super::text::emit;
 use super::textures;
+use super::vendor::VendorHeaders;
 use crate::source::analysis::Analysis;
+use crate::source::libraries::lists;
 
-/// What a kernel can include without supplying it.
-const BUILT_IN: [(&str, &str); 14] = [
+/// Those that any unit or any other header may include. No name is a vendor's, since it would hide the vendor's file.
+const COMMON: [(&str, &str); 7] = [
     ("matog/types.h", include_str!("include/types.h")),
     ("matog/arguments.h", include_str!("include/arguments.h")),
     ("matog/accessors.h", include_str!("include/accessors.h")),
@@ -13,48 +15,82 @@ const BUILT_IN: [(&str, &str); 14] = [
     ("matog/textures.h", include_str!("include/textures.h")),
     ("matog/half.h", include_str!("include/half.h")),
     ("matog/standard.h", include_str!("include/standard.h")),
-    ("matog/library.h", include_str!("include/library.h")),
-    ("cooperative_groups.h", include_str!("include/groups.h")),
-    ("cooperative_groups/reduce.h", "#include <cooperative_groups.h>\n"),
-    ("math_constants.h", include_str!("include/constants.h")),
-    ("cuComplex.h", include_str!("include/complex.h")),
-    ("cuda_fp16.h", "#include \"matog/half.h\"\nusing half = __half;\n"),
-    ("cuda_bf16.h", "#include \"matog/half.h\"\nusing nv_bfloat16 = __nv_bfloat16;\n"),
 ];
 
-/// Headers that only include one of matog's own, and their names.
-const FORWARDED: [(&str, &str); 2] = [
-    (
-        "#include \"matog/standard.h\"\n",
-        "assert.h cuda.h cuda_runtime.h cuda_runtime_api.h device_functions.h device_launch_parameters.h float.h \
-         limits.h math.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h vector_functions.h vector_types.h",
+/// A header of matog's that stands in for a library's.
+struct StandIn {
+    name: &'static str,
+    text: &'static str,
+    /// A kernel that needs any of these gets it.
+    headers: &'static str,
+    /// It has the vendor's names, so a unit has one or the other.
+    yields_to_vendor: bool,
+}
+
+macro_rules! stand_in {
+    ($file:literal, $headers:expr, $yields_to_vendor:literal) => {
+        StandIn {
+            name: concat!("matog/", $file),
+            text: include_str!(concat!("include/", $file)),
+            headers: $headers,
+            yields_to_vendor: $yields_to_vendor,
+        }
+    };
+}
+
+/// `cmath` stands for all of C++'s standard headers.
+const ANY_OF_CPP: &str = "cmath cuda/std/*";
+
+/// Each follows those that it needs. A kernel gets the parts of `std` with such everyday names as `size` and `count`
+/// only if it asks for them, since they would clash with its own after `using namespace std`.
+const STAND_INS: [StandIn; 10] = [
+    stand_in!("std/type_traits.h", ANY_OF_CPP, false),
+    stand_in!("std/limits.h", ANY_OF_CPP, false),
+    stand_in!("std/c_library.h", ANY_OF_CPP, false),
+    stand_in!("std/utility.h", ANY_OF_CPP, false),
+    stand_in!("std/array.h", "array iterator cuda/std/array cuda/std/iterator", false),
+    stand_in!(
+        "std/algorithm.h",
+        "algorithm functional numeric cuda/std/algorithm cuda/std/functional cuda/std/numeric",
+        false
     ),
-    (
-        "#include \"matog/library.h\"\n",
-        "algorithm cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cstring limits type_traits utility \
-         cuda/std/cmath cuda/std/cstdint cuda/std/limits cuda/std/type_traits cuda/std/utility",
-    ),
+    stand_in!("constants.h", "math_constants.h", false),
+    stand_in!("complex.h", "cuComplex.h", false),
+    stand_in!("half_functions.h", "cuda_fp16.h cuda_bf16.h", true),
+    stand_in!("groups.h", "cooperative_groups.h cooperative_groups/*", true),
 ];
 
 /// The name and text of each header that a unit with this prelude may include.
 pub(super) fn built_in(prelude: &str) -> impl Iterator<Item = (&str, &str)> {
-    let forwarded =
-        FORWARDED.into_iter().flat_map(|(text, names)| names.split(' ').map(move |name| (name, text)));
     // The host writes each to a file, so it pays to leave out those that nothing names.
-    BUILT_IN.into_iter().chain(forwarded.filter(|(name, _)| prelude.contains(name)))
+    let named = STAND_INS.iter().filter(|stand_in| prelude.contains(stand_in.name));
+    COMMON.into_iter().chain(named.map(|stand_in| (stand_in.name, stand_in.text)))
 }
 
 /// The directives that include the libraries that a kernel needs. `has_half` says that a Rust struct has a 16-bit float.
 pub(super) fn library_includes(analysis: &Analysis, has_half: bool) -> String {
+    let needs = |headers: &str| analysis.library_headers.iter().any(|header| lists(headers, header));
+    let has_half = has_half
+        || needs("cuda_fp16.h cuda_bf16.h")
+        || analysis.names.iter().any(|name| name.contains("half") || name.contains("bfloat16"));
     let mut text = String::new();
     for definition in &analysis.library_macros {
         emit!(text, "{definition}");
     }
-    if has_half || analysis.names.iter().any(|name| name.contains("half") || name.contains("bfloat16")) {
+    text += &VendorHeaders::of(analysis).directives(has_half);
+    if !analysis.library_headers.is_empty() {
+        emit!(text, "#include \"matog/standard.h\"");
+    }
+    if has_half {
         emit!(text, "#include \"matog/half.h\"");
     }
-    for header in &analysis.library_headers {
-        emit!(text, "#include <{header}>");
+    for StandIn { name, yields_to_vendor, .. } in STAND_INS.iter().filter(|stand_in| needs(stand_in.headers))
+    {
+        if *yields_to_vendor {
+            emit!(text, "#ifndef MATOG_VENDOR\n#include \"{name}\"\n#endif");
+        } else {
+            emit!(text, "#include \"{name}\"");
+        }
     }
     if textures::are_named(analysis) {
         emit!(text, "#include \"matog/textures.h\"");

@@ -10,6 +10,18 @@ const MAX_CHARACTERS: usize = 300;
 /// What GCC, Clang and NVRTC put before the text of a failed `static_assert`.
 const ASSERTION_STARTS: [&str; 2] = ["static assertion failed: ", "static assertion failed with "];
 
+/// How GCC, Clang and NVRTC say that a name is unknown.
+pub(super) const UNDECLARED: [&str; 8] = [
+    "was not declared",
+    "has not been declared",
+    "does not name a type",
+    "is not a member of",
+    "undeclared identifier",
+    "unknown type name",
+    "is undefined",
+    "must be a class or namespace name",
+];
+
 /// One error in a log.
 pub(super) struct Complaint {
     /// The user's line that it arose at, which may be the one that used a template of matog's.
@@ -18,7 +30,7 @@ pub(super) struct Complaint {
 }
 
 /// The place that a line of a log starts with, as in `k.cu:12:5:` or `k.cu(12):`, or ends with, as in `at line 12 of k.cu`.
-fn place_in(line: &str) -> Option<Place> {
+pub(super) fn place_in(line: &str) -> Option<Place> {
     let place = |file: &str, number: &str| Some(Place { file: file.into(), line: number.parse().ok()? });
     let at_end = || {
         let (number, file) = line.rsplit_once("at line ")?.1.split_once(" of ")?;
@@ -30,7 +42,7 @@ fn place_in(line: &str) -> Option<Place> {
     at_start.filter(|_| !line.starts_with(' ')).or_else(at_end)
 }
 
-fn message_in(line: &str) -> Option<&str> {
+pub(super) fn message_in(line: &str) -> Option<&str> {
     if line.starts_with(' ') || line.starts_with("collect2") {
         return None;
     }

@@ -15,6 +15,7 @@ mod structs;
 mod text;
 mod textures;
 mod unit;
+mod vendor;
 
 pub use self::check::{Checked, check_kernel};
 pub(crate) use self::diagnosis::explain;
@@ -23,3 +24,4 @@ pub(crate) use self::generate::{generate, streams};
 pub(crate) use self::maps::Streams;
 pub(crate) use self::text::emit;
 pub use self::unit::Unit;
+pub(crate) use self::vendor::CURE;

@@ -2,6 +2,7 @@
 
 use super::headers;
 use super::text::{emit, line_marker};
+use super::vendor::VendorHeaders;
 use crate::Result;
 use crate::file::Digest;
 use crate::source::usage::Usage;
@@ -18,6 +19,7 @@ pub struct Unit {
     pub(crate) usage_on_cpu: Usage,
     pub(crate) options: Vec<String>,
     pub(crate) load_options: LoadOptions,
+    pub(crate) vendor_headers: VendorHeaders,
     supplied: Vec<(String, String)>,
     /// The text in three parts: what comes before the user's text, that text, and the entry.
     pub prelude: String,
@@ -60,6 +62,7 @@ impl Unit {
             usage_on_cpu: usage,
             options,
             load_options: build.load_options,
+            vendor_headers: VendorHeaders::of(analysis),
             supplied: Vec::new(),
             prelude: prelude + &macros(program, build, poses_as_nvcc),
             user: analysis.text.clone(),
@@ -75,6 +78,7 @@ impl Unit {
             usage_on_cpu: Usage { barriers, ..Usage::default() },
             options: Vec::new(),
             load_options: LoadOptions::default(),
+            vendor_headers: VendorHeaders::default(),
             supplied,
             prelude: if name.ends_with(".cl") { String::new() } else { opening(1, true) },
             user: format!("{}{text}", line_marker(name)),

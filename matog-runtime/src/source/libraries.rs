@@ -2,10 +2,11 @@
 //!
 //! matog never reads these. It passes a library on to the compiler if the kernel names something of it.
 
-/// Standard and POSIX headers that have nothing for a kernel. So has any other whose name has no dot.
+/// Standard, POSIX and processors' headers that have nothing for a kernel. So has any other whose name has no dot.
 const HOST_HEADERS: &str = "sys/* bits/* linux/* arpa/* netinet/* ctype.h dirent.h dlfcn.h errno.h fcntl.h getopt.h \
     locale.h malloc.h memory.h omp.h pthread.h sched.h semaphore.h setjmp.h signal.h stdarg.h strings.h time.h \
-    unistd.h wchar.h";
+    unistd.h wchar.h intrin.h immintrin.h xmmintrin.h emmintrin.h pmmintrin.h tmmintrin.h smmintrin.h nmmintrin.h \
+    popcntintrin.h arm_neon.h CL/sycl.hpp";
 
 /// A user's macro of such a name is defined before any library is included.
 const CONFIGURING_MACROS: &str = "__CUDA_NO_* CUDA_NO_* CUB_* CCCL_* LIBCUDACXX_* _CG_* CURAND_*";
@@ -22,6 +23,16 @@ pub(crate) struct Library {
     inclusion: Inclusion,
     /// Those of its names by which threads may wait for each other, or see each other's writes.
     cooperative_names: &'static str,
+    supplier: Supplier,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Supplier {
+    /// matog's own header serves on every backend.
+    Matog,
+    /// NVIDIA's header serves on CUDA. It is tried before any stand-in if the kernel has one of these names, for which
+    /// it makes better code or has the only code. Otherwise it would only take longer to compile.
+    Vendor { first_for: &'static str },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,22 +43,27 @@ enum Inclusion {
     Explicit,
 }
 
-const LIBRARIES: [Library; 10] = [
+const LIBRARIES: [Library; 13] = [
     Library {
         headers: "stdint.h assert.h float.h inttypes.h limits.h math.h stdbool.h stddef.h stdio.h stdlib.h string.h",
         namespaces: "",
         names: "uint ushort ulong int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t intptr_t uintptr_t \
-            INT_M* UINT_M* LONG_M* ULONG_M* LLONG_M* ULLONG_M* SHRT_M* USHRT_M* CHAR_* UCHAR_M* FLT_* DBL_* M_* \
-            INFINITY NAN HUGE_VAL* offsetof",
+            int_least* uint_least* int_fast* uint_fast* intmax_t uintmax_t ssize_t clock_t INT_* UINT_* INT8_* INT16_* \
+            INT32_* INT64_* UINT8_* UINT16_* UINT32_* UINT64_* SIZE_MAX LONG_M* ULONG_M* LLONG_M* ULLONG_M* SHRT_M* \
+            USHRT_M* CHAR_* SCHAR_M* UCHAR_M* FLT_* DBL_* M_* INFINITY NAN HUGE_VAL* MAXFLOAT RAND_MAX offsetof \
+            CUDART_VERSION cudaExtent cudaPos cudaPitchedPtr make_cuda*",
         inclusion: Inclusion::Standard,
         cooperative_names: "",
+        supplier: Supplier::Matog,
     },
     Library {
-        headers: "cmath algorithm cassert cfloat climits cstddef cstdint cstdio cstdlib cstring limits type_traits utility",
+        headers: "cmath algorithm cassert cfloat climits cstddef cstdint cstdio cstdlib cstring limits type_traits utility \
+            array cinttypes concepts functional initializer_list iterator new numeric",
         namespaces: "std",
         names: "",
         inclusion: Inclusion::Standard,
         cooperative_names: "",
+        supplier: Supplier::Matog,
     },
     Library {
         headers: "cuda_runtime.h cuda.h cuda_runtime_api.h device_functions.h device_launch_parameters.h \
@@ -56,6 +72,7 @@ const LIBRARIES: [Library; 10] = [
         names: "*",
         inclusion: Inclusion::Explicit,
         cooperative_names: "",
+        supplier: Supplier::Matog,
     },
     Library {
         headers: "math_constants.h",
@@ -63,6 +80,7 @@ const LIBRARIES: [Library; 10] = [
         names: "CUDART_*",
         inclusion: Inclusion::Explicit,
         cooperative_names: "",
+        supplier: Supplier::Matog,
     },
     Library {
         headers: "cuComplex.h",
@@ -70,20 +88,29 @@ const LIBRARIES: [Library; 10] = [
         names: "cuC* cuFloatComplex cuDoubleComplex make_cu*",
         inclusion: Inclusion::Explicit,
         cooperative_names: "",
+        supplier: Supplier::Matog,
     },
     Library {
         headers: "cuda_fp16.h cuda_bf16.h",
         namespaces: "",
-        names: "half* nv_* __half* __nv_bfloat* __h* __float2* __float22* __floats2* __bfloat*",
+        names: "half* nv_* __half* __nv_bfloat* __h* __float2* __float22* __floats2* __bfloat* __double2* \
+            __int2* __uint2* __short* __ushort* __ll2* __ull2* __low* __high* make_half2 make_bfloat162 h2* hsqrt hrsqrt \
+            hrcp hexp* hlog* hsin hcos htanh* hfloor hceil htrunc hrint",
         inclusion: Inclusion::Explicit,
         cooperative_names: "",
+        supplier: Supplier::Vendor { first_for: "*" },
     },
     Library {
         headers: "cooperative_groups.h cooperative_groups/*",
         namespaces: "cooperative_groups",
         names: "this_* thread_block* thread_group grid_group coalesced_* tiled_partition",
         inclusion: Inclusion::Explicit,
-        cooperative_names: "sync this_thread_block thread_block* thread_group coalesced_* tiled_partition",
+        cooperative_names: "sync this_thread_block thread_block* thread_group coalesced_* tiled_partition \
+            this_cluster cluster_group barrier_* memcpy_async",
+        supplier: Supplier::Vendor {
+            first_for: "this_grid this_cluster grid_group reduce* inclusive_scan* exclusive_scan* memcpy_async \
+                coalesced_* labeled_partition binary_partition",
+        },
     },
     Library {
         headers: "cuda/*",
@@ -91,13 +118,16 @@ const LIBRARIES: [Library; 10] = [
         names: "",
         inclusion: Inclusion::Explicit,
         cooperative_names: "barrier pipeline* make_pipeline latch binary_semaphore counting_semaphore memcpy_async ptx device",
+        supplier: Supplier::Vendor { first_for: "" },
     },
     Library {
         headers: "cub/*",
         namespaces: "cub",
-        names: "Block* Warp*",
+        names: "Block* Warp* Thread* BLOCK_* WARP_* LOAD_* STORE_* Load* Store* Shuffle* Arg* Cache* Sum Min Max \
+            Equality Inequality KeyValuePair NullType Uninitialized Traits Log2 PowerOfTwo LaneId RowMajorTid",
         inclusion: Inclusion::Explicit,
         cooperative_names: "*",
+        supplier: Supplier::Vendor { first_for: "*" },
     },
     Library {
         headers: "mma.h",
@@ -105,11 +135,40 @@ const LIBRARIES: [Library; 10] = [
         names: "wmma",
         inclusion: Inclusion::Explicit,
         cooperative_names: "*",
+        supplier: Supplier::Vendor { first_for: "*" },
+    },
+    Library {
+        headers: "curand_kernel.h",
+        namespaces: "",
+        names: "curand* skipahead* CURAND_*",
+        inclusion: Inclusion::Explicit,
+        // The Mersenne Twister's state belongs to a block.
+        cooperative_names: "curandStateMtgp32* curand_mtgp32*",
+        supplier: Supplier::Vendor { first_for: "*" },
+    },
+    Library {
+        headers: "cuda_pipeline.h cuda_pipeline_primitives.h cuda_awbarrier_primitives.h",
+        namespaces: "",
+        names: "__pipeline_* __mbarrier_*",
+        inclusion: Inclusion::Explicit,
+        cooperative_names: "*",
+        supplier: Supplier::Vendor { first_for: "*" },
+    },
+    Library {
+        headers: "cuda_fp8.h",
+        namespaces: "",
+        names: "__nv_fp8* __nv_cvt_*",
+        inclusion: Inclusion::Explicit,
+        cooperative_names: "",
+        supplier: Supplier::Vendor { first_for: "*" },
     },
 ];
 
+/// The standard headers that `cmath` does not stand for.
+const SEPARATE_HEADERS: &str = "algorithm array functional iterator numeric";
+
 /// Whether a list has this name.
-pub(super) fn lists(list: &str, name: &str) -> bool {
+pub(crate) fn lists(list: &str, name: &str) -> bool {
     list.split(' ')
         .any(|entry| entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start)))
 }
@@ -143,7 +202,17 @@ impl Library {
         self.names.is_empty() || names.any(|name| lists(self.names, name))
     }
 
-    fn is_named(&self, name: &str) -> bool {
+    pub fn is_vendors(&self) -> bool {
+        self.supplier != Supplier::Matog
+    }
+
+    /// Whether a kernel with this name gets the vendor's header in preference to a stand-in.
+    pub fn prefers_vendor_for(&self, name: &str) -> bool {
+        matches!(self.supplier, Supplier::Vendor { first_for } if lists(first_for, name))
+    }
+
+    /// Whether this name shows that code uses the library.
+    pub fn is_named(&self, name: &str) -> bool {
         if self.namespaces.is_empty() { lists(self.names, name) } else { lists(self.namespaces, name) }
     }
 }
@@ -156,8 +225,9 @@ pub(super) fn needed_headers(included: &[String], foreign_names: &[&str]) -> Vec
         let own = Vec::from_iter(included.iter().filter(|header| lists(library.headers, header)).cloned());
         let is_named = foreign_names.iter().any(|name| library.is_named(name));
         if library.is_standard() && (is_named || !own.is_empty()) {
-            // One header stands in for all of them.
+            // One header stands in for nearly all of them.
             headers.extend(library.headers.split(' ').next().map(str::to_owned));
+            headers.extend(own.into_iter().filter(|header| lists(SEPARATE_HEADERS, header)));
         } else if is_named {
             headers.extend(own);
         }

@@ -11,7 +11,7 @@ mod files;
 mod guards;
 mod indices;
 mod kernels;
-mod libraries;
+pub(crate) mod libraries;
 mod omissions;
 mod operands;
 mod outline;

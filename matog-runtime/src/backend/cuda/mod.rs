@@ -5,6 +5,8 @@
 
 mod driver;
 mod nvrtc;
+mod precompiled;
+mod toolkit;
 mod versions;
 
 use std::ffi::CString;

@@ -7,11 +7,13 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
 use super::driver;
+use super::precompiled::Precompiled;
+use super::toolkit::Toolkit;
 use super::versions::{Machine, OLDEST_ARCHITECTURE, Output, Version};
 use crate::backend::Compiler;
 use crate::backend::library::{c_strings, file_of, function_table, pointers};
 use crate::cancel::Cancellation;
-use crate::codegen::Unit;
+use crate::codegen::{CURE, Unit};
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result};
 
@@ -49,7 +51,7 @@ function_table! {
 
 /// NVRTC may call this on any of its threads.
 extern "C" fn should_stop(cancellation: *mut c_void, _: *mut c_void) -> c_int {
-    // SAFETY: `Nvrtc::compiled` passes one that outlives the compile.
+    // SAFETY: `Nvrtc::compiled_with` passes one that outlives the compile.
     unsafe { &*cancellation.cast::<Cancellation>() }.is_cancelled().into()
 }
 
@@ -60,6 +62,7 @@ struct Installed {
     architectures: Vec<u32>,
     /// `None` in the versions that cannot stop a compile.
     flow: Option<Flow>,
+    toolkit: OnceLock<Toolkit>,
 }
 
 impl Installed {
@@ -78,7 +81,11 @@ impl Installed {
         check(unsafe { (library.nvrtcGetSupportedArchs)(architectures.as_mut_ptr()) }).ok()?;
         // SAFETY: as for the other functions.
         let flow = unsafe { Flow::load(name) }.ok();
-        Some(Self { library, version, architectures, flow })
+        Some(Self { library, version, architectures, flow, toolkit: OnceLock::new() })
+    }
+
+    fn toolkit(&self) -> &Toolkit {
+        self.toolkit.get_or_init(|| Toolkit::find(self.version, &file_of(self.library.nvrtcVersion as _)))
     }
 
     /// A toolkit's `libnvrtc.so`, and then each major version from the newest.
@@ -128,6 +135,8 @@ impl Installed {
 pub struct Nvrtc {
     library: &'static Library,
     flow: Option<&'static Flow>,
+    toolkit: &'static Toolkit,
+    precompiled: Precompiled,
     machine: Machine,
     output: Output,
     options: Vec<String>,
@@ -161,10 +170,13 @@ impl Nvrtc {
             }
         };
         let options = [&target, "-std=c++20", "-default-device", "-w"].map(String::from).to_vec();
-        let identity = Digest::of(&(&description, &options, TARGET)).to_string();
+        let toolkit = nvrtc.toolkit();
+        let identity = Digest::of(&(&description, &options, TARGET, toolkit.identity())).to_string();
         Ok(Self {
             library: &nvrtc.library,
             flow: nvrtc.flow.as_ref(),
+            toolkit,
+            precompiled: Precompiled::new(nvrtc.version),
             machine,
             output,
             options,
@@ -173,10 +185,52 @@ impl Nvrtc {
         })
     }
 
+    /// Compiles with NVIDIA's headers or with matog's stand-ins, and with the others if the first do not serve.
     fn compiled(&self, unit: &Unit) -> Result<Program> {
+        let headers = &unit.vendor_headers;
+        let missing = headers.names().find(|name| !self.toolkit.has(name));
+        let attempts: &[bool] = match headers.names().any(|name| self.toolkit.has(name)) {
+            false => &[false],
+            true if headers.are_preferred() => &[true, false],
+            true => &[false, true],
+        };
+        let mut logs = Vec::new();
+        for &with_toolkit in attempts {
+            let outcome =
+                if with_toolkit { self.compiled_with_toolkit(unit) } else { self.compiled_with(unit, &[]) };
+            match outcome {
+                Err(error) if error.kind() == ErrorKind::Compile => logs.push(error.to_string()),
+                outcome => return outcome,
+            }
+        }
+        // One package's header may include another's.
+        let unopened = logs.iter().find_map(|log| unopened_file(log));
+        // The attempt with fewer errors is the one whose headers the kernel was written for.
+        let closest =
+            logs.iter().min_by_key(|log| (unopened_file(log).is_some(), log.matches("error: ").count()));
+        let mut log = closest.cloned().unwrap_or_default();
+        if let Some(header) = missing.or(unopened)
+            && headers.are_missed_in(&log)
+        {
+            log += &format!("\n{CURE}{}", self.toolkit.installation_advice(header));
+        }
+        Err(Error::new(ErrorKind::Compile, log))
+    }
+
+    fn compiled_with_toolkit(&self, unit: &Unit) -> Result<Program> {
+        let options = self.toolkit.options();
+        let compile = |more: &[String]| self.compiled_with(unit, &[&options, more].concat());
+        match unit.vendor_headers.slow_part(&unit.prelude) {
+            Some(text) => self.precompiled.compile(Digest::of(&(text, &unit.options)), compile),
+            None => compile(&[]),
+        }
+    }
+
+    fn compiled_with(&self, unit: &Unit, more_options: &[String]) -> Result<Program> {
         let library = self.library;
         let program = Program::new(library, unit)?;
-        let options = c_strings(self.options.iter().chain(&unit.options).map(String::as_str))?;
+        let options =
+            c_strings(self.options.iter().chain(&unit.options).chain(more_options).map(String::as_str))?;
         let pointers = pointers(&options);
         let cancellation = Cancellation::current();
         if let Some(flow) = self.flow
@@ -295,6 +349,11 @@ impl Drop for Program {
         // SAFETY: the program was created by this NVRTC, and is not used again.
         unsafe { (self.library.nvrtcDestroyProgram)(&mut self.handle) };
     }
+}
+
+/// The vendor's header that a log says could not be included.
+fn unopened_file(log: &str) -> Option<&str> {
+    log.split_once(" open source file \"")?.1.split('"').next().filter(|name| name.contains(['.', '/']))
 }
 
 fn text(bytes: &[u8]) -> String {

@@ -77,4 +77,25 @@ MATOG_INLINE unsigned short exchange_if(unsigned short* target, unsigned short o
 #endif
 }
 
+template <class T> constexpr bool is_real = false;
+template <> constexpr bool is_real<float> = true;
+template <> constexpr bool is_real<double> = true;
+template <class T> concept Countable = !__is_class(T) && requires(T x) { x % 2; };
+template <class A, class B>
+concept Promoted = (Countable<A> && Countable<B>) || (is_real<A> && is_real<B> && sizeof(A) != sizeof(B));
+
 }  // namespace matog
+
+// nvcc takes these overloads from the host's <cmath>. Without them, `sqrt(2)` and `pow(1.f, 2.)` are ambiguous.
+#define MATOG_UNARY(name) template <matog::Countable T> MATOG_INLINE double name(T x) { return name(double(x)); }
+#define MATOG_BINARY(name) \
+    template <class A, class B> requires matog::Promoted<A, B> MATOG_INLINE double name(A x, B y) { return name(double(x), double(y)); }
+MATOG_UNARY(acos) MATOG_UNARY(asin) MATOG_UNARY(atan) MATOG_UNARY(cbrt) MATOG_UNARY(ceil) MATOG_UNARY(cos)
+MATOG_UNARY(cosh) MATOG_UNARY(erf) MATOG_UNARY(exp) MATOG_UNARY(exp2) MATOG_UNARY(fabs) MATOG_UNARY(floor)
+MATOG_UNARY(lgamma) MATOG_UNARY(log) MATOG_UNARY(log10) MATOG_UNARY(log1p) MATOG_UNARY(log2) MATOG_UNARY(rint)
+MATOG_UNARY(round) MATOG_UNARY(sin) MATOG_UNARY(sinh) MATOG_UNARY(sqrt) MATOG_UNARY(tan) MATOG_UNARY(tanh)
+MATOG_UNARY(tgamma) MATOG_UNARY(trunc)
+MATOG_BINARY(atan2) MATOG_BINARY(copysign) MATOG_BINARY(fmax) MATOG_BINARY(fmin) MATOG_BINARY(fmod)
+MATOG_BINARY(hypot) MATOG_BINARY(pow)
+#undef MATOG_UNARY
+#undef MATOG_BINARY

@@ -144,7 +144,7 @@ impl Compiler for Hiprtc {
         let status =
             unsafe { (rtc.hiprtcCompileProgram)(handle, options.len() as c_int, option_pointers.as_ptr()) };
         if status != 0 {
-            return Err(Error::new(ErrorKind::Compile, program.log()?));
+            return Err(unit.vendor_headers.refusal(Error::new(ErrorKind::Compile, program.log()?), "hip"));
         }
         program.code()
     }

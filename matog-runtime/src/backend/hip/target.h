@@ -57,9 +57,22 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #define __bfloat162float matog_bfloat162float
 #define half matog_half_alias
 #define cooperative_groups matog_cooperative_groups
-
-// hiprtc's overloads for `hip_bfloat16` would hide the ones that `library.h` brings into `std`.
-namespace std { using ::isinf, ::isnan; }
+#define std matog_std
+#define __half2 matog_half2
+#define half2 matog_half2_alias
+#define __nv_bfloat162 matog_nv_bfloat162
+#define __double2half matog_double2half
+#define __int2half_rn matog_int2half_rn
+#define __ushort_as_half matog_ushort_as_half
+#define __floats2half2_rn matog_floats2half2_rn
+#define __float2half2_rn matog_float2half2_rn
+#define __float22half2_rn matog_float22half2_rn
+#define __double2bfloat16 matog_double2bfloat16
+#define __int2bfloat16_rn matog_int2bfloat16_rn
+#define __ushort_as_bfloat16 matog_ushort_as_bfloat16
+#define __floats2bfloat162_rn matog_floats2bfloat162_rn
+#define __float2bfloat162_rn matog_float2bfloat162_rn
+#define __float22bfloat162_rn matog_float22bfloat162_rn
 
 namespace matog {
 

@@ -8,13 +8,19 @@ use crate::codegen::Unit;
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result, cancel};
 
-pub(crate) const HEADERS: [(&str, &str); 5] = [
+pub(crate) const HEADERS: [(&str, &str); 8] = [
     ("matog/target.h", include_str!("include/target.h")),
     ("matog/vectors.h", include_str!("include/vectors.h")),
     ("matog/functions.h", include_str!("include/functions.h")),
+    ("matog/rounding.h", include_str!("include/rounding.h")),
+    ("matog/packed.h", include_str!("include/packed.h")),
+    ("matog/runtime.h", include_str!("include/runtime.h")),
     ("matog/atomics.h", include_str!("include/atomics.h")),
     ("matog/warps.h", include_str!("include/warps.h")),
 ];
+
+/// `rounding.h` and `packed.h` add a fifth to a small kernel's compile, so only a text with one of these gets them.
+const SIGNS_OF_RARE_INTRINSICS: [&str; 6] = ["_rd", "_ru", "_rz", "__v", "__dp", "##"];
 
 const FLAGS: &[&str] = &[
     "-std=c++20",
@@ -32,6 +38,8 @@ const FLAGS: &[&str] = &[
     // A fault unwinds through the kernel.
     "-fno-exceptions",
     "-fasynchronous-unwind-tables",
+    // Device code has no `typeid`, whose tables would need the C++ library.
+    "-fno-rtti",
     "-fPIC",
     "-fvisibility=hidden",
     "-nostdinc",
@@ -164,8 +172,11 @@ impl SystemCompiler {
         write("../unit.cpp", &unit.text())?;
         let waits = format!("-DMATOG_WAITS={}", u8::from(usage.waits()));
         let index = format!("-DMATOG_CALLS_INDEX={}", u8::from(usage.calls_index));
-        let common = ["-I.", &waits, &index, "../unit.cpp", "-o", "../output"];
-        self.run(&include, &[&common, arguments].concat())?;
+        let may_use_rare = SIGNS_OF_RARE_INTRINSICS.iter().any(|sign| unit.user_text().contains(sign));
+        let rare = format!("-DMATOG_RARE_INTRINSICS={}", u8::from(may_use_rare));
+        let common = ["-I.", &waits, &index, &rare, "../unit.cpp", "-o", "../output"];
+        self.run(&include, &[&common, arguments].concat())
+            .map_err(|error| unit.vendor_headers.refusal(error, "host"))?;
         let output = root.path().join("output");
         std::fs::read(&output).map_err(|error| Error::file(&output, error))
     }

@@ -21,3 +21,12 @@
 #define CUDART_INF_F INFINITY
 #define CUDART_NAN_F NAN
 #define CUDART_MAX_NORMAL_F FLT_MAX
+#define CUDART_ZERO_F 0.0f
+#define CUDART_NEG_ZERO_F (-0.0f)
+#define CUDART_ONE_F 1.0f
+#define CUDART_THIRD_F float(1.0 / 3)
+#define CUDART_MIN_DENORM_F FLT_TRUE_MIN
+#define CUDART_2_OVER_PI_F float(M_2_PI)
+#define CUDART_SQRT_2_OVER_PI_F float(M_2_SQRTPI * M_SQRT1_2)
+#define CUDART_LGE_F float(M_LOG10E)
+#define CUDART_LNT_F float(M_LN10)

@@ -1,7 +1,8 @@
 // `__half` and `__nv_bfloat16`, which NVRTC lacks. Arithmetic is done in `float` and rounded once.
 #pragma once
 
-namespace matog {
+// It is apart from `matog`, whose operators for proxies would be tried on these types.
+namespace matog_halves {
 
 struct Binary16 {
     static MATOG_INLINE unsigned short narrow(float value) {
@@ -53,7 +54,7 @@ template <class Format> struct Float16 {
     // Two of one type give that type. A mixed expression is left to the built-in operators.
 #define MATOG_OPERATOR(op)                                                                    \
     template <class B>                                                                        \
-        requires same<B, Float16>                                                             \
+        requires matog::same<B, Float16>                                                      \
     MATOG_INLINE Float16 operator op(B b) const { return float(*this) op float(b); }          \
     MATOG_INLINE Float16& operator op##=(float b) { return *this = float(*this) op b; }
     MATOG_OPERATOR(+) MATOG_OPERATOR(-) MATOG_OPERATOR(*) MATOG_OPERATOR(/)
@@ -74,14 +75,19 @@ template <class Format> struct Float16 {
     }
 };
 
-}  // namespace matog
+}  // namespace matog_halves
 
-using __half = matog::Float16<matog::Binary16>;
-using __nv_bfloat16 = matog::Float16<matog::Brain16>;
-
+// One of NVIDIA's headers may have declared either.
+#ifndef __CUDA_FP16_H__
+using __half = matog_halves::Float16<matog_halves::Binary16>;
 MATOG_INLINE __half __float2half(float value) { return value; }
 MATOG_INLINE __half __float2half_rn(float value) { return value; }
 MATOG_INLINE float __half2float(__half value) { return value; }
+#endif
+
+#ifndef __CUDA_BF16_H__
+using __nv_bfloat16 = matog_halves::Float16<matog_halves::Brain16>;
 MATOG_INLINE __nv_bfloat16 __float2bfloat16(float value) { return value; }
 MATOG_INLINE __nv_bfloat16 __float2bfloat16_rn(float value) { return value; }
 MATOG_INLINE float __bfloat162float(__nv_bfloat16 value) { return value; }
+#endif

@@ -21,7 +21,7 @@ const API_STARTS: [&str; 9] = ["cuda", "cu", "CU", "cublas", "cufft", "cusparse"
 
 /// What a kernel can use, though it has such a start.
 const DEVICE_NAMES: &str = "cudaTextureObject_t cudaSurfaceObject_t cudaBoundaryMode* cudaRound* cudaExtent cudaPos \
-    cudaPitchedPtr cuC* cuFloatComplex cuDoubleComplex";
+    cudaPitchedPtr cuC* cuFloatComplex cuDoubleComplex CUdeviceptr";
 
 fn is_api_name(name: &str) -> bool {
     let has_start = |start: &&str| {

@@ -8,7 +8,7 @@ use crate::source::description::Language;
 
 /// Names with these starts may be defined by a compiler, by matog or by a library's header.
 const FOREIGN_STARTS: &str = "MATOG_ M_ FLT_ DBL_ FP_ HUGE_VAL CUDA_VERSION CUDART_ CUB_ CCCL_ _CCCL _CG_ _LIBCUDACXX \
-    CURAND_ HIP_VERSION CL_ CLK_ cl_ _LP64";
+    INT_LEAST UINT_LEAST INT_FAST UINT_FAST CURAND_ HIP_VERSION CL_ CLK_ cl_ _LP64";
 
 /// The same goes for these names.
 const FOREIGN_NAMES: &str = "NULL NAN INFINITY MAXFLOAT CHAR_BIT assert offsetof";

@@ -19,8 +19,10 @@ template <class T, class Next> MATOG_INLINE T update(T* target, Next next) {
 
 }  // namespace matog
 
+// Kernels define their own `atomicAdd(double*, double)` where `__CUDA_ARCH__` is below 600, as it is here. A template
+// gives way to it.
 #define MATOG_SCOPES(name, T, parameters, ...)                                 \
-    MATOG_INLINE T name parameters { return __VA_ARGS__; }                     \
+    template <class = void> MATOG_INLINE T name parameters { return __VA_ARGS__; } \
     MATOG_INLINE T name##_block parameters { return __VA_ARGS__; }             \
     MATOG_INLINE T name##_system parameters { return __VA_ARGS__; }
 #define MATOG_FETCH(name, builtin, T) MATOG_SCOPES(name, T, (T* p, T v), builtin(p, v, __ATOMIC_RELAXED))

@@ -35,6 +35,12 @@ MATOG_LIBM(long, long, lrint, (double x), (float x), x)
 MATOG_LIBM(long, long, lround, (double x), (float x), x)
 MATOG_LIBM(long long, long long, llrint, (double x), (float x), x)
 MATOG_LIBM(long long, long long, llround, (double x), (float x), x)
+MATOG_LIBM(double, float, scalbln, (double x, long e), (float x, long e), x, e)
+MATOG_UNARY(j0) MATOG_UNARY(j1) MATOG_UNARY(y0) MATOG_UNARY(y1)
+MATOG_LIBM(double, float, jn, (int n, double x), (int n, float x), n, x)
+MATOG_LIBM(double, float, yn, (int n, double x), (int n, float x), n, x)
+extern "C" double nan(const char*) noexcept;
+extern "C" float nanf(const char*) noexcept;
 MATOG_INLINE float pow(float x, int n) { return powf(x, float(n)); }
 #undef MATOG_LIBM
 #undef MATOG_UNARY
@@ -71,6 +77,28 @@ inline double matog_erfinv(double y) {
     return fabs(y) < 0.5 ? x - (erf(x) - y) * 0.88622692545275801365 * exp(x * x) : x;
 }
 
+inline double matog_erfcx(double x) {
+    if (!(x > 10)) return exp(x * x) * erfc(x);
+    // Both factors leave the range of a double, so this is a continued fraction.
+    double fraction = x;
+    for (int k = 20; k > 0; --k) fraction = x + k / (2 * fraction);
+    return 0.56418958354775628695 / fraction;
+}
+
+// The power series of a modified Bessel function of order 0 or 1. Its terms have one sign, so nothing cancels.
+inline double matog_bessel_i(int order, double x) {
+    double term = order ? x / 2 : 1;
+    double sum = term;
+    for (int k = 1; fabs(term) > 0x1p-60 * fabs(sum); ++k) {
+        term *= x * x / (4.0 * k * (k + order));
+        sum += term;
+    }
+    return sum;
+}
+
+MATOG_DEFINE(erfcx, MATOG_X, matog_erfcx(x))
+MATOG_DEFINE(cyl_bessel_i0, MATOG_X, matog_bessel_i(0, x))
+MATOG_DEFINE(cyl_bessel_i1, MATOG_X, matog_bessel_i(1, x))
 MATOG_DEFINE(fmin, MATOG_XY, (x < y) | (y != y) ? x : y)
 MATOG_DEFINE(fmax, MATOG_XY, (x > y) | (y != y) ? x : y)
 MATOG_DEFINE(rsqrt, MATOG_X, 1 / sqrt(x))
@@ -99,6 +127,14 @@ template <class T> MATOG_INLINE void sincos(decltype(T()) x, T* s, T* c) { *s = 
 template <class T> MATOG_INLINE void sincospi(decltype(T()) x, T* s, T* c) { *s = sinpi(x), *c = cospi(x); }
 MATOG_INLINE void sincosf(float x, float* s, float* c) { sincos(x, s, c); }
 MATOG_INLINE void sincospif(float x, float* s, float* c) { sincospi(x, s, c); }
+template <class T> MATOG_INLINE T norm(int len, const T* parts) {
+    T length = 0;
+    for (int i = 0; i < len; ++i) length = hypot(length, parts[i]);
+    return length;
+}
+template <class T> MATOG_INLINE T rnorm(int len, const T* parts) { return 1 / norm(len, parts); }
+template <class = void> MATOG_INLINE float normf(int len, const float* parts) { return norm(len, parts); }
+template <class = void> MATOG_INLINE float rnormf(int len, const float* parts) { return rnorm(len, parts); }
 template <class T> MATOG_INLINE bool isnan(T x) { return x != x; }
 template <class T> MATOG_INLINE bool isinf(T x) { return __builtin_isinf(x); }
 template <class T> MATOG_INLINE bool isfinite(T x) { return __builtin_isfinite(x); }
@@ -117,6 +153,8 @@ MATOG_INLINE unsigned umin(unsigned a, unsigned b) { return min(a, b); }
 MATOG_INLINE unsigned umax(unsigned a, unsigned b) { return max(a, b); }
 MATOG_INLINE long long llmin(long long a, long long b) { return min(a, b); }
 MATOG_INLINE long long llmax(long long a, long long b) { return max(a, b); }
+MATOG_INLINE unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
+MATOG_INLINE unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
 MATOG_INLINE int abs(int x) { return x < 0 ? 0u - x : x; }
 MATOG_INLINE long abs(long x) { return x < 0 ? 0ul - x : x; }
 MATOG_INLINE long long abs(long long x) { return abs(long(x)); }
@@ -130,6 +168,7 @@ MATOG_INLINE long long llabs(long long x) { return abs(x); }
 MATOG_INLINE float __sinf(float x) { return sinf(x); }
 MATOG_INLINE float __cosf(float x) { return cosf(x); }
 MATOG_INLINE float __tanf(float x) { return tanf(x); }
+MATOG_INLINE float __tanhf(float x) { return tanhf(x); }
 MATOG_INLINE float __expf(float x) { return expf(x); }
 MATOG_INLINE float __exp10f(float x) { return exp10f(x); }
 MATOG_INLINE float __logf(float x) { return logf(x); }
@@ -160,6 +199,9 @@ MATOG_INLINE float __int_as_float(int x) { return __builtin_bit_cast(float, x); 
 MATOG_INLINE float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 MATOG_INLINE long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 MATOG_INLINE double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+MATOG_INLINE int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
+MATOG_INLINE int __double2loint(double x) { return __double_as_longlong(x); }
+MATOG_INLINE double __hiloint2double(int high, int low) { return __longlong_as_double((long long)high << 32 | unsigned(low)); }
 MATOG_INLINE float __double2float_rn(double x) { return x; }
 
 // These conversions saturate, and make a NaN zero.
@@ -209,6 +251,23 @@ MATOG_INLINE unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shif
 MATOG_INLINE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
     return ((unsigned long long)high << 32 | low) >> (shift & 31);
 }
+MATOG_INLINE unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
+    return shift < 32 ? __funnelshift_l(low, high, shift) : low;
+}
+MATOG_INLINE unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
+    return shift < 32 ? __funnelshift_r(low, high, shift) : high;
+}
+MATOG_INLINE int __hadd(int x, int y) { return ((long long)x + y) >> 1; }
+MATOG_INLINE int __rhadd(int x, int y) { return ((long long)x + y + 1) >> 1; }
+MATOG_INLINE unsigned __uhadd(unsigned x, unsigned y) { return ((long long)x + y) >> 1; }
+MATOG_INLINE unsigned __urhadd(unsigned x, unsigned y) { return ((long long)x + y + 1) >> 1; }
+inline unsigned __fns(unsigned mask, unsigned base, int offset) {
+    if (offset == 0) return mask >> base & 1 ? base : ~0u;
+    int left = abs(offset);
+    for (unsigned at = base; at < 32; at += offset < 0 ? -1 : 1)
+        if (mask >> at & 1 && --left == 0) return at;
+    return ~0u;
+}
 MATOG_INLINE unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
     unsigned long long bytes = (unsigned long long)y << 32 | x;
     unsigned result = 0;
@@ -216,4 +275,11 @@ MATOG_INLINE unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
     return result;
 }
 
-template <class T> MATOG_INLINE T __ldg(const T* pointer) { return *pointer; }
+// ---- Loads and stores with a hint for a GPU's caches
+
+#define MATOG_LOAD(name) template <class T> MATOG_INLINE T name(const T* pointer) { return *pointer; }
+#define MATOG_STORE(name) template <class T> MATOG_INLINE void name(T* pointer, decltype(T()) value) { *pointer = value; }
+MATOG_LOAD(__ldg) MATOG_LOAD(__ldca) MATOG_LOAD(__ldcg) MATOG_LOAD(__ldcs) MATOG_LOAD(__ldlu)
+MATOG_STORE(__stwb) MATOG_STORE(__stcg) MATOG_STORE(__stcs) MATOG_STORE(__stwt)
+#undef MATOG_LOAD
+#undef MATOG_STORE

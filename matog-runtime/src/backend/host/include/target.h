@@ -181,5 +181,10 @@ extern "C" void* memset(void*, int, size_t) noexcept;
     ((__VA_ARGS__) ? void() : matog_fault(MATOG_PLACE(__LINE__) "assertion failed: " #__VA_ARGS__))
 
 #include "matog/functions.h"
+#if MATOG_RARE_INTRINSICS
+#include "matog/rounding.h"
+#include "matog/packed.h"
+#endif
+#include "matog/runtime.h"
 #include "matog/atomics.h"
 #include "matog/warps.h"

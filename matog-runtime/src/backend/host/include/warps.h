@@ -38,8 +38,16 @@ template <class T> MATOG_INLINE T matog_posted(int lane) {
 
 // A lane that is out of range, or takes no part, yields the caller's own value.
 template <class T> MATOG_INLINE T matog_shuffle(unsigned mask, T value, int source, bool in_range) {
-    unsigned present = matog_post(mask, value);
-    return in_range && (present >> source & 1) ? matog_posted<T>(source) : value;
+    if constexpr (sizeof(T) <= 8) {
+        unsigned present = matog_post(mask, value);
+        return in_range && (present >> source & 1) ? matog_posted<T>(source) : value;
+    } else {
+        unsigned long long words[(sizeof(T) + 7) / 8] = {};
+        memcpy(words, &value, sizeof(T));
+        for (auto& word : words) word = matog_shuffle(mask, word, source, in_range);
+        memcpy(&value, words, sizeof(T));
+        return value;
+    }
 }
 
 template <class T> MATOG_INLINE T __shfl_sync(unsigned mask, T value, int source, int width = 32) {
