@@ -189,7 +189,8 @@ fn main() {
     // CUDA's language, and gfx90a is only compiled, so it takes those that give its compiler something new.
     let in_opencl =
         "arrays growth live plans regions examples::portable properties::conversions properties::kernels";
-    let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co";
+    let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co \
+        libraries::the_standard libraries::nvidia_pairs libraries::nvidia_cub libraries::glm";
     let with_timers = ("timers", timers::CASES);
     let for_cuda = [with_timers, ("gpu_only", gpu_only::CASES)];
     let targets: [(_, _, _, &[_]); _] = [
@@ -222,6 +223,7 @@ fn main() {
             let whole = format!("{name}::{case}");
             // Its 2^31 threads take the simulator minutes, so there it runs only with `--ignored`.
             let is_long = target == Target::Sim && case.contains("4_gib");
+            let missing = missing || libraries::lacks_files(target, &case, &required);
             let test = move || {
                 if apart {
                     run_alone(name, &whole)
