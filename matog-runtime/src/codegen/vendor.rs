@@ -182,9 +182,9 @@ impl VendorHeaders {
         self.are_preferred
     }
 
-    /// Whether a log complains of something that one of them would declare.
-    pub fn are_missed_in(&self, log: &str) -> bool {
-        self.missed(log).is_some()
+    /// The one that would declare something that a log complains of.
+    pub fn missed_in(&self, log: &str) -> Option<&str> {
+        self.missed(log).map(|(header, _)| header)
     }
 
     /// The start of a unit's prelude up to their end, if that is worth precompiling.

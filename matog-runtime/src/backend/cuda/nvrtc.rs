@@ -188,7 +188,6 @@ impl Nvrtc {
     /// Compiles with NVIDIA's headers or with matog's stand-ins, and with the others if the first do not serve.
     fn compiled(&self, unit: &Unit) -> Result<Program> {
         let headers = &unit.vendor_headers;
-        let missing = headers.names().find(|name| !self.toolkit.has(name));
         let attempts: &[bool] = match headers.names().any(|name| self.toolkit.has(name)) {
             false => &[false],
             true if headers.are_preferred() => &[true, false],
@@ -209,8 +208,8 @@ impl Nvrtc {
         let closest =
             logs.iter().min_by_key(|log| (unopened_file(log).is_some(), log.matches("error: ").count()));
         let mut log = closest.cloned().unwrap_or_default();
-        if let Some(header) = missing.or(unopened)
-            && headers.are_missed_in(&log)
+        if let Some(missed) = headers.missed_in(&log)
+            && let Some(header) = Some(missed).filter(|name| !self.toolkit.has(name)).or(unopened)
         {
             log += &format!("\n{CURE}{}", self.toolkit.installation_advice(header));
         }

@@ -8,6 +8,10 @@ use crate::file::Digest;
 /// CUDA 12's packages each have a directory, beside NVRTC's. CUDA 13's share one.
 const PACKAGES_OF_CUDA_12: [&str; 4] = ["cuda_runtime", "cuda_nvcc", "cuda_cccl", "curand"];
 
+/// pip's packages of this version lack libcu++, so the advice is to take a later one.
+const WITHOUT_LIBCUDACXX: Version = Version { major: 12, minor: 1 };
+const LAST_OF_CUDA_12: Version = Version { major: 12, minor: 9 };
+
 /// It defines `CUDART_VERSION`.
 const VERSIONED_HEADER: &str = "cuda_runtime_api.h";
 
@@ -106,18 +110,19 @@ impl Toolkit {
 
     /// How to get a header that is missing.
     pub fn installation_advice(&self, header: &str) -> String {
-        let version = self.nvrtc;
+        let nvrtc = self.nvrtc;
+        let version = if nvrtc == WITHOUT_LIBCUDACXX { LAST_OF_CUDA_12 } else { nvrtc };
         let (parts, suffix) = match version.major {
-            12 => (["runtime", "nvcc", "cccl"], "-cu12"),
-            _ => (["runtime", "crt", "cccl"], ""),
+            12 => (["nvrtc", "runtime", "nvcc", "cccl"], "-cu12"),
+            _ => (["nvrtc", "runtime", "crt", "cccl"], ""),
         };
         let mut packages = Vec::from(parts.map(|part| format!("'nvidia-cuda-{part}{suffix}=={version}.*'")));
         if header.starts_with("curand") {
             packages.push(format!("nvidia-curand{suffix}"));
         }
         format!(
-            "NVIDIA's <{header}> was not found for NVRTC {version}: set CUDA_HOME to a CUDA {} toolkit, or \
-             `pip install {}` beside NVRTC's package",
+            "NVIDIA's <{header}> was not found for NVRTC {nvrtc}: set CUDA_HOME to a CUDA {} toolkit, or \
+             `pip install {}` and put NVRTC's `lib` directory in LD_LIBRARY_PATH",
             version.major,
             packages.join(" ")
         )
