@@ -15,6 +15,7 @@ mod structs;
 mod text;
 mod textures;
 mod unit;
+mod vendor;
 
 pub use self::check::{Checked, check_kernel};
 pub(crate) use self::diagnosis::explain;
@@ -24,3 +25,4 @@ pub(crate) use self::maps::Streams;
 pub(crate) use self::text::emit;
 pub(crate) use self::textures::samples_lines;
 pub use self::unit::Unit;
+pub(crate) use self::vendor::CURE;

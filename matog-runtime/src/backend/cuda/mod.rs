@@ -6,7 +6,9 @@
 mod cooperative;
 mod driver;
 mod nvrtc;
+mod precompiled;
 mod textures;
+mod toolkit;
 mod versions;
 
 use std::ffi::CString;

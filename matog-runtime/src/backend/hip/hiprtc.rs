@@ -145,7 +145,7 @@ impl Compiler for Hiprtc {
         let status =
             unsafe { (rtc.hiprtcCompileProgram)(handle, options.len() as c_int, option_pointers.as_ptr()) };
         if status != 0 {
-            return Err(compile_error("hip", &program.log()?));
+            return Err(unit.vendor_headers.refusal(compile_error("hip", &program.log()?), "hip"));
         }
         program.code()
     }
