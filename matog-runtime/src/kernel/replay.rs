@@ -23,7 +23,8 @@ impl Kernel {
         }
         let variants = &self.launcher(&call)?.variants;
         let settings = variants.program.base(&call, variants.context.properties())?;
-        Ok((call, Variant { layouts: variants.runnable(layouts.to_vec()), settings }))
+        let layouts = variants.runnable(&call, layouts.to_vec());
+        Ok((call, Variant { layouts, settings }))
     }
 
     pub fn compile_variant(&self, call: &Call, variant: &Variant) -> Result<()> {

@@ -93,7 +93,8 @@ impl<'a> Reach<'a> {
         let reading = self.reading;
         let outline = &reading.outline;
         // A struct may hold the host's handles beside what a kernel needs.
-        let is_type = matches!(outline.items[index].category, Category::Class | Category::Alias | Category::Enum);
+        let is_type =
+            matches!(outline.items[index].category, Category::Class | Category::Alias | Category::Enum);
         if outline.host_evidence[index].is_some() && !is_type && !outline.is_tangled {
             return self.omitted.push(index);
         }

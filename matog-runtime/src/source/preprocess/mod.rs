@@ -13,8 +13,6 @@ mod limits;
 mod listing;
 mod macros;
 mod table;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use self::condition::evaluate;
 pub(crate) use self::directives::{Preprocessed, preprocess};

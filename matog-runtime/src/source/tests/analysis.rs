@@ -1,6 +1,6 @@
-use super::Source;
-use super::analysis::Analysis;
-use super::signature::Binding;
+use crate::Source;
+use crate::source::analysis::Analysis;
+use crate::source::signature::Binding;
 
 fn analyse(text: &str) -> Analysis {
     Analysis::new(&Source::new("k.cu", text), "k", &[("N", 1)], None).unwrap()
