@@ -8,6 +8,7 @@ mod generate;
 mod headers;
 mod log;
 mod maps;
+mod mismatch;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod shared;

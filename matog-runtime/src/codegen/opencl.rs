@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use super::diagnosis::wrong_argument;
 use super::entry::MISMATCH;
 use super::maps::{self, Streams};
+use super::mismatch::wrong_argument;
 use super::structs::{Structs, identifier};
 use super::text::emit;
 use super::unit::Unit;

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::declarations::Parser;
 use super::host_code::is_for_host;
 use super::item::{Category, Item, Scope, Space};
 use super::macros::Macros;
 use super::mentions::{Manner, Mention, local_names, manner};
+use super::parser::Parser;
 use crate::source::description::Language;
 use crate::source::preprocess::{Certainty, Preprocessed};
 use crate::source::tokens::Token;

@@ -1,57 +1,25 @@
 //! Reads a source's files, and carries out their directives.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::condition::evaluate;
 use super::expansion::{Expanded, Expander};
-use super::lexeme::{Certainty, Lexeme, written};
+use super::lexeme::{Lexeme, written};
 use super::limits::{Budget, check_depth};
-use super::listing::{Listing, Place, Role};
+use super::listing::{Place, Role};
 use super::macros::Macro;
-use super::table::{Changes, State, Table};
+use super::reader::{Group, Position, Preprocessed, Reader, lexemes, malformed};
+use super::table::{State, Table};
 use crate::error::ensure;
 use crate::file::Digest;
 use crate::source::description::{Language, Source};
-use crate::source::files::{File, Found, Includes, Request};
+use crate::source::files::{File, Found, Includes};
 use crate::source::libraries::configures_library;
-use crate::source::tokens::{Kind, Token, join_continued_lines, text_at, tokenize, tokenize_up_to};
-use crate::{Error, ErrorKind, Result};
+use crate::source::tokens::{Kind, Token, join_continued_lines, text_at, tokenize_up_to};
+use crate::{Error, Result};
 
 /// What nvcc defines on Linux, and NVRTC does not.
 const SYSTEM_MACROS: &str = "#define __linux__ 1\n#define __unix__ 1\n";
-
-/// A source after preprocessing.
-#[derive(Default)]
-pub(crate) struct Preprocessed {
-    pub listing: Listing,
-    pub tokens: Vec<Expanded>,
-    /// The names that pasting has made, each with the offset in the listing of the text that made it.
-    pub pasted: Vec<(usize, Arc<str>)>,
-    /// The headers of [libraries](crate::source::libraries) that were included.
-    pub library_headers: Vec<String>,
-    /// The definitions of the macros that configure those.
-    pub library_macros: Vec<String>,
-    /// The headers that were not found, each with the place of its first `#include`.
-    pub missing: Vec<(String, Place)>,
-    /// The names that the reading depends on if they are the tuner's parameters.
-    pub consulted: HashSet<Arc<str>>,
-}
-
-impl Preprocessed {
-    /// Some of the tokens, each with its index as its offset. An [alternative](Expanded::is_alternative) bracket or
-    /// semicolon has no text.
-    pub fn view(&self, range: Range<usize>) -> Vec<Token<'_>> {
-        let mut view = Vec::with_capacity(range.len());
-        for (token, start) in self.tokens[range.clone()].iter().zip(range) {
-            let is_hidden = token.is_alternative && "()[]{};".contains(&*token.lexeme.text);
-            let text = if is_hidden { "" } else { &token.lexeme.text };
-            view.push(Token { kind: token.lexeme.kind, text, start, line: 0, directive: None });
-        }
-        view
-    }
-}
 
 /// Preprocesses a source in which the macros `tuned` are unknown numbers.
 pub(crate) fn preprocess(source: &Source, tuned: &[&str], includes: &mut Includes) -> Result<Preprocessed> {
@@ -87,75 +55,6 @@ pub(crate) fn preprocess(source: &Source, tuned: &[&str], includes: &mut Include
     reader.budget.spend_bytes(main.text.len()).map_err(|error| error.context(&main.name))?;
     reader.read(&main)?;
     Ok(reader.output)
-}
-
-/// A conditional that is open.
-struct Group {
-    opened_at: Place,
-    /// The lines of the current branch are read.
-    is_live: bool,
-    /// No later branch can be taken.
-    is_settled: bool,
-    undecided: Option<Undecided>,
-}
-
-impl Group {
-    fn new(opened_at: Place, is_dead: bool) -> Self {
-        Self { opened_at, is_live: false, is_settled: is_dead, undecided: None }
-    }
-}
-
-/// A conditional of which more than one branch may be taken.
-struct Undecided {
-    /// Its number in the listing.
-    number: usize,
-    /// The state of the macros before it.
-    mark: usize,
-    /// What each finished branch has changed.
-    changes: Vec<Changes>,
-    /// The index of each branch's first token.
-    starts: Vec<usize>,
-    /// What follows for a macro from the conditions so far, if they are all false.
-    assumptions: Changes,
-}
-
-/// A file that is being read.
-struct Position<'a> {
-    file: &'a File,
-    text: &'a str,
-    /// The file's name and the difference in line numbers, which `#line` may change.
-    name: Arc<str>,
-    line_shift: isize,
-    groups: Vec<Group>,
-}
-
-impl Position<'_> {
-    fn place(&self, token: &Token) -> Place {
-        Place { file: self.name.clone(), line: token.line.saturating_add_signed(self.line_shift) }
-    }
-
-    fn is_live(&self) -> bool {
-        self.groups.last().is_none_or(|group| group.is_live)
-    }
-}
-
-struct Reader<'a, 'b> {
-    includes: &'a mut Includes<'b>,
-    table: Table,
-    budget: Budget,
-    /// The macros that the program or the tuner defines, in place of the file.
-    given: HashSet<&'a str>,
-    /// By a file's contents, the macro that is defined once its `#pragma once` has been read.
-    once_guards: HashMap<Digest, Arc<str>>,
-    open_files: usize,
-    undecided_depth: usize,
-    /// The macros that will configure a library if one is included.
-    pending_library_macros: Vec<String>,
-    output: Preprocessed,
-}
-
-fn malformed(place: &Place, what: &str) -> Error {
-    Error::new(ErrorKind::Compile, format_args!("{place}: {what}"))
 }
 
 impl Reader<'_, '_> {
@@ -258,138 +157,6 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn list(&mut self, keyword: &str, operands: &[Lexeme], place: Place, role: Role) {
-        let text = format!("#{keyword} {}", written(operands));
-        self.output.listing.append_directive(text.trim_end(), place, role);
-    }
-
-    /// A reserved name that is tested and then defined as nothing guards a header, so no compiler defines it.
-    fn recognise_guard(&mut self, operands: &[Lexeme], later: &[&[Token]]) {
-        let ([name], [[_, keyword, defined], next, ..]) = (operands, later) else { return };
-        let is_guard = keyword.text == "define" && name.is(defined.text) && text_at(next, 1) != "endif";
-        let is_vendors =
-            ["__CUDACC", "__CUDA_ARCH", "__HIP", "__NVCC"].iter().any(|own| name.text.starts_with(own));
-        let is_untouched = self.table.own_state(&name.text).is_none();
-        if is_guard && !is_vendors && is_untouched && self.table.state(&name.text) == State::Unknown {
-            self.table.set(&name.text, State::Undefined);
-        }
-    }
-
-    /// Starts the next branch of the innermost conditional.
-    fn branch(
-        &mut self,
-        keyword: &str,
-        operands: Vec<Lexeme>,
-        place: Place,
-        position: &mut Position,
-    ) -> Result<()> {
-        let file = position.file;
-        let unopened = || malformed(&place, &format!("this `#{keyword}` has no `#if`"));
-        let group = position.groups.last_mut().ok_or_else(unopened)?;
-        self.end_branch(group);
-        if group.is_settled {
-            return Ok(());
-        }
-        let mut condition = match keyword {
-            "else" => lexemes("1"),
-            "ifdef" | "elifdef" => {
-                lexemes(&format!("defined {}", written(&operands[..operands.len().min(1)])))
-            }
-            "ifndef" | "elifndef" => {
-                lexemes(&format!("!defined {}", written(&operands[..operands.len().min(1)])))
-            }
-            _ => operands,
-        };
-        self.answer_has_include(&mut condition, file).map_err(|error| error.context(&place))?;
-        let mut expander = Expander::new(&self.table, &mut self.budget, true);
-        let expanded = expander.expand(&condition).map_err(|error| error.context(&place))?;
-        let pasted = expander.pasted;
-        let holds = evaluate(&expanded, &|name| self.table.state(name).is_defined()).map(|value| value != 0);
-        group.is_live = holds != Some(false);
-        group.is_settled = holds == Some(true);
-        if holds == Some(false) || holds == Some(true) && group.undecided.is_none() {
-            return Ok(());
-        }
-
-        let offset = self.output.listing.text.len();
-        self.output.pasted.extend(pasted.into_iter().map(|name| (offset, name)));
-        let keyword = if group.undecided.is_some() { "elif" } else { "if" };
-        let undecided = match &mut group.undecided {
-            Some(undecided) => undecided,
-            none => none.insert(self.open_undecided().map_err(|error| error.context(&place))?),
-        };
-        let role = Role::Conditional(undecided.number);
-        match holds {
-            Some(_) => self.list("else", &[], place, role),
-            None => self.list(keyword, &condition, place, role),
-        }
-        undecided.starts.push(self.output.tokens.len());
-        for (name, state) in &undecided.assumptions {
-            self.table.set(name, state.clone());
-        }
-        if let Some((name, is_defined)) = tested_macro(&condition).filter(|_| holds.is_none()) {
-            let state = |is_defined| if is_defined { State::Opaque } else { State::Undefined };
-            self.table.set(name, state(is_defined));
-            undecided.assumptions.insert(name.clone(), state(!is_defined));
-        }
-        Ok(())
-    }
-
-    fn open_undecided(&mut self) -> Result<Undecided> {
-        self.undecided_depth += 1;
-        check_depth(self.undecided_depth, "conditionals")?;
-        Ok(Undecided {
-            number: self.output.listing.open_conditional(),
-            mark: self.table.mark(),
-            changes: Vec::new(),
-            starts: Vec::new(),
-            assumptions: Changes::new(),
-        })
-    }
-
-    fn end_branch(&mut self, group: &mut Group) {
-        if std::mem::take(&mut group.is_live)
-            && let Some(undecided) = &mut group.undecided
-        {
-            undecided.changes.push(self.table.undo(undecided.mark));
-        }
-    }
-
-    /// Ends the innermost conditional.
-    fn close(&mut self, place: Place, position: &mut Position) -> Result<()> {
-        let mut group =
-            position.groups.pop().ok_or_else(|| malformed(&place, "this `#endif` has no `#if`"))?;
-        self.end_branch(&mut group);
-        let Some(mut undecided) = group.undecided else { return Ok(()) };
-        if !group.is_settled {
-            undecided.changes.push(undecided.assumptions);
-        }
-        self.table.merge(&undecided.changes);
-        self.list("endif", &[], place, Role::Conditional(undecided.number));
-        self.output.listing.close_conditional(undecided.number);
-        self.undecided_depth -= 1;
-        mark_alternatives(&mut self.output.tokens, undecided.starts);
-        Ok(())
-    }
-
-    /// Replaces each `__has_include(..)` by its value, since the compiler sees no files.
-    fn answer_has_include(&mut self, condition: &mut Vec<Lexeme>, from: &File) -> Result<()> {
-        let mut at = 0;
-        while at + 1 < condition.len() {
-            if condition[at].is("__has_include")
-                && condition[at + 1].is("(")
-                && let Some(length) = condition[at..].iter().position(|lexeme| lexeme.is(")"))
-            {
-                let request = self.request(&condition[at + 2..at + length], false)?;
-                let is_found =
-                    !matches!(self.includes.find(&request, from)?, Found::Nothing | Found::HostHeader);
-                condition.splice(at..=at + length, lexemes(if is_found { "1" } else { "0" }));
-            }
-            at += 1;
-        }
-        Ok(())
-    }
-
     fn define(&mut self, keyword: &str, operands: &[Lexeme], place: Place, later: &[&[Token]]) {
         let Some((name, rest)) = operands.split_first().filter(|(name, _)| name.kind == Kind::Word) else {
             return self.list(keyword, operands, place, Role::Global);
@@ -436,28 +203,6 @@ impl Reader<'_, '_> {
             _ => Role::Local,
         };
         self.list("pragma", operands, place, role);
-    }
-
-    /// The header that the operands of an `#include` name.
-    fn request(&mut self, operands: &[Lexeme], is_next: bool) -> Result<Request> {
-        let is_literal = operands.first().is_some_and(|first| first.is("<") || first.kind == Kind::Quoted);
-        let operands = match is_literal {
-            true => operands.to_vec(),
-            false => Expander::new(&self.table, &mut self.budget, false).expand(operands)?,
-        };
-        let text = written(&operands);
-        let is_known = operands.iter().all(|lexeme| lexeme.certainty != Certainty::Made);
-        let quoted = text.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let bracketed = text.strip_prefix('<').and_then(|rest| rest.split_once('>'));
-        match quoted.or(bracketed) {
-            Some((name, _)) if is_known => {
-                Ok(Request { name: name.replace('\\', "/"), is_quoted: quoted.is_some(), is_next })
-            }
-            _ => Err(Error::new(
-                ErrorKind::Compile,
-                "this `#include` must name a header, and the name may depend on no parameter and no target",
-            )),
-        }
     }
 
     fn include(
@@ -513,51 +258,11 @@ impl Reader<'_, '_> {
     }
 }
 
-fn lexemes(text: &str) -> Vec<Lexeme> {
-    Lexeme::all(&tokenize(text))
-}
-
 /// Carries out `#line 12 "file"`.
 fn renumber(operands: &[Token], position: &mut Position) {
     let Some(Ok(number)) = operands.first().map(|number| number.text.parse::<i32>()) else { return };
     position.line_shift = number as isize - operands[0].line as isize - 1;
     if let Some(name) = text_at(operands, 1).strip_prefix('"').and_then(|name| name.strip_suffix('"')) {
         position.name = name.replace("\\\"", "\"").replace("\\\\", "\\").into();
-    }
-}
-
-/// The macro whose definition is all that a condition tests, and whether it is defined if the condition holds.
-fn tested_macro(condition: &[Lexeme]) -> Option<(&Arc<str>, bool)> {
-    let is_negated = condition.first()?.is("!");
-    match &condition[usize::from(is_negated)..] {
-        [operator, name] if operator.is("defined") => Some((&name.text, !is_negated)),
-        [operator, open, name, _] if operator.is("defined") && open.is("(") => {
-            Some((&name.text, !is_negated))
-        }
-        _ => None,
-    }
-}
-
-/// If a conditional's branches leave brackets open, or close some, only those of the first branch count.
-fn mark_alternatives(tokens: &mut [Expanded], mut starts: Vec<usize>) {
-    let Some(&second) = starts.get(1) else { return };
-    starts.push(tokens.len());
-    let is_balanced = |branch: &[Expanded]| {
-        let mut depth = 0;
-        let counted = branch.iter().filter(|token| !token.is_alternative);
-        let never_closes_more = counted.into_iter().all(|token| {
-            match &*token.lexeme.text {
-                "(" | "[" | "{" => depth += 1,
-                ")" | "]" | "}" => depth -= 1,
-                _ => {}
-            }
-            depth >= 0
-        });
-        never_closes_more && depth == 0
-    };
-    if !starts.windows(2).all(|ends| is_balanced(&tokens[ends[0]..ends[1]])) {
-        for token in &mut tokens[second..] {
-            token.is_alternative = true;
-        }
     }
 }

@@ -6,18 +6,21 @@
 //! serve only to tell what that text declares and does.
 
 mod condition;
+mod conditionals;
 mod directives;
 mod expansion;
 mod lexeme;
 mod limits;
 mod listing;
 mod macros;
+mod reader;
 mod table;
 
 pub(crate) use self::condition::evaluate;
-pub(crate) use self::directives::{Preprocessed, preprocess};
+pub(crate) use self::directives::preprocess;
 pub(crate) use self::expansion::Expanded;
 pub(crate) use self::lexeme::{
     Certainty, Lexeme, fits_pattern, is_open_pattern, is_pattern, pattern_of, written,
 };
 pub(crate) use self::listing::{Listing, Place, Role};
+pub(crate) use self::reader::Preprocessed;
