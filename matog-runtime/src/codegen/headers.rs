@@ -7,9 +7,11 @@ use crate::source::analysis::Analysis;
 use crate::source::libraries::lists;
 
 /// Those that any unit or any other header may include. No name is a vendor's, since it would hide the vendor's file.
-const COMMON: [(&str, &str); 10] = [
+const COMMON: [(&str, &str); 12] = [
     ("matog/types.h", include_str!("include/types.h")),
     ("matog/arguments.h", include_str!("include/arguments.h")),
+    ("matog/maps.h", include_str!("include/maps.h")),
+    ("matog/proxies.h", include_str!("include/proxies.h")),
     ("matog/accessors.h", include_str!("include/accessors.h")),
     ("matog/guards.h", include_str!("include/guards.h")),
     ("matog/textures.h", include_str!("include/textures.h")),
