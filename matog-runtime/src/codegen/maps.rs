@@ -1,4 +1,4 @@
-//! Writes a [`Mapping`] as C++: the members of a map, which `accessors.h` describes.
+//! Writes a [`Mapping`] as C++: the members of a map, which `maps.h` describes.
 
 use super::emit;
 use crate::layout::Mapping;

@@ -1,4 +1,4 @@
-// What the accessors of OpenCL C share. A slot is as in `accessors.h`.
+// What the accessors of OpenCL C share. A slot is as in `maps.h`.
 #pragma OPENCL FP_CONTRACT OFF
 
 #define matog_locate(width, group, slot, stride, offset, size) \
