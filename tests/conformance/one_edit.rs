@@ -114,6 +114,7 @@ fn what_would_differ_is_explained(target: Target) {
     for (body, cause) in [
         ("Body* q = p + 1;", "declare the pointer as auto"),
         ("const Body* q = &p[1];", "declare the pointer as auto"),
+        ("Body& q = p[1];", "write `auto q = p + i`"),
         ("p[0].stop();", "a method must be const"),
         ("p = other;", "cannot point into another"),
         ("auto v = p->vel; p->vel = other->vel; other->vel = v * 1;", "is no copy"),

@@ -7,6 +7,7 @@ use crate::*;
 
 cases![
     a_pointer_to_a_struct_binds_to_an_array_in_any_layout,
+    a_struct_that_vectors_and_attributes_pad_binds_to_a_pointer,
     live_tuning_leaves_an_array_where_a_pointer_needs_it,
     vectors_rows_enums_and_null_pointers_bind,
     a_struct_of_pointers_is_one_argument,
@@ -59,6 +60,64 @@ fn a_pointer_to_a_struct_binds_to_an_array_in_any_layout(target: Target) {
     unsafe { kernel.launch(1, (&mut free, expected[7])) }.unwrap();
     assert_eq!(device.stats().conversions(), 4);
     assert_eq!(device.stats().decisions()[0].reason(), Reason::Pointer);
+}
+
+#[derive(GpuArray, Clone, Copy, Debug, Default, PartialEq)]
+struct Link {
+    to: i32,
+    span: [f32; 2],
+}
+
+#[derive(GpuArray, Clone, Copy, Debug, Default, PartialEq)]
+struct Node {
+    age: i16,
+    mass: f32,
+    pos: [f32; 4],
+    links: [Link; 2],
+}
+
+#[derive(Arguments)]
+struct Graph<'a> {
+    nodes: &'a mut Array<Node>,
+    none: Option<&'a Array<Node>>,
+}
+
+/// The fields are also in another order than in Rust.
+fn a_struct_that_vectors_and_attributes_pad_binds_to_a_pointer(target: Target) {
+    let device = target.device();
+    let types = "struct Link { int to; float2 span; };
+        struct __align__(32) Node { float mass; float4 pos; Link links[2]; short age; };
+        struct Graph { Node* nodes; const Node* none; };
+        __device__ void grow(Node* n) { n[2] = n[1]; n[2].pos.w += n[3].links[1].span.y; n[3].age += 1; }\n";
+    let kernel = |rest: &str| one_thread(&device, &format!("{types}__global__ void k{rest}"));
+    let node = |i: i16| {
+        let link = |to: i16| Link { to: to.into(), span: [0.5, to.into()] };
+        Node { age: i, mass: i.into(), pos: [1.0, 2.0, 3.0, i.into()], links: [link(i), link(i + 100)] }
+    };
+    let mut expected = Vec::from_iter((0..300).map(node));
+    let mut nodes = device.array("nodes", &expected).unwrap();
+    unsafe { kernel("(Node* n) { grow(n); }").launch(1, &mut nodes) }.unwrap();
+    assert_eq!(nodes.layout(), layout("structs@96(64,0,16,20,24,28,32,40,44,48,56,60)"));
+    unsafe { kernel("(Node* n) { grow(n); }").launch(1, nodes.slice_mut(100..200)) }.unwrap();
+    let port = kernel("(matog::Array<Node> auto n) { n[0].age = n[2].pos.w; }");
+    unsafe { port.launch(1, &mut nodes) }.unwrap();
+    nodes.convert(&layout("soa")).unwrap();
+    let graph = Graph { nodes: &mut nodes, none: None };
+    unsafe { kernel("(Graph g) { if (!g.none) grow(g.nodes + 290); }").launch(1, graph) }.unwrap();
+    for first in [0, 100, 290] {
+        expected[first + 2] = expected[first + 1];
+        expected[first + 2].pos[3] += expected[first + 3].links[1].span[1];
+        expected[first + 3].age += 1;
+    }
+    expected[0].age = 104;
+    assert_eq!(nodes.to_vec().unwrap(), expected);
+
+    // The tokens do not tell this padding, and the compiler's check catches it.
+    let packed = format!("#pragma pack(2)\n{types}__global__ void k(Node* n) {{}}");
+    let packed = packed
+        .replace("float mass; float4 pos;", "short age; float mass; float pos[4];")
+        .replace("short age; }", "}");
+    assert_fails(one_thread(&device, &packed).compile(1, &mut nodes), Invalid, &["argument 1"]);
 }
 
 fn live_tuning_leaves_an_array_where_a_pointer_needs_it(target: Target) {
@@ -182,11 +241,16 @@ fn a_field_that_does_not_match_is_named(target: Target) {
         ),
         (
             "float3 pos",
-            "alignas(16) float3 pos",
+            "alignas(4 * sizeof(float)) float3 pos",
             "const record_t* r",
             "the field `pos` of `Record` lies at another offset",
         ),
-        ("struct {", "struct alignas(64) {", "const record_t* r", "`Record` has 32 bytes in Rust"),
+        (
+            "struct {",
+            "struct alignas(8 * sizeof(long)) {",
+            "const record_t* r",
+            "`Record` has 32 bytes in Rust",
+        ),
     ] {
         let kernel =
             one_thread(&device, &format!("{}__global__ void k({parameter}) {{}}", RECORD.replace(old, new)));

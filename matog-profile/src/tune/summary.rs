@@ -72,6 +72,13 @@ impl Summary {
                      `.tolerance(..)` or `.unchecked(..)`",
                 );
             }
+            if task.is_wrong(&task.base) && task.site.program.spec.reference.is_some() {
+                self.warn(
+                    task.name(),
+                    "differs from its reference even untuned, which is how it runs without a plan; check \
+                     your edits to it, or its `.tolerance(..)`",
+                );
+            }
             if !task.unverified.is_empty() {
                 self.warn(
                     task.name(),

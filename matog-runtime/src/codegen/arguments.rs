@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::entry::{Argument, Generator};
 use super::maps::{Streams, Traits};
+use super::pointee::declare_pointee;
 use super::structs::{FIELD_MISMATCH, identifier};
 use super::text::emit;
 use super::textures;
@@ -65,13 +66,29 @@ impl<'a> Generator<'a> {
         Ok(match receiver {
             Receiver::Deducing(parameter) => self.view(label, &map, &schema.ty, parameter),
             Receiver::Declared => {
-                emit!(self.declarations, "using matog_type{label} = matog::Pointer<matog_map{map}>;");
+                let pointee = self.pointee(label, operand)?;
+                emit!(
+                    self.declarations,
+                    "using matog_type{label} = matog::Pointer<matog_map{map}, {pointee}>;"
+                );
                 Argument {
                     expression: format!("matog_type{label}{{&matog_m{map}}}"),
                     ty: format!("matog_type{label}"),
                 }
             }
         })
+    }
+
+    /// The class that says which types a plain pointer to an array may point to.
+    fn pointee(&mut self, label: &str, operand: &Operand) -> Result<String> {
+        let Operand::Array(array, _) = operand else { return Ok("matog::NoPointee".to_owned()) };
+        let mapping = self.mapping(*array)?;
+        let Some(placement) = mapping.as_structs().filter(|_| !mapping.is_c_layout()) else {
+            return Ok("matog::NaturalPointee".to_owned());
+        };
+        let name = format!("matog_pointee{label}");
+        declare_pointee(&mut self.declarations, &name, &self.structs, &mapping.schema.ty, &placement);
+        Ok(name)
     }
 
     /// Returns the label of the map through which an argument shows its array. The parts of one array share its
@@ -212,10 +229,26 @@ impl<'a> Generator<'a> {
             emit!(members, "    {ty} matog_{index};");
             conditions += &format!(" && matog::Takes<{types}>");
             emit!(assignments, "        matog::put(matog_u.{field}, matog_{index});");
+            let need = match (self.call.schema(operand), operand) {
+                (Some(schema), Operand::Value(..)) => format!("; it is {} in Rust", schema.ty),
+                (
+                    Some(schema),
+                    Operand::Array(_, Window { access: Access::Read, .. }) | Operand::Null(_, Access::Read),
+                ) => {
+                    format!(
+                        "; it must be a `const` pointer to {}, or else `&mut` or `matog::NonConst` in Rust",
+                        schema.ty
+                    )
+                }
+                (Some(schema), Operand::Array(..) | Operand::Null(..)) => {
+                    format!("; it must point to {}", schema.ty)
+                }
+                _ => String::new(),
+            };
             emit!(
                 explanations,
                 "        static_assert(requires {{ requires matog::Takes<{types}>; }}, \"{FIELD_MISMATCH}its field `{name}` does \
-                 not match; an array must be `&mut` or `matog::NonConst` unless its pointer is `const`.\");"
+                 not match{need}.\");"
             );
             expressions.push(expression);
         }

@@ -18,6 +18,12 @@ const UNDEFINED: [&str; 3] =
 
 const READ_ONLY: [&str; 4] = ["read-only", "modifiable lvalue", "const-qualified", "returns a const value"];
 
+const BINDS_REFERENCE: [&str; 4] =
+    ["non-const lvalue reference", "reference to non-const", "non-const reference", "(not const-qualified)"];
+
+const NO_REFERENCE: &str =
+    "a reference cannot refer to an element in every layout, so write `auto q = p + i` and `q->field`";
+
 /// The most missing headers that an error names.
 const MAX_HEADERS: usize = 3;
 
@@ -91,11 +97,11 @@ fn advice(program: &Program, call: Option<&Call>, complaint: &Complaint, log: &s
     if says(&UNDEFINED) {
         return vec!["a function is only declared, so include the file that defines it".to_owned()];
     }
+    if says(&BINDS_REFERENCE) && says(&["matog"]) {
+        return vec![NO_REFERENCE.to_owned()];
+    }
     if says(&READ_ONLY) {
         return vec!["an array that a kernel writes must be passed as `&mut`".to_owned()];
-    }
-    if !says(&UNDECLARED) && !says(&MISREAD_KERNEL) {
-        return Vec::new();
     }
     let mut advice = Vec::new();
     if !omissions.headers.is_empty() {
@@ -107,6 +113,9 @@ fn advice(program: &Program, call: Option<&Call>, complaint: &Complaint, log: &s
             Vec::from_iter(shown).join(", ")
         ));
     }
+    if !says(&UNDECLARED) && !says(&MISREAD_KERNEL) {
+        return advice;
+    }
     if let Some(name) = names.iter().find(|word| word.starts_with(char::is_uppercase)) {
         let may_be_macro = !name.contains(char::is_lowercase);
         if !may_be_macro || !name.contains('_') {
@@ -115,7 +124,7 @@ fn advice(program: &Program, call: Option<&Call>, complaint: &Complaint, log: &s
                     "no argument of ({}) is a `{name}`: if that is a derived struct, add `.uses::<{name}>()` to the source",
                     argument_types(call)
                 ),
-                None => format!("if `{name}` is a struct that only Rust declares, the kernel needs its program"),
+                None => format!("if `{name}` is a struct that only Rust declares, only a launch from the program can compile the kernel"),
             });
         }
         if may_be_macro {

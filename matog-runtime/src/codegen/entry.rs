@@ -125,7 +125,7 @@ impl<'a> Generator<'a> {
         let access = &self.build.arrays[id];
         let mapping = self.mapping(id)?;
         ensure!(
-            mapping.is_c_layout() || !self.program.points_to(self.call, id),
+            mapping.as_structs().is_some() || !self.program.points_to(self.call, id),
             "it takes `{}` through a plain pointer, which cannot address the layout `{}`",
             self.program.array_name(self.call, id),
             mapping.layout

@@ -150,7 +150,14 @@ fn cure(generator: &Generator, position: usize, try_compile: TryCompile) -> Opti
         questions.ask(position, &format!("matog_{}", scalar.rust_name()), true, scalar.rust_name());
     }
     if let Operand::Array(array, _) = operand {
-        emit!(questions.declarations, "using matog_mut = matog::Pointer<matog::Writable<matog_map{array}>>;");
+        let pointee = match generator.program.takes_pointers(position, operand) {
+            true => format!("{}::Pointee", generator.arguments[position].ty),
+            false => "matog::NaturalPointee".to_owned(),
+        };
+        emit!(
+            questions.declarations,
+            "using matog_mut = matog::Pointer<matog::Writable<matog_map{array}>, {pointee}>;"
+        );
         questions.ask(position, "matog_mut", true, "mut");
     }
     questions.declarations += &generator.structs.explanations();

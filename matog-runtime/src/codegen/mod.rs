@@ -11,6 +11,7 @@ mod maps;
 mod mismatch;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod pointee;
 mod shared;
 mod structs;
 mod text;

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::Layout;
-use super::syntax::{Description, Storage, Term};
+use super::syntax::{Description, Placement, Storage, Term};
 use crate::error::ensure;
 use crate::schema::Schema;
 use crate::{Error, Result};
@@ -90,6 +90,32 @@ pub struct Geometry {
     pub bytes: usize,
 }
 
+impl Placement {
+    /// That of a struct whose fields need no more alignment than their scalars do.
+    pub(crate) fn natural(schema: &Schema) -> Self {
+        let (size, _, offsets) = schema.ty.c_layout();
+        Self { size, offsets }
+    }
+
+    /// Fails unless every leaf has a place of its own, and is aligned there in every element.
+    fn check(&self, schema: &Schema) -> Result<()> {
+        let count = schema.leaves.len();
+        ensure!(self.offsets.len() == count, "`{}` needs an offset for each of {count} leaves", schema.ty);
+        let sizes = schema.leaves.iter().map(|leaf| leaf.scalar.size());
+        let mut spans = Vec::from_iter(self.offsets.iter().copied().zip(sizes));
+        spans.sort_unstable();
+        let mut end = 0;
+        for (offset, size) in spans {
+            let is_aligned = offset.is_multiple_of(size) && self.size.is_multiple_of(size);
+            ensure!(is_aligned, "the leaf at byte {offset} is not aligned in every element");
+            ensure!(offset >= end, "the leaf at byte {offset} overlaps another");
+            end = offset + size;
+        }
+        ensure!(end <= self.size, "the leaves take more than {} bytes", self.size);
+        Ok(())
+    }
+}
+
 impl Mapping {
     /// Applies `layout` to arrays of `rank` dimensions.
     pub fn new(schema: &Arc<Schema>, rank: usize, layout: &Layout) -> Result<Self> {
@@ -115,7 +141,7 @@ impl Mapping {
         let mut storages = Vec::new();
         for part in parts {
             storages.push(match part.storage {
-                Storage::Structs => mapping.add_structs(part.leaves),
+                Storage::Structs => mapping.add_structs(part.leaves, &description.terms[0]).map_err(named)?,
                 _ => mapping.add_group(part),
             });
         }
@@ -134,15 +160,25 @@ impl Mapping {
     }
 
     /// Adds one group that has all leaves where C puts them, and returns the simplest storage that does so.
-    fn add_structs(&mut self, leaves: Vec<usize>) -> Storage {
+    fn add_structs(&mut self, leaves: Vec<usize>, term: &Term) -> Result<Storage> {
         let packed = self.add_group(Part { leaves, storage: Storage::Tiles { width: 1, pad: 1 } });
-        let (size, _, offsets) = self.schema.ty.c_layout();
+        let placement = term.placement.clone().unwrap_or_else(|| Placement::natural(&self.schema));
+        placement.check(&self.schema)?;
+        let Placement { size, offsets } = placement;
         if self.element_bytes() == size && self.places.iter().map(|place| &place.offset).eq(&offsets) {
-            return packed;
+            return Ok(packed);
         }
         self.places = offsets.into_iter().map(|offset| Place { group: 0, offset }).collect();
         self.groups[0].stride = size;
-        Storage::Structs
+        Ok(Storage::Structs)
+    }
+
+    /// Where the leaves of the first group lie.
+    fn placement(&self) -> Placement {
+        Placement {
+            size: self.groups[0].stride,
+            offsets: self.places.iter().map(|place| place.offset).collect(),
+        }
     }
 
     /// Adds a group, and returns the simplest storage that gives the same one.
@@ -179,16 +215,18 @@ impl Mapping {
     fn canonical(&self, storages: &[Storage]) -> Layout {
         let mut terms = Vec::new();
         for (group, &storage) in self.groups.iter().zip(storages) {
-            if storage != Storage::Columns {
+            if storage == Storage::Structs && self.placement() != Placement::natural(&self.schema) {
+                terms.push(Term::placed(self.placement()));
+            } else if storage != Storage::Columns {
                 let paths = match self.groups.len() {
                     1 => Vec::new(),
                     _ => self.schema.paths(&group.leaves),
                 };
-                terms.push(Term { storage, fields: paths.into_iter().map(String::from).collect() });
+                terms.push(Term::new(storage, paths.into_iter().map(String::from).collect()));
             }
         }
         if storages.contains(&Storage::Columns) {
-            terms.push(Term { storage: Storage::Columns, fields: Vec::new() });
+            terms.push(Term::new(Storage::Columns, Vec::new()));
         }
         let order = if self.order.is_sorted() { Vec::new() } else { self.order.clone() };
         Layout::new(Description { terms, order, align: self.align, skew: self.skew })
@@ -197,6 +235,11 @@ impl Mapping {
     /// Whether a pointer to C structs addresses it.
     pub(crate) fn is_c_layout(&self) -> bool {
         Self::structs(&self.schema, self.rank()).is_ok_and(|structs| structs.layout == self.layout)
+    }
+
+    /// Where the leaves lie, if it is a row-major array of whole structs.
+    pub(crate) fn as_structs(&self) -> Option<Placement> {
+        (self.is_row_major() && matches!(self.groups[..], [Group { width: 1, .. }])).then(|| self.placement())
     }
 
     /// The number of dimensions.
@@ -332,6 +375,26 @@ fn partition(schema: &Schema, terms: &[Term]) -> Result<Vec<Part>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn stated_offsets_give_each_leaf_an_aligned_place() {
+        let schema = Arc::new(Schema::try_from(crate::schema::Type::of(<[f32; 2]>::SHAPE)).unwrap());
+        let named = |text: &str| match Mapping::new(&schema, 1, &text.parse().unwrap()) {
+            Ok(mapping) => mapping.layout.to_string(),
+            Err(error) => error.to_string(),
+        };
+        assert_eq!(named("structs@8(0,4)"), "aos");
+        assert_eq!(named("structs@16(8,0)"), "structs@16(8,0)");
+        for (text, cause) in [
+            ("structs@8(0)", "each of 2 leaves"),
+            ("structs@8(0,0)", "overlaps"),
+            ("structs@10(0,4)", "not aligned"),
+            ("structs@12(0,6)", "not aligned"),
+            ("structs@8(0,8)", "more than 8 bytes"),
+        ] {
+            assert!(named(text).contains(cause), "{text}");
+        }
+    }
     use crate::schema::tests::mixed;
 
     fn mapping(rank: usize, text: &str) -> Result<Mapping> {

@@ -10,6 +10,8 @@ pub const TILE_WIDTHS: [usize; 6] = [4, 8, 16, 32, 64, 128];
 
 const MAX_ROW_PADDING: usize = 1024;
 
+pub(crate) const MAX_STRUCT_BYTES: usize = 1 << 16;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Storage {
     /// A group for each leaf.
@@ -46,11 +48,43 @@ impl RowPadding {
     pub const NONE: Self = Self { align: 1, skew: 0 };
 }
 
+/// Where a C compiler puts the leaves of a struct.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Placement {
+    pub size: usize,
+    /// One for each leaf.
+    pub offsets: Vec<usize>,
+}
+
+impl Placement {
+    /// From the `32` and the `0,16` of `structs@32(0,16)`.
+    fn parse(size: &str, offsets: &[&str]) -> Result<Self> {
+        let bytes = |text: &str| {
+            text.parse().ok().filter(|bytes| *bytes <= MAX_STRUCT_BYTES).ok_or_else(|| {
+                Error::invalid(format_args!("`{text}` is no number of bytes up to {MAX_STRUCT_BYTES}"))
+            })
+        };
+        Ok(Self { size: bytes(size)?, offsets: offsets.iter().copied().map(bytes).collect::<Result<_>>()? })
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Term {
     pub storage: Storage,
     /// Empty for all the fields that no earlier term took.
     pub fields: Vec<String>,
+    /// For [`Storage::Structs`], if the Rust struct's fields alone do not give it.
+    pub placement: Option<Placement>,
+}
+
+impl Term {
+    pub fn new(storage: Storage, fields: Vec<String>) -> Self {
+        Self { storage, fields, placement: None }
+    }
+
+    pub fn placed(placement: Placement) -> Self {
+        Self { placement: Some(placement), ..Self::new(Storage::Structs, Vec::new()) }
+    }
 }
 
 #[derive(Clone)]
@@ -65,7 +99,7 @@ pub(super) struct Description {
 impl Description {
     /// All leaves in one storage, in row-major order with no row padding.
     pub fn of(storage: Storage) -> Self {
-        Self { terms: vec![Term { storage, fields: Vec::new() }], order: Vec::new(), align: 1, skew: 0 }
+        Self { terms: vec![Term::new(storage, Vec::new())], order: Vec::new(), align: 1, skew: 0 }
     }
 
     pub fn padding(&self) -> RowPadding {
@@ -112,6 +146,10 @@ impl Description {
                     "`order(..)` lists each dimension once, such as `order(1,0)`"
                 );
             }
+            _ if let Some(size) = word.strip_prefix("structs@") => {
+                ensure!(self.terms.is_empty(), "`structs` holds all fields, so it takes no other term");
+                self.terms.push(Term::placed(Placement::parse(size, list)?));
+            }
             _ => {
                 let storage = storage(word)?;
                 ensure!(
@@ -127,7 +165,7 @@ impl Description {
                     ensure!(!field.is_empty() && field.chars().all(in_path), "`{field}` is no field");
                 }
                 let fields = list.iter().map(|&field| field.to_owned()).collect();
-                self.terms.push(Term { storage, fields });
+                self.terms.push(Term::new(storage, fields));
             }
         }
         Ok(())
@@ -164,6 +202,9 @@ impl Display for Description {
             }
             if !term.fields.is_empty() {
                 write!(f, "({})", term.fields.join(","))?;
+            }
+            if let Some(Placement { size, offsets }) = &term.placement {
+                write!(f, "@{size}({})", Vec::from_iter(offsets.iter().map(usize::to_string)).join(","))?;
             }
         }
         if !self.order.is_empty() {
@@ -215,6 +256,8 @@ mod tests {
             ("aos(a", "not closed"),
             ("aos()", "is no field"),
             ("structs(a)+soa", "holds all fields"),
+            ("structs@8(x)", "no number of bytes"),
+            ("soa(a)+structs@8(0)", "holds all fields"),
             ("aos+soa", "only the last term"),
             ("soa order(0,0)", "each dimension once"),
             ("soa order(x)", "each dimension once"),

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::syntax::{Description, DimensionOrder, RowPadding, Storage};
+use super::syntax::{Description, DimensionOrder, Placement, RowPadding, Storage, Term};
 use crate::{Error, Result};
 
 /// How an array lies in memory. A kernel means the same on every layout.
@@ -83,6 +83,11 @@ impl Layout {
         Self::of(Storage::Structs)
     }
 
+    /// An array of structs whose leaves lie as a kernel's own struct has them.
+    pub(crate) fn placed(placement: Placement) -> Self {
+        Self::new(Description { terms: vec![Term::placed(placement)], ..Description::of(Storage::Structs) })
+    }
+
     /// The layout that an array with this limit has, if nothing has tuned it.
     #[doc(hidden)]
     pub fn first_of(limit: &[Self]) -> Self {
@@ -99,7 +104,8 @@ impl Layout {
     /// Whether it applies to every array, naming neither fields nor dimensions.
     pub(crate) fn is_general(&self) -> bool {
         let description = self.description();
-        description.order.is_empty() && description.terms[0].fields.is_empty()
+        let first = &description.terms[0];
+        description.order.is_empty() && first.fields.is_empty() && first.placement.is_none()
     }
 
     /// How it groups the leaves, as a layout in row-major order with no row padding.

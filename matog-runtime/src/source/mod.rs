@@ -15,6 +15,7 @@ pub(crate) mod libraries;
 mod omissions;
 mod operands;
 mod outline;
+mod placement;
 mod preprocess;
 mod reach;
 mod reading;

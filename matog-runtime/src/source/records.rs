@@ -40,7 +40,9 @@ pub(crate) struct Spelling {
     /// How many `*` it has.
     pub pointers: usize,
     /// The length of each array, where that is a plain number.
-    extents: Vec<Option<usize>>,
+    pub(super) extents: Vec<Option<usize>>,
+    /// The alignment that an attribute asks for, or 0.
+    pub(super) align: usize,
 }
 
 impl Spelling {
@@ -56,7 +58,11 @@ impl Spelling {
                     next = skip_group(tokens, at);
                     spelling.extents.push(constant(&tokens[at + 1..(next - 1).max(at + 1)]));
                 }
-                "alignas" | "__align__" | "__attribute__" => next = skip_group(tokens, at + 1),
+                "alignas" | "__align__" | "__attribute__" => {
+                    next = skip_group(tokens, at + 1);
+                    spelling.align =
+                        spelling.align.max(stated_alignment(&tokens[at..next.min(tokens.len())]));
+                }
                 "(" | ")" | "&" => {}
                 word if IGNORED.contains(&word) => {}
                 _ if tokens.get(next).is_some_and(|next| next.text == "::") => {}
@@ -95,7 +101,7 @@ impl Spelling {
     }
 
     /// The scalar and the length of a vector such as `float4`.
-    fn vector(&self) -> Option<(Scalar, usize)> {
+    pub(super) fn vector(&self) -> Option<(Scalar, usize)> {
         let [word] = &self.words[..] else { return None };
         let (stem, lanes) = word.split_at_checked(word.len() - 1).filter(|_| is_built_in_type(word))?;
         let scalar = match stem {
@@ -109,6 +115,13 @@ impl Spelling {
         };
         Some((scalar, lanes.parse().ok()?))
     }
+}
+
+/// Whether a Rust field has the name of a C++ one. C++ adds an underscore to a reserved name, and before a number.
+pub(crate) fn is_same_name(rust: &str, cpp: &str) -> bool {
+    rust == cpp
+        || cpp.strip_suffix('_') == Some(rust)
+        || cpp.strip_prefix('_') == Some(rust) && rust.parse::<u32>().is_ok()
 }
 
 fn named_scalar(word: &str) -> Option<Scalar> {
@@ -130,6 +143,14 @@ fn named_scalar(word: &str) -> Option<Scalar> {
     })
 }
 
+/// The greatest alignment that an attribute among the tokens asks for, or 0.
+fn stated_alignment(tokens: &[Token]) -> usize {
+    let is_attribute = |word: &str| matches!(word, "alignas" | "__align__" | "aligned" | "__aligned__");
+    let openings =
+        (1..tokens.len()).filter(|&at| tokens[at].text == "(" && is_attribute(tokens[at - 1].text));
+    openings.filter_map(|at| constant(tokens.get(at..skip_group(tokens, at))?)).max().unwrap_or(0)
+}
+
 /// The value of an expression that has only numbers.
 fn constant(tokens: &[Token]) -> Option<usize> {
     if tokens.iter().any(|token| token.kind == Kind::Word) {
@@ -147,7 +168,8 @@ pub(crate) struct Field {
 #[derive(Clone, Debug)]
 enum Declared {
     Alias(Spelling),
-    Struct(Vec<Field>),
+    /// Its fields, and the alignment that an attribute asks for.
+    Struct(Vec<Field>, usize),
     /// An enum whose values are `int`.
     Enum,
     /// A type whose tokens do not tell its fields, or one of several with the same name.
@@ -166,7 +188,11 @@ impl Records {
             let names = item.names.iter().map(|&at| (at, reading.text(at)));
             match item.category {
                 Category::Class => {
-                    let own = fields(reading, item).map_or(Declared::Other, Declared::Struct);
+                    let body = item.body.clone().unwrap_or(item.tokens.clone());
+                    let outside = [item.tokens.start..body.start, body.end..item.tokens.end];
+                    let [before, after] = outside.map(|range| stated_alignment(&reading.view(range)));
+                    let own = fields(reading, item)
+                        .map_or(Declared::Other, |fields| Declared::Struct(fields, before.max(after)));
                     let body_start = item.body.as_ref().map_or(0, |body| body.start);
                     let mut added = Vec::new();
                     for (at, name) in names.filter(|(at, _)| *at < body_start || item.has("typedef")) {
@@ -222,6 +248,7 @@ impl Records {
             let Some(Declared::Alias(meaning)) = self.declared(&resolved) else { break };
             resolved.words.clone_from(&meaning.words);
             resolved.pointers += meaning.pointers;
+            resolved.align = resolved.align.max(meaning.align);
             resolved.extents.extend(&meaning.extents);
         }
         resolved
@@ -235,8 +262,16 @@ impl Records {
     /// The name and the fields of the struct that a type is, points to or is an array of.
     pub fn fields(&self, ty: &Spelling) -> Option<(&str, &[Field])> {
         match self.0.get_key_value(self.resolve(ty).words.first()?)? {
-            (name, Declared::Struct(fields)) => Some((name, fields)),
+            (name, Declared::Struct(fields, _)) => Some((name, fields)),
             _ => None,
+        }
+    }
+
+    /// The alignment that a struct's own attribute asks for, or 0.
+    pub(super) fn stated_alignment(&self, ty: &Spelling) -> usize {
+        match self.declared(ty) {
+            Some(Declared::Struct(_, align)) => *align,
+            _ => 0,
         }
     }
 
@@ -250,7 +285,7 @@ impl Records {
         let mut rust = match self.declared(&resolved) {
             _ if resolved.pointers > 0 => Type::Scalar(Scalar::U64),
             Some(Declared::Enum) => Type::Scalar(Scalar::I32),
-            Some(Declared::Struct(declared)) => {
+            Some(Declared::Struct(declared, _)) => {
                 *fields_left = fields_left.checked_sub(declared.len())?;
                 let mut fields = Vec::new();
                 for field in declared {
@@ -289,6 +324,12 @@ fn declarators<'a>(tokens: &[Token<'a>], names: &[usize]) -> Vec<(&'a str, Spell
         let mut end = name + 1;
         while tokens.get(end).is_some_and(|token| token.text == "[") {
             end = skip_group(tokens, end);
+        }
+        while tokens
+            .get(end)
+            .is_some_and(|token| matches!(token.text, "__attribute__" | "alignas" | "__align__"))
+        {
+            end = skip_group(tokens, end + 1).min(tokens.len());
         }
         let own = [&tokens[..base_len], &tokens[start..name], &tokens[name + 1..end]].concat();
         declarators.push((tokens[name].text, Spelling::new(&own)));

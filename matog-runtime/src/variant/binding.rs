@@ -8,16 +8,9 @@ use super::program::Program;
 use super::spec::KernelSpec;
 use crate::error::ensure;
 use crate::schema::{Scalar, Type};
-use crate::source::records::Spelling;
+use crate::source::records::{Spelling, is_same_name};
 use crate::source::signature::{Binding, Parameter, Signature};
 use crate::{Error, Result};
-
-/// Whether a Rust field has the name of a C++ one. C++ adds an underscore to a reserved name, and before a number.
-fn is_same_name(rust: &str, cpp: &str) -> bool {
-    rust == cpp
-        || cpp.strip_suffix('_') == Some(rust)
-        || cpp.strip_prefix('_') == Some(rust) && rust.parse::<u32>().is_ok()
-}
 
 impl Program {
     /// The program for the overload that takes these arguments.

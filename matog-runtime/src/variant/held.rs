@@ -7,7 +7,8 @@ use super::operand::Operand;
 use super::program::Program;
 use super::texture::Texel;
 use crate::Result;
-use crate::layout::{Mapping, has_choice};
+use crate::layout::{Layout, Mapping, Placement, has_choice};
+use crate::source::records::{Spelling, is_same_name};
 
 /// An array that has a choice of layouts, but not in this kernel.
 pub(crate) struct Held {
@@ -37,6 +38,36 @@ impl Program {
             .any(|(position, operand)| operand.addresses(array) && self.takes_pointers(position, operand))
     }
 
+    /// Where the first pointer to one of the file's structs that addresses a distinct array expects its leaves.
+    fn own_placement(&self, call: &Call, array: usize) -> Option<Placement> {
+        let mut pointers =
+            call.operands.iter().enumerate().filter(|(at, operand)| self.takes_pointers(*at, operand));
+        pointers.find_map(|(at, operand)| {
+            self.placement_in(&self.analysis.parameter(at)?.ty, operand, call, array)
+        })
+    }
+
+    fn placement_in(
+        &self,
+        cpp: &Spelling,
+        operand: &Operand,
+        call: &Call,
+        array: usize,
+    ) -> Option<Placement> {
+        let records = &self.analysis.records;
+        match operand {
+            Operand::Array(own, _) if *own == array => records.placement(cpp, &call.arrays[array].schema.ty),
+            Operand::Struct(given) => {
+                let (_, fields) = records.fields(cpp)?;
+                given.iter().find_map(|(name, operand)| {
+                    let field = fields.iter().find(|field| is_same_name(name, &field.name))?;
+                    self.placement_in(&field.ty, operand, call, array)
+                })
+            }
+            _ => None,
+        }
+    }
+
     pub(crate) fn held_arrays(&self, call: &Call) -> Result<Vec<Held>> {
         let mut held = Vec::new();
         for (index, array) in call.arrays.iter().enumerate() {
@@ -51,11 +82,13 @@ impl Program {
                 let texel = Texel::of(&array.schema)?;
                 padded = Some((texel, Arc::new(texel.padded_rows(&array.schema)?)));
             }
-            held.push(Held {
-                array: index,
-                structs: Arc::new(Mapping::structs(&array.schema, rank)?),
-                padded,
-            });
+            let own = self.own_placement(call, index).filter(|_| !has_handle);
+            let structs =
+                match own.and_then(|own| Mapping::new(&array.schema, rank, &Layout::placed(own)).ok()) {
+                    Some(placed) => placed,
+                    None => Mapping::structs(&array.schema, rank)?,
+                };
+            held.push(Held { array: index, structs: Arc::new(structs), padded });
         }
         Ok(held)
     }

@@ -11,23 +11,42 @@ concept Addresses = same<U, void> || (matches<U, R> && has_layout<U, R>) || Vect
                     (!__is_class(R) && Alike<U, typename Parts<R>::Scalar>) ||
                     (!is_composite<R> && (Alike<typename Parts<U>::Scalar, R> || ClassOf<U, R>));
 
+// What a pointer to an array may point to, if its elements lie as Rust's struct would in C. Such a class is generated
+// for an array whose elements lie otherwise.
+struct NaturalPointee {
+    static constexpr bool is_natural = true;
+    template <class R> static constexpr unsigned long long size = sizeof(R);
+    template <class U, class R> static constexpr bool may_be = Addresses<U, R>;
+};
+
+// The same for a null pointer, which any struct of the same fields suits.
+struct NoPointee : NaturalPointee {
+    template <class U, class R> static constexpr bool may_be = Addresses<U, R> || matches<U, R>;
+};
+
+template <class A> struct ElementType {};
+template <class T, size_t Len> struct ElementType<T[Len]> { using Type = T; };
+template <class A> using ElementOf = typename ElementType<A>::Type;
+
 // An array for a parameter that is a plain pointer.
-template <class M> struct Pointer {
+template <class M, class P> struct Pointer {
+    using Pointee = P;
     using Rust = typename M::Element;
     const M* map;
 
     template <class U>
-        requires(Addresses<Plain<U>, Rust> && (M::writable || M::loose || same<const U, U>))
+        requires(P::template may_be<Plain<U>, Rust> && (M::writable || M::loose || same<const U, U>))
     MATOG_INLINE operator U*() const {
         if constexpr (M::rank > 1 && !is_composite<Rust> && !__is_class(U) && is_composite<Plain<U>>) {
             assert(!map->s0 || map->extent[M::rank - 1] * sizeof(Rust) == sizeof(U) || M::rank > 2);
         }
         if constexpr (M::ranged) {
+            constexpr auto size = P::template size<Rust>;
             if constexpr (__is_class(U)) {
-                if constexpr (sizeof(Rust) % alignof(U) != 0)
-                    assert(map->first * sizeof(Rust) % alignof(U) == 0 && "a slice must start on a whole vector");
+                if constexpr (size % alignof(U) != 0)
+                    assert(map->first * size % alignof(U) == 0 && "a slice must start on a whole vector");
             }
-            return reinterpret_cast<U*>(map->s0 + map->first * sizeof(Rust));
+            return reinterpret_cast<U*>(map->s0 + map->first * size);
         }
         return reinterpret_cast<U*>(map->s0);
     }
@@ -53,7 +72,8 @@ template <class R> struct Value {
 // ---- The fields of a struct of arguments
 
 template <class U, class Argument> constexpr bool takes = Converts<const Argument&, U>;
-template <class U, class M> constexpr bool takes<U, Pointer<M>> = is_pointer<U> && Converts<const Pointer<M>&, U>;
+template <class U, class M, class P>
+constexpr bool takes<U, Pointer<M, P>> = is_pointer<U> && Converts<const Pointer<M, P>&, U>;
 template <class U, class R> constexpr bool takes<U, Value<R>> = matches<U, R> || VectorFor<U, R>;
 template <class U, class Argument> concept Takes = takes<U, Argument>;
 
@@ -75,8 +95,9 @@ template <class Argument> struct Explainer {
     template <class U> requires(__is_class(U) && sizeof(typename Argument::template matog_explained<U>) == 0)
     operator U() const;
 };
-template <class M> struct Explainer<Pointer<M>> {
-    template <class U> requires(__is_class(U) && sizeof(Explained<Plain<U>, typename M::Element, true>) == 0)
+template <class M, class P> struct Explainer<Pointer<M, P>> {
+    template <class U>
+        requires(__is_class(U) && sizeof(Explained<Plain<U>, typename M::Element, P::is_natural>) == 0)
     operator U*() const;
 };
 template <class R> struct Explainer<Value<R>> {

@@ -13,8 +13,8 @@ template <class R> concept IsIndirect = requires { typename Plain<R>::matog_plai
 
 #define MATOG_NAMED_PROXY                                                                        \
     "a named element (auto q = p[i]) refers to the array and is no copy, so it cannot be read " \
-    "or assigned whole; declare it with its struct's type, or use matog::load, matog::store or " \
-    "matog::swap"
+    "or assigned whole, and nor can its vectors and structs; declare it with its struct's type, " \
+    "point to it (auto q = p + i), or use matog::load, matog::store or matog::swap"
 
 template <class T> struct PlainType { using Type = T; };
 template <IsIndirect T> struct PlainType<T> { using Type = typename Plain<T>::matog_plain; };
