@@ -98,7 +98,7 @@ fn a_struct_that_vectors_and_attributes_pad_binds_to_a_pointer(target: Target) {
     let mut nodes = device.array("nodes", &expected).unwrap();
     unsafe { kernel("(Node* n) { grow(n); }").launch(1, &mut nodes) }.unwrap();
     assert_eq!(nodes.layout(), layout("structs@96(64,0,16,20,24,28,32,40,44,48,56,60)"));
-    unsafe { kernel("(Node* n) { grow(n); }").launch(1, nodes.slice_mut(100..200)) }.unwrap();
+    unsafe { kernel("(Node* n) { grow(n); }").launch(1, nodes.slice_mut(100..200).unwrap()) }.unwrap();
     let port = kernel("(matog::Array<Node> auto n) { n[0].age = n[2].pos.w; }");
     unsafe { port.launch(1, &mut nodes) }.unwrap();
     nodes.convert(&layout("soa")).unwrap();
