@@ -80,7 +80,7 @@ fn a_kernel_means_the_same_after_the_edit(target: Target) {
     let device = target.device();
     let vectors = Vec::from_iter(bodies().iter().map(|body| body.raw));
     let run = |kernel: &Kernel, layout: &Layout, rank: usize| {
-        let mut p = device.array_nd("p", &[&[16][..], &[4, 4]][rank - 1], &bodies()).unwrap();
+        let mut p = device.array_nd("p", [&[16][..], &[4, 4]][rank - 1], &bodies()).unwrap();
         let mut other = device.array("other", &vectors).unwrap();
         p.convert(layout).unwrap();
         other.convert(&if rank == 1 { layout.clone() } else { Layout::soa() }).unwrap();

@@ -375,10 +375,11 @@ fn partition(schema: &Schema, terms: &[Term]) -> Result<Vec<Part>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::schema::{GpuArray, Type};
 
     #[test]
     fn stated_offsets_give_each_leaf_an_aligned_place() {
-        let schema = Arc::new(Schema::try_from(crate::schema::Type::of(<[f32; 2]>::SHAPE)).unwrap());
+        let schema = Arc::new(Schema::try_from(Type::of(<[f32; 2]>::SHAPE)).unwrap());
         let named = |text: &str| match Mapping::new(&schema, 1, &text.parse().unwrap()) {
             Ok(mapping) => mapping.layout.to_string(),
             Err(error) => error.to_string(),
