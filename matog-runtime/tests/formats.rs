@@ -96,7 +96,7 @@ fn an_unchanged_kernel_keeps_its_identity() {
 
 #[test]
 fn the_identity_of_what_a_kernel_reaches_stays_the_same() {
-    assert_eq!(kernel(&host()).program().id.to_string(), "PIN");
+    assert_eq!(kernel(&host()).program().id.to_string(), "0c8e444204951428395d45e9d24bd50b");
 }
 
 #[test]

@@ -38,13 +38,10 @@ const OPENCL: &str = "
     __kernel void gather(matog_array(Particle) p) { NOTE }
     __kernel void stream(matog_array(Particle) p) { NOTE }";
 
-/// `edit` is added to the source.
+/// `edit` is added to an expression that both kernels reach.
 fn build(device: &Device, edit: &str, name: &str) -> Kernel {
-    device
-        .kernel(&either(device, &[TEXT, edit].concat(), &[OPENCL, edit].concat()), name)
-        .parameter("V", 0..4)
-        .build()
-        .unwrap()
+    let [cuda, opencl] = [TEXT, OPENCL].map(|text| text.replace("V != 3", &format!("V != 3 {edit}")));
+    device.kernel(&either(device, &cuda, &opencl), name).parameter("V", 0..4).build().unwrap()
 }
 
 /// A kernel with a site for each length. Each gains more than a conversion costs in one layout of the
@@ -206,8 +203,8 @@ fn a_plan_for_something_else_is_passed_over(target: Target) {
     assert_eq!(both(&other, &mut array(&other)), ["soa 0", "soa 0"]);
     let device = target.open(following(&plan(target, |_, _| ())));
     let mut p = array(&device);
-    assert_eq!(step(&build(&device, "// edited", "gather"), &mut p), "aosoa8 0");
-    assert_eq!(step(&build(&device, "", "stream"), &mut p), "soa 2");
+    assert_eq!(step(&build(&device, "&& V != 9", "gather"), &mut p), "aosoa8 0");
+    assert_eq!(step(&build(&device, "/* a comment */", "stream"), &mut p), "soa 2");
 }
 
 fn an_unknown_device_starts_from_the_nearest_or_the_most_portable(target: Target) {

@@ -21,8 +21,7 @@ const READ_ONLY: [&str; 4] = ["read-only", "modifiable lvalue", "const-qualified
 const BINDS_REFERENCE: [&str; 4] =
     ["non-const lvalue reference", "reference to non-const", "non-const reference", "(not const-qualified)"];
 
-const NO_REFERENCE: &str =
-    "a reference cannot refer to an element in every layout, so write `auto q = p + i` and `q->field`";
+const NO_REFERENCE: &str = "a reference cannot refer to an element of a `matog::Array`; for one, write `auto q = p + i` and `q->field`";
 
 /// The most missing headers that an error names.
 const MAX_HEADERS: usize = 3;
@@ -97,7 +96,8 @@ fn advice(program: &Program, call: Option<&Call>, complaint: &Complaint, log: &s
     if says(&UNDEFINED) {
         return vec!["a function is only declared, so include the file that defines it".to_owned()];
     }
-    if says(&BINDS_REFERENCE) && says(&["matog"]) {
+    let mut parameters = program.analysis.parameters().unwrap_or_default().iter();
+    if says(&BINDS_REFERENCE) && parameters.any(|parameter| parameter.binding != Binding::Declared) {
         return vec![NO_REFERENCE.to_owned()];
     }
     if says(&READ_ONLY) {
