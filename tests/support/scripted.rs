@@ -97,7 +97,8 @@ impl Driver for Scripted {
         (self.script.before_load)();
         // SAFETY: the caller's.
         let module = unsafe { self.driver.load(unit, image) }?;
-        if !unit.prelude.contains("matog/arguments.h") {
+        // Only an application's kernel has arguments in CUDA's language, or views in OpenCL's.
+        if !["matog/arguments.h", "matog_view_"].iter().any(|mark| unit.prelude.contains(mark)) {
             return Ok(module);
         }
         let layout = match (
