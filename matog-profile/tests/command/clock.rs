@@ -44,7 +44,7 @@ pub fn count(command: &mut Command, directory: &Path) {
     }
     // A macro leaves the kernels' text as it is, which the fixtures of the file formats need.
     let burn = format!("__atomic_fetch_add((long*){SPENT_ADDRESS},{BURN_NANOSECONDS},__ATOMIC_RELAXED)");
-    let opencl = format!("-DSPENT_ADDRESS={SPENT_ADDRESS} -DBURN_NANOSECONDS={BURN_NANOSECONDS}");
+    let opencl = format!("-D__SPENT_ADDRESS={SPENT_ADDRESS} -DBURN_NANOSECONDS={BURN_NANOSECONDS}");
     command.env("LD_PRELOAD", library);
     command.env("CXX", format!("{} -Dburn()={burn}", compiler()));
     command.env("POCL_EXTRA_BUILD_FLAGS", opencl);

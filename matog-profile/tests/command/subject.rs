@@ -22,10 +22,11 @@ __global__ void NAME(matog::Array<Pair> auto p, int* notes) {
     BODY
 }";
 
-/// The same in OpenCL C, whose bodies are in `first.cl` and `second.cl`.
+/// The same in OpenCL C, whose bodies are in `first.cl` and `second.cl`. matog leaves a test of a reserved
+/// name to the compiler, which alone knows this one.
 const OPENCL: &str = "
-#ifdef SPENT_ADDRESS
-#define BURN atom_add((volatile __global long*)SPENT_ADDRESS, BURN_NANOSECONDS)
+#ifdef __SPENT_ADDRESS
+#define BURN atom_add((volatile __global long*)__SPENT_ADDRESS, BURN_NANOSECONDS)
 #else
 #define BURN for (int k = 0; k < 500; ++k) atomic_add(notes + 1, 1)
 #endif

@@ -40,6 +40,11 @@ impl Parser<'_> {
         let mut before = &head[..head.partition_point(|&at| at < open)];
         let Some(&name) = before.split_off_last() else { return Category::Needless };
         item.names.push(name);
+        // `int f(int), g(int);` declares both, and the parameters are the last one's.
+        if before.iter().any(|&at| self.text(at) == ",") {
+            let called = before.windows(2).filter(|pair| self.is_name(pair[0]) && self.text(pair[1]) == "(");
+            item.names.extend(called.map(|pair| pair[0]));
+        }
         if before.last().is_some_and(|&at| self.text(at) == "~") {
             before.split_off_last();
         }
