@@ -38,6 +38,8 @@ const KINDS: [&str; 7] = [
     "aos@16(pos)+aos@16(vel)+soa",
 ];
 const MIXED_KINDS: [&str; 4] = ["aos", "soa", "aosoa32", "aos(time,pos,kind)+soa"];
+const BRICK_KINDS: [&str; 5] =
+    ["aos", "soa", "aos bricks(4,8)", "soa bricks(4,8)", "soa align(32) offset(31)"];
 const GRID_KINDS: [&str; 5] = ["aos", "soa", "aos order(1,0)", "soa order(1,0)", "soa align(32) skew(16)"];
 
 /// The seconds of a copy, over enough repeats for the host's clock to time a GPU.
@@ -95,6 +97,7 @@ fn main() -> matog::Result<()> {
         ("regroup", ratios::<Particle>(&device, &[rows * columns], &KINDS)?),
         ("mixed", ratios::<Mixed>(&device, &[rows * columns], &MIXED_KINDS)?),
         ("reorder", ratios::<Particle>(&device, &[rows, columns], &GRID_KINDS)?),
+        ("bricks", ratios::<Particle>(&device, &[rows, columns], &BRICK_KINDS)?),
     ];
     let worst = |ratios: &[f64]| ratios.iter().copied().fold(f64::INFINITY, f64::min);
     let all: Vec<_> = groups.iter().flat_map(|(_, ratios)| ratios).copied().collect();

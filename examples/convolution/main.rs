@@ -5,7 +5,7 @@ use clap::Parser;
 use matog::{Device, GpuArray, Source};
 
 /// The weights along each edge of a filter.
-const SIDE: usize = 5;
+pub const SIDE: usize = 5;
 
 type Filter = [[f32; SIDE]; SIDE];
 

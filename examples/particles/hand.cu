@@ -8,12 +8,21 @@ struct RECORD(16) Loads {
     float force[3] COLUMN(COUNT), uptake[SOLUTES] COLUMN(COUNT);
 };
 
+// With SPLIT, the solutes lie in records after the other fields' columns.
+#if SPLIT
+#define SOLUTE(grains, i, s) ((float(*)[SOLUTES])grains->solutes)[i][s]
+#define OWN_SOLUTE(grains, s) SOLUTE(grains, matog::index(), s)
+#else
+#define SOLUTE(grains, i, s) AT(grains, i, solutes[s])
+#define OWN_SOLUTE(grains, s) OWN(grains, solutes[s])
+#endif
+
 __device__ Grain fetch(const Grains* __restrict__ grains, unsigned i) {
     Grain grain;
     for (int d = 0; d < 3; ++d) grain.pos[d] = AT(grains, i, pos[d]), grain.vel[d] = AT(grains, i, vel[d]);
     grain.mass = AT(grains, i, mass), grain.charge = AT(grains, i, charge);
 #pragma unroll
-    for (int s = 0; s < SOLUTES; ++s) grain.solutes[s] = AT(grains, i, solutes[s]);
+    for (int s = 0; s < SOLUTES; ++s) grain.solutes[s] = SOLUTE(grains, i, s);
     return grain;
 }
 
@@ -54,7 +63,7 @@ __global__ void kick(matog::Array<Grain> auto grains_, matog::Array<Load> auto l
     if (matog::index() >= grains_.size()) return;
     for (int d = 0; d < 3; ++d) OWN(grains, vel[d]) += OWN(loads, force[d]) / OWN(grains, mass) * dt;
 #pragma unroll
-    for (int s = 0; s < SOLUTES; ++s) OWN(grains, solutes[s]) += OWN(loads, uptake[s]) * dt;
+    for (int s = 0; s < SOLUTES; ++s) OWN_SOLUTE(grains, s) += OWN(loads, uptake[s]) * dt;
 }
 
 __global__ void gyrate(matog::Array<Grain> auto grains_, float field, float dt) {

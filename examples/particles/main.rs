@@ -9,8 +9,10 @@ mod reference;
 use clap::Parser;
 use matog::{Device, GpuArray, Source};
 
-const STEP: f32 = 0.05;
-const FIELD: f32 = 400.0;
+/// The time of one step.
+pub const STEP: f32 = 0.05;
+/// The magnetic field.
+pub const FIELD: f32 = 400.0;
 const STIFFNESS: f32 = 10.0;
 const DAMPING: f32 = 0.1;
 const SOLUTES: usize = 24;
@@ -44,10 +46,10 @@ pub struct Options {
     side: u32,
     /// How often the bonds' forces are computed
     #[arg(long, default_value_t = 4)]
-    steps: u32,
+    pub steps: u32,
     /// The small steps within each step
     #[arg(long, default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..))]
-    substeps: u32,
+    pub substeps: u32,
 }
 
 /// The options, the grains, and for each of six directions the grain that each is bonded to.

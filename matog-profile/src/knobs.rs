@@ -36,6 +36,9 @@ fn searched(knob: &runtime::Knob) -> Knob {
     }
 }
 
+/// The knobs that change what the entry does around a kernel.
+const ENTRY_KNOBS: [&str; 5] = ["constants", "thread.elements", "block.order", "launch.bounds", "stores"];
+
 /// The knobs of one launch.
 #[derive(Clone)]
 pub(crate) struct Knobs {
@@ -62,6 +65,18 @@ impl Knobs {
         }
         let base = base_variant(program, call, limits, device)?;
         Ok(Self { base, knobs: program.knobs(call, &layouts, device)? })
+    }
+
+    pub fn remove_entry_knobs(&mut self) {
+        self.knobs.retain(|knob| !ENTRY_KNOBS.contains(&knob.name.as_str()));
+    }
+
+    /// The variant with all the constants that it can have.
+    pub fn with_constants(&self, mut variant: Variant) -> Variant {
+        if let Some(knob) = self.knobs.iter().find(|knob| knob.name == "constants") {
+            knob.set(&mut variant, knob.values.len() - 1);
+        }
+        variant
     }
 
     pub fn count(&self) -> usize {

@@ -135,4 +135,6 @@ pub struct Grid {
     pub threads: [u32; 3],
     /// A block's dynamic shared memory.
     pub shared_bytes: u32,
+    /// The last blocks should start first. The CPU's driver sees to that, and on a GPU the entry does.
+    pub is_reversed: bool,
 }

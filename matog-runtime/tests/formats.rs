@@ -149,6 +149,7 @@ fn expected_kernel(call: &Call, signature: Digest) -> KernelPlan {
     let forecasts = vec![vec![forecast], vec![], vec![]];
     KernelPlan {
         name: "mix".into(),
+        repeating: 0,
         signature,
         families: call.families(),
         sites: vec![SitePlan { size: Size { threads: 5, elements: 9 }, choices, forecasts, profiled: true }],

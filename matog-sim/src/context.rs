@@ -211,7 +211,11 @@ impl Context {
         let run = move |memory: &mut Memory| {
             let unloaded = || Code::LAUNCH_FAILED.because("a kernel's module was unloaded before it ran");
             let program = program.upgrade().ok_or_else(unloaded)?;
-            Ok(execute::launch(&program, shape, parameters, memory, MACHINE.seed)?.cost())
+            let counts = execute::launch(&program, shape, parameters, memory, MACHINE.seed)?;
+            counts
+                .log()
+                .map_err(|error| Code::LAUNCH_FAILED.because(format_args!("MATOG_SIM_COUNTS: {error}")))?;
+            Ok(counts.cost())
         };
         self.enqueue(stream, Box::new(run)).map(drop)
     }

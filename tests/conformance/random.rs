@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use matog::Layout;
-use matog_runtime::__testing::{Call, Mapping, Program, Scalar, Schema, Settings, Struct, TILE_WIDTHS, Type};
+use matog_runtime::__testing::{
+    Call, KnobValue, Mapping, Program, Scalar, Schema, Settings, Struct, TILE_WIDTHS, Type,
+};
 
 fn field(rng: &mut Rng, scalars: &[Scalar], depth: usize, names: &mut usize) -> Type {
     match rng.usize(..if depth < 2 { 8 } else { 1 }) {
@@ -76,6 +78,13 @@ pub fn layout(rng: &mut Rng, schema: Option<&Schema>, rank: usize) -> Layout {
             rng.usize(..2)
         );
     }
+    // Shared arrays, which come with no schema, have neither bricks nor an offset.
+    if schema.is_some() && rank > 1 && rng.usize(..3) == 0 {
+        let sides = Vec::from_iter((0..rank).map(|_| (1 << rng.usize(..4)).to_string()));
+        let parts =
+            [format!(" bricks({})", sides.join(",")), format!(" offset({})", [1, 8, 31][rng.usize(..3)])];
+        text += &parts[[0..1, 1..2, 0..2][rng.usize(..3)].clone()].concat();
+    }
     text.parse().unwrap()
 }
 
@@ -90,6 +99,14 @@ pub fn settings(rng: &mut Rng, program: &Program, call: &Call, mut settings: Set
     if let Some(percent) = rng.choice([None, Some(0), Some(100)]).unwrap() {
         settings.set_named("shared.carveout", None, percent);
     }
+    let words = |rng: &mut Rng, words: &[&str]| KnobValue::from(*rng.choice(words).unwrap());
+    settings.set_named("constants", None, words(rng, &["none", "integers", "all"]));
+    settings.set_named("block.order", None, words(rng, &["forward", "alternating", "tiled"]));
+    settings.set_named("stores", None, words(rng, &["default", "streaming"]));
+    let bounds = [words(rng, &["none", "block"]), words(rng, &["none", "block"]), 128.into()];
+    settings.set_named("launch.bounds", None, rng.choice(bounds).unwrap());
+    let elements = [1.into(), 2.into(), 4.into(), words(rng, &["2 apart", "4 apart"])];
+    settings.set_named("thread.elements", None, rng.choice(elements).unwrap());
     settings.shared = program.shared().iter().map(|array| layout(rng, None, array.rank)).collect();
     settings
 }

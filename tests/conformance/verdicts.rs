@@ -119,6 +119,7 @@ fn plan_file(
     };
     let planned = KernelPlan {
         name: "k".to_owned(),
+        repeating: 0,
         signature: call.signature(kernel.program().id),
         families: call.families(),
         sites: vec![site],

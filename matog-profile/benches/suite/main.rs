@@ -1,98 +1,58 @@
 //! The examples, tuned, beside kernels written by hand.
 
+#[path = "../support/clock.rs"]
 mod clock;
+#[path = "../support/counts.rs"]
+mod counts;
+mod experts;
 mod launch;
 mod programs;
+#[path = "../support/race.rs"]
+mod race;
 mod streaming;
 #[path = "../../../benches/support/mod.rs"]
 mod support;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use matog::{Adapt, Backend, Device, Source};
-use matog_runtime::__testing::{Driver, open_driver};
+use matog_runtime::__testing::{Driver, Properties, open_driver};
 
-use self::clock::{Clock, MOVING};
+use self::clock::{Clock, MOVING, TRANSFERS};
+use self::experts::experts;
 use self::programs::{HANDS, PROGRAMS, Program, Scale};
+use self::race::{SUBJECT, Times, geometric_mean, speed, take_turns, work_directory};
 use self::support::{Report, median};
 
-/// The argument with which this executable is the application.
-const SUBJECT: &str = "subject";
+/// The number of the version with generated accessors. Those before it are written by hand.
+const TUNED: usize = HANDS.len();
 
-/// Each program's versions take turns for about this long, and within these counts.
-const SECONDS: f64 = 20.0;
-const ROUNDS: std::ops::RangeInclusive<usize> = 7..=41;
-
-fn scale(program: &Program, backend: Backend) -> Scale {
-    if backend == Backend::Host { program.cpu } else { program.gpu }
+fn scale(program: &Program, device: &Properties) -> Scale {
+    match device.gpu {
+        _ if counts::is_simulated(device) => program.tiny,
+        true => program.gpu,
+        false => program.cpu,
+    }
 }
 
-/// The kernels of the hand-written version of this number, or past those the generated ones.
-fn source(program: &Program, version: usize, backend: Backend) -> Source {
-    if version < HANDS.len() { program.hand(version, scale(program, backend)) } else { program.generated() }
+fn source(program: &Program, version: usize, scale: Scale) -> Source {
+    if version == TUNED { program.generated() } else { program.hand(version, scale) }
 }
 
 fn subject(name: &str, version: usize) -> Result<()> {
     let program = PROGRAMS.iter().find(|program| program.name == name).context("no such program")?;
-    let layout = (version < HANDS.len()).then(|| program.layout(version));
+    let layout = (version != TUNED).then(|| program.layout(version));
     let device =
         layout.into_iter().fold(Device::builder(), |builder, layout| builder.layout(layout)).open()?;
-    let run = (program.prepare)(scale(program, device.backend()).0);
-    Ok(run(&device, source(program, version, device.backend()), false)?)
+    let scale = scale(program, device.driver().properties());
+    Ok((program.prepare)(scale.0)(&device, source(program, version, scale), false)?)
 }
 
 /// Returns the plan, and the seconds that profiling took.
 fn profile(program: &Program, version: usize, work: &Path) -> Result<(PathBuf, f64)> {
-    let directory = work.join(format!("{}-{version}", program.name));
-    let start = Instant::now();
-    let plan = directory.with_extension("plan");
-    let mut command =
-        Command::new(std::env::var_os("MATOG_TEST_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_matog").into()));
-    command
-        .args(["profile", "--dir"])
-        .arg(&directory)
-        .arg("--plan")
-        .arg(&plan)
-        .env("MATOG_CACHE", work.join("kernels"));
-    command.arg("--").arg(std::env::current_exe()?).args([SUBJECT, program.name, &version.to_string()]);
-    let shown = || if version < HANDS.len() { Stdio::null() } else { Stdio::from(std::io::stderr()) };
-    ensure!(command.stdout(shown()).stderr(shown()).status()?.success(), "{command:?} failed");
-    Ok((plan, start.elapsed().as_secs_f64()))
-}
-
-/// One version's seconds in each round, by kernel and launch.
-#[derive(Default)]
-struct Times(Vec<BTreeMap<Arc<str>, Vec<f64>>>);
-
-impl Times {
-    /// The seconds of each round, in the kernels whose names count.
-    fn of(&self, counts: impl Fn(&str) -> bool) -> Vec<f64> {
-        let seconds = |round: &BTreeMap<Arc<str>, Vec<f64>>| {
-            let counted = round.iter().filter(|(name, _)| counts(name));
-            counted.flat_map(|(_, launches)| launches).sum()
-        };
-        self.0.iter().map(seconds).collect()
-    }
-
-    fn whole(&self) -> Vec<f64> {
-        self.of(|_| true)
-    }
-}
-
-/// The median over the rounds of the speed against a baseline. It is printed with the quartiles.
-fn speed(label: &str, own: &[f64], baseline: &[f64]) -> f64 {
-    let mut ratios = Vec::from_iter(own.iter().zip(baseline).map(|(own, baseline)| baseline / own));
-    ratios.sort_by(f64::total_cmp);
-    let [low, high] = [1, 3].map(|quarter| ratios[quarter * ratios.len() / 4]);
-    let speed = median(ratios);
-    let [own, baseline] = [own, baseline].map(|rounds| 1e3 * median(rounds.iter().copied()));
-    eprintln!("  {label:36} {speed:6.3} ({low:.2} to {high:.2})  {own:8.2} ms against {baseline:8.2}");
-    speed
+    race::profile(&[program.name, &version.to_string()], version != TUNED, work)
 }
 
 struct Outcome {
@@ -102,78 +62,81 @@ struct Outcome {
     profile_seconds: f64,
 }
 
-fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<Outcome> {
-    let backend = driver.properties().backend;
-    let tuned = HANDS.len();
-    let (plan, profile_seconds) = profile(program, tuned, work)?;
-    let mut versions = vec![(tuned, Some((plan, Adapt::Plan)), None)];
+/// The times of the tuned version, of three versions for each layout, and of each expert's.
+fn time_versions(
+    program: &'static Program,
+    plan: PathBuf,
+    driver: &Arc<dyn Driver>,
+    work: &Path,
+) -> Result<Vec<Times>> {
+    let scale = scale(program, driver.properties());
+    let builder = || Device::builder().cache(work.join("kernels")).adapt(Adapt::Off);
+    let mut builders = vec![(TUNED, builder().plan(plan).adapt(Adapt::Plan))];
     for hand in 0..HANDS.len() {
         let plan = profile(program, hand, work)?.0;
-        let layout = Some(program.layout(hand));
+        let fixed = || builder().layout(program.layout(hand));
         // The accessors are compared with the same block size and parameters on both sides.
-        versions.extend([
-            (hand, Some((plan, Adapt::Plan)), layout.clone()),
-            (hand, None, layout.clone()),
-            (tuned, None, layout),
-        ]);
+        builders.extend([(hand, fixed().plan(plan).adapt(Adapt::Plan)), (hand, fixed()), (TUNED, fixed())]);
     }
-    let run = (program.prepare)(scale(program, backend).0);
     let clock = Clock::new(driver.clone());
-    let mut runners = Vec::new();
-    for (version, plan, layout) in versions {
-        let builder = Device::builder().cache(work.join("kernels")).adapt(Adapt::Off);
-        let builder =
-            plan.into_iter().fold(builder, |builder, (plan, adapt)| builder.plan(plan).adapt(adapt));
-        let device = layout
-            .into_iter()
-            .fold(builder, |b, layout| b.layout(layout))
-            .open_driver(Arc::new(clock.clone()))?;
+    let mut versions = Vec::new();
+    for (version, builder) in builders {
+        versions.push((builder.open_driver(Arc::new(clock.clone()))?, source(program, version, scale)));
+    }
+    let example = (program.prepare)(scale.0);
+    let experts = experts(program, scale);
+    let untuned = builder().open_driver(Arc::new(clock.clone()))?;
+    let run = |index: usize, checks: bool| match versions.get(index) {
+        Some((device, source)) => example(device, source.clone(), checks),
+        None => experts[index - versions.len()].1(&untuned, &clock, checks),
+    };
+    let count = versions.len() + experts.len();
+    for index in 0..count {
         // The tests check the others, and the reference takes longer than all the rounds.
-        run(&device, source(program, version, backend), runners.len() < 2)?;
-        runners.push((device, source(program, version, backend), Times::default()));
+        run(index, index < 2 || index >= versions.len())?;
     }
-    clock.take()?;
-    let start = Instant::now();
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut order = Vec::from_iter(0..runners.len());
-    for _ in (0..*ROUNDS.end())
-        .take_while(|round| round < ROUNDS.start() || start.elapsed().as_secs_f64() < SECONDS)
-    {
-        rng.shuffle(&mut order);
-        for &index in &order {
-            let (device, source, times) = &mut runners[index];
-            run(device, source.clone(), false)?;
-            times.0.push(clock.take()?);
-        }
-    }
+    take_turns(&clock, count, |index| Ok(run(index, false)?))
+}
 
-    let times = Vec::from_iter(runners.into_iter().map(|(.., times)| times));
+fn race(program: &'static Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<Outcome> {
+    let (plan, profile_seconds) = profile(program, TUNED, work)?;
+    let times = time_versions(program, plan, driver, work)?;
     let own = &times[0];
-    let hands = times[1..].as_chunks::<3>().0;
+    let (hands, by_experts) = times[1..].split_at(3 * HANDS.len());
     eprintln!("{}: {} rounds; profiled in {profile_seconds:.0} s", program.name, own.0.len());
     let mut accessor_vs_hand = f64::INFINITY;
-    for (hand, [_, by_hand, generated]) in hands.iter().enumerate() {
-        let [label, kernels] = [format!("accessors in {}", program.layout(hand)), MOVING.to_owned()];
-        let [own, baseline] = [generated, by_hand].map(|times| times.of(|name| name != kernels));
-        accessor_vs_hand = accessor_vs_hand.min(speed(&label, &own, &baseline));
-        for kernel in generated.0[0].keys().filter(|name| &***name != MOVING && generated.0[0].len() > 2) {
-            let [own, baseline] = [generated, by_hand].map(|times| times.of(|name| name == &**kernel));
-            speed(&format!("  {kernel}"), &own, &baseline);
-        }
+    let mut rivals = Vec::new();
+    for (hand, [with_plan, plain, generated]) in hands.as_chunks::<3>().0.iter().enumerate() {
+        let layout = program.layout(hand).to_string();
+        let [own, baseline] =
+            [generated, plain].map(|times| times.of(|name| name != MOVING && name != TRANSFERS));
+        accessor_vs_hand = accessor_vs_hand.min(speed(&format!("accessors in {layout}"), &own, &baseline));
+        generated.print_parts(plain);
+        let is_plan_faster = median(with_plan.on_device()) < median(plain.on_device());
+        rivals.push((layout, if is_plan_faster { with_plan } else { plain }));
     }
-    let against = |hand: usize| {
-        let [with_plan, plain, _] = &hands[hand];
-        let [first, second] = [with_plan, plain].map(Times::whole);
-        let faster = if median(first.clone()) < median(second.clone()) { first } else { second };
-        speed(&format!("tuned against hand-written {}", program.layout(hand)), &own.whole(), &faster)
+    let names = experts(program, program.tiny).into_iter().map(|(name, _)| name.to_owned());
+    rivals.extend(names.zip(by_experts));
+    let against = |(name, rival): &(String, &Times)| {
+        speed(&format!("tuned against hand-written {name}"), &own.on_device(), &rival.on_device())
     };
-    let speeds = [0, 1, 2].map(against);
-    Ok(Outcome {
-        accessor_vs_hand,
-        tuned_vs_hand: speeds.into_iter().fold(f64::INFINITY, f64::min),
-        tuned_vs_aos: speeds[0],
-        profile_seconds,
-    })
+    let speeds = Vec::from_iter(rivals.iter().map(against));
+    let best = (0..speeds.len()).min_by(|&a, &b| speeds[a].total_cmp(&speeds[b])).unwrap_or(0);
+    eprintln!("  the best is {}, against which:", rivals[best].0);
+    own.print_parts(rivals[best].1);
+    Ok(Outcome { accessor_vs_hand, tuned_vs_hand: speeds[best], tuned_vs_aos: speeds[0], profile_seconds })
+}
+
+/// Compares the tuned version's counts with those of the hand-written one that has the fewest sectors.
+fn compare_counts(program: &Program, work: &Path, report: &mut Report) -> Result<()> {
+    let count = |version: usize| {
+        let plan = profile(program, version, work)?.0;
+        counts::count(&[program.name, &version.to_string()], Some(&plan), work)
+    };
+    let mut by_hand = (0..HANDS.len()).map(count).collect::<Result<Vec<_>>>()?;
+    by_hand.sort_by(|a, b| a[1].total_cmp(&b[1]).then(a[0].total_cmp(&b[0])));
+    counts::compare(report, program.name, count(TUNED)?, by_hand[0]);
+    Ok(())
 }
 
 fn main() -> Result<()> {
@@ -184,11 +147,17 @@ fn main() -> Result<()> {
     }
     let mut report = Report::from_args();
     let temporary = tempfile::tempdir()?;
-    let work = std::env::var_os("MATOG_SUITE_DIRECTORY").map_or(temporary.path().to_owned(), PathBuf::from);
+    let work = work_directory(temporary.path());
     let driver = open_driver(Some(Device::open()?.backend()))?;
     eprintln!("on {} (`{}`)", driver.properties().name, driver.properties().backend);
     let mut outcomes = Vec::new();
-    for program in PROGRAMS.iter().filter(|program| report.wants(program.name)) {
+    let programs = Vec::from_iter(PROGRAMS.iter().filter(|program| report.wants(program.name)));
+    if counts::is_simulated(driver.properties()) {
+        programs.iter().try_for_each(|program| compare_counts(program, &work, &mut report))?;
+        report.finish();
+        return Ok(());
+    }
+    for program in programs {
         outcomes.push((program, race(program, &driver, &work)?));
     }
     for (Program { name, is_mixed, .. }, outcome) in &outcomes {
@@ -201,7 +170,7 @@ fn main() -> Result<()> {
     if !outcomes.is_empty() {
         let all = |figure: fn(&Outcome) -> f64| outcomes.iter().map(move |(_, outcome)| figure(outcome));
         let worst = |figure| all(figure).fold(f64::INFINITY, f64::min);
-        let mean = |figure| (all(figure).map(f64::ln).sum::<f64>() / outcomes.len() as f64).exp();
+        let mean = |figure| geometric_mean(&Vec::from_iter(all(figure)));
         report.figure("accessor_vs_hand_worst", worst(|outcome| outcome.accessor_vs_hand), Some(0.97));
         report.figure("tuned_vs_hand_worst", worst(|outcome| outcome.tuned_vs_hand), Some(0.97));
         report.figure(
@@ -209,7 +178,7 @@ fn main() -> Result<()> {
             all(|outcome| outcome.tuned_vs_hand).fold(0.0, f64::max),
             Some(1.2),
         );
-        report.figure("tuned_vs_hand_median", median(all(|outcome| outcome.tuned_vs_hand)), None);
+        report.figure("tuned_vs_hand_median", median(all(|outcome| outcome.tuned_vs_hand)), Some(1.1));
         report.figure("tuned_vs_hand_geomean", mean(|outcome| outcome.tuned_vs_hand), None);
         report.figure("tuned_vs_aos_geomean", mean(|outcome| outcome.tuned_vs_aos), None);
         report.figure(

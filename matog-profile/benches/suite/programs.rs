@@ -8,7 +8,7 @@
 #[path = "../../../examples/bitonic/main.rs"]
 mod bitonic;
 #[path = "../../../examples/convolution/main.rs"]
-mod convolution;
+pub mod convolution;
 #[path = "../../../examples/kmeans/main.rs"]
 mod kmeans;
 #[path = "../../../examples/lattice/main.rs"]
@@ -43,6 +43,11 @@ pub struct Program {
     pub prepare: fn(&str) -> Run,
 }
 
+/// An example's options, from its flags.
+pub fn options<T: Parser>(flags: &str) -> T {
+    T::parse_from([""].into_iter().chain(flags.split_whitespace()))
+}
+
 macro_rules! programs {
     ($($name:ident: $aos:literal, $is_mixed:literal, $tiny:expr, $cpu:expr, $gpu:expr;)*) => {
         pub const PROGRAMS: &[Program] = &[$(Program {
@@ -55,7 +60,7 @@ macro_rules! programs {
             cpu: $cpu,
             gpu: $gpu,
             prepare: |flags| {
-                let input = $name::input(&Parser::parse_from([""].into_iter().chain(flags.split_whitespace())));
+                let input = $name::input(&options(flags));
                 Box::new(move |device, source, checks| {
                     let output = $name::simulate(device, source, &input)?;
                     checks.then(|| $name::check(&input, &output));

@@ -27,6 +27,10 @@ struct Outcome {
     seconds: f64,
     /// The least and the most of `seconds`.
     range: [f64; 2],
+    /// The part of `seconds` in kernels and conversions, with its least and its most, and the part in transfers.
+    kernel_seconds: f64,
+    kernel_range: [f64; 2],
+    transfer_seconds: f64,
     wall_seconds: f64,
     conversions: u64,
 }
@@ -35,17 +39,26 @@ struct Outcome {
 struct Run {
     /// On the device.
     seconds: f64,
+    transfer_seconds: f64,
     wall_seconds: f64,
     conversions: f64,
+}
+
+fn range(seconds: impl Iterator<Item = f64>) -> [f64; 2] {
+    seconds.fold([f64::INFINITY, 0.0], |[least, most], next| [least.min(next), most.max(next)])
 }
 
 impl Outcome {
     fn of(mode: &'static str, runs: &[Run]) -> Self {
         let seconds = || runs.iter().map(|run| run.seconds);
+        let kernel_seconds = || runs.iter().map(|run| run.seconds - run.transfer_seconds);
         Self {
             mode,
             seconds: median(seconds()),
-            range: [seconds().fold(f64::INFINITY, f64::min), seconds().fold(0.0, f64::max)],
+            range: range(seconds()),
+            kernel_seconds: median(kernel_seconds()),
+            kernel_range: range(kernel_seconds()),
+            transfer_seconds: median(runs.iter().map(|run| run.transfer_seconds)),
             wall_seconds: median(runs.iter().map(|run| run.wall_seconds)),
             conversions: median(runs.iter().map(|run| run.conversions)) as u64,
         }
@@ -79,6 +92,7 @@ fn time(words: &[OsString], mode: &str, plan: &Path) -> Result<Run> {
     }
     Ok(Run {
         seconds: readings.iter().map(|reading| reading.seconds).sum(),
+        transfer_seconds: readings.iter().map(|reading| reading.transfer_seconds).sum(),
         wall_seconds,
         conversions: readings.iter().map(|reading| reading.conversions as f64).sum(),
     })
@@ -118,26 +132,28 @@ fn describe(outcomes: &[Outcome]) -> String {
     let [aos, soa, aosoa, plan, _] = outcomes else { unreachable!("there is an outcome for each mode") };
     let mut best = aos;
     for fixed in [soa, aosoa] {
-        if fixed.seconds < best.seconds {
+        if fixed.kernel_seconds < best.kernel_seconds {
             best = fixed;
         }
     }
     let row = |outcome: &Outcome| {
         vec![
             if outcome.mode == "live" { "live (no plan)" } else { outcome.mode }.to_owned(),
-            format!("{:.4}", outcome.seconds),
-            format!("{:.4} to {:.4}", outcome.range[0], outcome.range[1]),
+            format!("{:.4}", outcome.kernel_seconds),
+            format!("{:.4} to {:.4}", outcome.kernel_range[0], outcome.kernel_range[1]),
+            format!("{:.4}", outcome.transfer_seconds),
             format!("{:.2}", outcome.wall_seconds),
             outcome.conversions.to_string(),
-            format!("{:.2}", best.seconds / outcome.seconds),
+            format!("{:.2}", best.kernel_seconds / outcome.kernel_seconds),
         ]
     };
-    let header = ["mode", "device s", "range", "wall s", "conversions", "speed"];
-    let overlap = plan.range[1] >= best.range[0] && best.range[1] >= plan.range[0];
+    let header = ["mode", "kernels s", "range", "transfers s", "wall s", "conversions", "speed"];
+    let overlap =
+        plan.kernel_range[1] >= best.kernel_range[0] && best.kernel_range[1] >= plan.kernel_range[0];
     format!(
         "{}\nThe plan runs at {:.2} times the speed of the best fixed layout, {}{}.",
-        table(&header, &Vec::from_iter(outcomes.iter().map(row)), 1..6),
-        best.seconds / plan.seconds,
+        table(&header, &Vec::from_iter(outcomes.iter().map(row)), 1..7),
+        best.kernel_seconds / plan.kernel_seconds,
         best.mode,
         if overlap { "; their ranges overlap, so that is too close to call" } else { "" }
     )

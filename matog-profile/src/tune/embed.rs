@@ -132,7 +132,7 @@ fn wanted_units(plan: &Plan, workload: &Workload, toolchain: &Toolchain) -> Resu
             let base = base_variant(&site.program, call, &site.limits, device)?;
             units.push(Wanted { unit: site.program.unit(call, &base, device)?, is_required: true });
             for variant in other_variants(plan, site, call, &base, &reachable)? {
-                if let Ok(unit) = site.program.unit(call, &variant, device) {
+                for unit in site.program.units(call, &variant, device).unwrap_or_default() {
                     units.push(Wanted { unit, is_required: false });
                 }
             }

@@ -97,10 +97,11 @@ fn propose_layouts(tasks: &[Task]) -> HashMap<ArrayType, Proposals> {
     proposals
 }
 
-/// What the guided search starts from: the layouts that tell most, each given to all arrays of one type.
+/// What the guided search starts from: the layouts that tell most, each given to all arrays of one type, and
+/// constants.
 fn guided_seeds(measurer: &Measurer, task: &Task, proposals: &HashMap<ArrayType, Proposals>) -> Vec<Variant> {
     let array_types = task.array_types();
-    let mut seeds = Vec::new();
+    let mut seeds = vec![task.knobs.with_constants(task.base.clone())];
     for array_type in &array_types {
         let mut layouts = fixed_layouts().to_vec();
         if let Ok(one_warp) = Layout::aosoa(measurer.device.wavefront) {
@@ -127,8 +128,11 @@ pub(super) fn search_all(measurer: &mut Measurer, tasks: &mut [Task], limits: Li
     measurer.begin_stage("searching", tasks.len());
     for task in tasks {
         let layouts = Vec::from_iter(task.array_types().iter().map(|array_type| proposals[array_type].all()));
-        let knobs =
+        let mut knobs =
             Knobs::new(&task.site.program, &task.sample.call, &task.site.limits, &layouts, &measurer.device)?;
+        if limits.without_entry_knobs {
+            knobs.remove_entry_knobs();
+        }
         task.knobs = knobs.clone();
 
         let mut seeds = vec![task.base.clone()];

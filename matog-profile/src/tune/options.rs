@@ -22,6 +22,9 @@ pub(crate) struct Limits {
     /// Search for this many seconds in all; confirming the winners takes longer
     #[arg(long, value_name = "S")]
     pub seconds: Option<u32>,
+    /// Leave the entry as it is, as for a benchmark's baseline
+    #[arg(long, hide = true)]
+    pub without_entry_knobs: bool,
     #[arg(skip)]
     pub shard: Option<Shard>,
 }

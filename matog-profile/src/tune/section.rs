@@ -48,6 +48,10 @@ pub(super) fn section(
             families: latest.sample.call.families(),
             sites: model.inputs.iter().map(|input| site_plan(input.task)).collect(),
             tree: model.tree.clone(),
+            repeating: model
+                .inputs
+                .iter()
+                .fold(u64::MAX, |all, input| all & input.task.sample.call.repeating),
         });
     }
     Section {

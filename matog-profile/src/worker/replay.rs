@@ -284,6 +284,11 @@ impl<'a> Replay<'a> {
             times.iter().sum::<f64>() < TRIAL_SECONDS && start.elapsed().as_secs_f64() < 3.0 * TRIAL_SECONDS
         };
         while times.len() < least || times.len() < *TRIALS.end() && has_time(&times) {
+            if variant.settings.depends_on_launch_before() {
+                self.restore(variant)?;
+                // SAFETY: as in `launch`.
+                unsafe { self.kernel.launch_before(&self.call, &self.arrays(variant), &variant.settings) }?;
+            }
             self.restore(variant)?;
             times.push(timer.time(|| self.launch(&self.kernel, &self.call, variant))?);
         }

@@ -11,7 +11,7 @@ use clap::Parser;
 use matog::{Device, Filter, GpuArray, NonConst, Source};
 use serde_json::{Value, json};
 
-use crate::public::PROGRAMS;
+use crate::public::{PROGRAMS, Scale, Setup};
 
 /// Under this name the executable is one of the programs.
 pub const COMMAND: &str = "./program";
@@ -62,7 +62,7 @@ fn public(device: &Device, corpus: &Path, name: &str, form: &str) -> matog::Resu
         "derived" => program.port.derived(corpus)?,
         _ => (program.port.unchanged(corpus)?, 0),
     };
-    (program.run)(device, &source)?;
+    (program.run)(device, &source, Setup { scale: Scale::Tiny, has_authors_blocks: false })?;
     eprintln!("with {changed_lines} lines changed, the results agree with the reference");
     Ok(())
 }

@@ -69,6 +69,7 @@ fn find_or_add_kernel<'a>(section: &'a mut Section, kernel: &KernelSites) -> &'a
     let index = known.unwrap_or_else(|| {
         section.kernels.push(KernelPlan {
             name: kernel.name.to_string(),
+            repeating: 0,
             signature: kernel.signature,
             families: kernel.arrays.clone(),
             sites: Vec::new(),

@@ -222,6 +222,7 @@ fn kernel_plan(step: &Step, forecasts: Vec<Forecast>) -> KernelPlan {
     }
     KernelPlan {
         name: String::new(),
+        repeating: 0,
         signature: Digest::of(&step.kernel),
         families: Vec::new(),
         sites: vec![SitePlan { size: SIZE, choices, forecasts: vec![forecasts], profiled: true }],

@@ -17,7 +17,7 @@ pub(super) struct Span {
 }
 
 /// The parameters of an entry, in order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Parameters {
     pub(super) words: SmallVec<[u64; 256]>,
     pub(super) spans: SmallVec<[Span; 128]>,

@@ -23,3 +23,15 @@ pub(super) fn compile_error(backend: &str, log: &str) -> Error {
         None => Error::new(ErrorKind::Compile, log),
     }
 }
+
+/// A limit on registers is not worth timing if it puts more than this many in memory.
+const MOST_SPILLED_REGISTERS: usize = 16;
+
+/// Fails if a limit on registers has made a kernel spill badly.
+pub(super) fn check_spills(registers: usize) -> crate::Result<()> {
+    if registers > MOST_SPILLED_REGISTERS {
+        let message = format!("with so few registers, it spills more than {MOST_SPILLED_REGISTERS}");
+        return Err(Error::new(ErrorKind::Compile, message));
+    }
+    Ok(())
+}

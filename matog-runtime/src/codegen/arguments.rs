@@ -176,7 +176,11 @@ impl<'a> Generator<'a> {
             _ => (rust.clone(), format!("matog::Exactly<{rust}>"), variable.clone()),
         };
         emit!(self.declarations, "using matog_value{label} = {taken};\nusing matog_type{label} = {checked};");
-        self.parameters.push(format!("const matog_value{label} {variable}"));
+        if let Type::Scalar(_) = ty {
+            self.take_scalar(&format!("matog_value{label}"), &variable);
+        } else {
+            self.parameters.push(format!("const matog_value{label} {variable}"));
+        }
         Ok(Argument { expression, ty: format!("matog_type{label}") })
     }
 

@@ -1,7 +1,8 @@
 //! Wraps a user's kernel in an entry that builds its views.
 //!
 //! The entry's parameters are, for each distinct array, its pointers and its frame; then each value, range
-//! and texture; then, for each dynamic shared array, its offset in units of 16 bytes and its frame.
+//! and texture; then, for each dynamic shared array, its offset in units of 16 bytes and its frame; and last a
+//! `matog::Blocks`, if it gives the kernel its index variables. Special code has the same, and ignores some.
 
 use std::borrow::Cow;
 
@@ -10,7 +11,7 @@ use super::maps::{self, Streams, Traits};
 use super::structs::Structs;
 use super::text::{emit, line_marker};
 use super::textures;
-use super::unit::{Unit, opening};
+use super::unit::{Unit, loop_macros, opening};
 use crate::Result;
 use crate::error::ensure;
 use crate::layout::Mapping;
@@ -18,7 +19,7 @@ use crate::schema::Type;
 use crate::source::analysis::Analysis;
 use crate::source::tokens::in_ascii;
 use crate::source::usage::Usage;
-use crate::variant::{Build, Call, MemorySpace, Operand, Program};
+use crate::variant::{Build, Call, LaunchBounds, MemorySpace, Operand, Program};
 
 /// A failed signature check puts this in the compiler's log.
 pub(super) const MISMATCH: &str = "matog: the arguments do not match the kernel";
@@ -61,6 +62,8 @@ pub(crate) struct Generator<'a> {
     pub(super) parameters: Vec<String>,
     pub(super) locals: String,
     pub(super) arguments: Vec<Argument>,
+    /// The variable of each scalar that is passed by value.
+    pub(super) scalars: Vec<String>,
 }
 
 impl<'a> Generator<'a> {
@@ -78,6 +81,7 @@ impl<'a> Generator<'a> {
             parameters: Vec::new(),
             locals: String::new(),
             arguments: Vec::new(),
+            scalars: Vec::new(),
         };
         for array in 0..call.passed() {
             generator.add_array(array)?;
@@ -156,7 +160,12 @@ impl<'a> Generator<'a> {
                     // NVRTC gives a pointer either vector loads or the read-only cache. Vectors save more,
                     // and a whole element is loaded explicitly with both.
                     let is_column = mapping.groups[streams.roots[stream]].leaves.len() == 1;
-                    if is_column { format!("(char*){name}") } else { format!("(char*)MATOG_ALIGNED({name})") }
+                    let has_vectors = self.build.elements.count > 1 && self.build.elements.are_adjacent;
+                    if is_column && !has_vectors {
+                        format!("(char*){name}")
+                    } else {
+                        format!("(char*)MATOG_ALIGNED({name})")
+                    }
                 }
                 MemorySpace::Global => {
                     // `__restrict__` lets a compiler drop a load that follows another thread's store.
@@ -172,6 +181,7 @@ impl<'a> Generator<'a> {
             Traits { writable: array.writable, cached, narrow: access.narrow, walked: access.walked };
         let label = id.to_string();
         pointers.insert(0, self.take_frame(&label));
+        self.fold_array(id, &mapping, &streams, &mut pointers)?;
         self.add_map(&label, &mapping, &streams, traits, &pointers);
         Ok(())
     }
@@ -182,21 +192,32 @@ impl<'a> Generator<'a> {
         let expressions = Vec::from_iter(self.arguments.iter().map(|argument| &*argument.expression));
         let mut out = String::new();
         emit!(out, "static_assert(matog_accepts<{}>, \"{MISMATCH}\");", types.join(", "));
-        let mut bounds = "";
         if self.analysis().has_launch_bounds {
             out.push_str(BOUNDS_ON_ENTRY);
-            bounds = "MATOG_KERNEL_BOUNDS ";
         }
-        emit!(out, "MATOG_ENTRY {bounds}matog_entry({}) {{", self.parameters.join(", "));
-        emit!(
-            out,
-            "{}    MATOG_EACH_THREAD({}({}));",
-            self.locals,
-            in_ascii(&self.analysis().callee),
-            expressions.join(", ")
-        );
+        let mut parameters = self.parameters.clone();
+        if self.build.is_relabelled() {
+            parameters.push("const matog::Blocks matog_blocks".to_owned());
+        }
+        emit!(out, "MATOG_ENTRY {}matog_entry({}) {{", self.bounds(), parameters.join(", "));
+        let calls = self.calls(&in_ascii(&self.analysis().callee), &expressions.join(", "));
+        emit!(out, "{}{}    MATOG_EACH_THREAD({calls});", self.known_sizes(), self.locals);
         emit!(out, "}}\nMATOG_EXPORT_ENTRY");
         self.unit_ending("", &out)
+    }
+
+    /// The entry's launch bounds, if it has any.
+    fn bounds(&self) -> String {
+        let Some(LaunchBounds { mut threads, registers }) = self.build.bounds else {
+            return if self.analysis().has_launch_bounds { "MATOG_KERNEL_BOUNDS " } else { "" }.to_owned();
+        };
+        if self.build.elements.are_adjacent {
+            threads /= self.build.elements.count;
+        }
+        match registers {
+            Some(registers) => format!("MATOG_REGISTER_BOUNDS({threads}, {registers}) "),
+            None => format!("MATOG_BOUNDS({threads}) "),
+        }
     }
 
     /// A unit with more declarations before the user's text, and `ending` after it.
@@ -211,10 +232,11 @@ impl<'a> Generator<'a> {
             emit!(entry, "namespace {} {{", in_ascii(namespace));
         }
         entry.push_str(&in_ascii(&self.late_declarations));
+        let indices = if self.build.is_relabelled() { "uint3(), uint3(), dim3(), dim3(), " } else { "" };
         emit!(entry, "template <class... matog_A>");
         emit!(
             entry,
-            "concept matog_accepts = requires(const matog_A&... matog_a) {{ {}(matog_a...); }};",
+            "concept matog_accepts = requires(const matog_A&... matog_a) {{ {}({indices}matog_a...); }};",
             in_ascii(&analysis.callee)
         );
         entry.push_str(ending);
@@ -225,7 +247,7 @@ impl<'a> Generator<'a> {
     /// matog's own headers and the libraries', which come before any macro of the user's can change them.
     fn opening(&self) -> String {
         let analysis = self.analysis();
-        let mut text = opening(self.build.walk, self.build.many_threads);
+        let mut text = loop_macros(self.build) + &opening(self.build.walk, self.build.many_threads);
         let has_proxies = self.has_proxies();
         emit!(text, "#define MATOG_HAS_PROXIES {}", u8::from(has_proxies));
         emit!(text, "#define MATOG_EXPLICIT_VECTORS {}", analysis.overloads_on_vectors);
@@ -236,6 +258,9 @@ impl<'a> Generator<'a> {
             .map(|name| format!(" MATOG_METHOD({})", in_ascii(name)));
         emit!(text, "#define MATOG_METHODS{}", String::from_iter(methods));
         emit!(text, "#include \"matog/arguments.h\"");
+        if self.build.is_relabelled() {
+            emit!(text, "#include \"matog/threads.h\"");
+        }
         text + &textures::macros(analysis, self.call) + &library_includes(analysis, self.structs.has_half)
     }
 

@@ -1,5 +1,7 @@
 //! Generates a kernel's unit in the language of its source.
 
+use std::sync::Arc;
+
 use super::entry::Generator;
 use super::maps::Streams;
 #[cfg(feature = "opencl")]
@@ -8,7 +10,7 @@ use super::unit::Unit;
 use crate::Result;
 use crate::layout::Mapping;
 use crate::properties::Properties;
-use crate::variant::{Build, Call, Program, Variant};
+use crate::variant::{Build, Call, Constants, Folding, Program, Variant};
 
 /// The unit that runs a kernel.
 pub(crate) fn generate(program: &Program, call: &Call, build: &Build) -> Result<Unit> {
@@ -31,11 +33,22 @@ pub(crate) fn streams(program: &Program, call: &Call, mappings: &[&Mapping]) -> 
 }
 
 impl Program {
-    /// The unit of a variant on some device, which need not be at hand.
+    /// The general unit of a variant on some device, which need not be at hand.
     pub fn unit(&self, call: &Call, variant: &Variant, device: &Properties) -> Result<Unit> {
+        Ok(self.units(call, variant, device)?.swap_remove(0))
+    }
+
+    /// The general unit, and then the special one for a captured call if the variant asks for it.
+    pub fn units(&self, call: &Call, variant: &Variant, device: &Properties) -> Result<Vec<Unit>> {
         let mappings = call.mappings(&variant.layouts)?;
         let shape = self.shape(call, &variant.settings, device)?;
-        let build = self.build(call, &Vec::from_iter(&mappings), &variant.settings, &shape, device)?;
-        generate(self, call, &build)
+        let mut build = self.build(call, &Vec::from_iter(&mappings), &variant.settings, &shape, device)?;
+        let mut units = vec![generate(self, call, &build)?];
+        if build.folding != Folding::None {
+            let constants = Arc::new(Constants::new(call, call.repeating, build.folding));
+            build.folded = Some(self.folded(constants, &shape, true));
+            units.push(generate(self, call, &build)?);
+        }
+        Ok(units)
     }
 }

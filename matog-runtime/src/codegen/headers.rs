@@ -7,13 +7,15 @@ use crate::source::analysis::Analysis;
 use crate::source::libraries::lists;
 
 /// Those that any unit or any other header may include. No name is a vendor's, since it would hide the vendor's file.
-const COMMON: [(&str, &str); 12] = [
+const COMMON: [(&str, &str); 14] = [
     ("matog/types.h", include_str!("include/types.h")),
     ("matog/arguments.h", include_str!("include/arguments.h")),
     ("matog/maps.h", include_str!("include/maps.h")),
     ("matog/proxies.h", include_str!("include/proxies.h")),
     ("matog/accessors.h", include_str!("include/accessors.h")),
     ("matog/guards.h", include_str!("include/guards.h")),
+    ("matog/threads.h", include_str!("include/threads.h")),
+    ("matog/tiling.h", include_str!("include/tiling.h")),
     ("matog/textures.h", include_str!("include/textures.h")),
     ("matog/handles.h", include_str!("include/handles.h")),
     ("matog/sampling.h", include_str!("include/sampling.h")),

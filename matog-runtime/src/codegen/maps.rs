@@ -54,6 +54,9 @@ pub(super) fn constants(out: &mut String, mapping: &Mapping, traits: Traits) {
     emit!(out, "    static constexpr bool writable = {writable}, cached = {cached}, narrow = {narrow};");
     emit!(out, "    static constexpr bool walked = {walked}, row_major = {};", mapping.is_row_major());
     emit!(out, "    static constexpr int innermost = {};", mapping.order[mapping.rank() - 1]);
+    let [sides, steps] = mapping.packed_bricks();
+    let offset = mapping.padding.offset;
+    emit!(out, "    static constexpr int offset = {offset}, brick_sides = {sides}, brick_steps = {steps};");
 }
 
 /// The pointers of a map, and a `place` function for each column.

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod check;
+mod constants;
 mod diagnosis;
 mod entry;
 mod generate;
@@ -16,6 +17,7 @@ mod shared;
 mod structs;
 mod text;
 mod textures;
+mod threads;
 mod unit;
 mod vendor;
 

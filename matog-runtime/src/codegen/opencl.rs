@@ -130,14 +130,21 @@ impl Entry {
         );
         let [indices, passed] =
             ["long ", ""].map(|ty| String::from_iter((0..rank).map(|d| format!(", {ty}i{d}"))));
-        let stride = |d| {
-            if d == mapping.order[rank - 1] {
+        let stride = |d: usize| {
+            if mapping.has_bricks() {
+                let (side, step) = (mapping.bricks[d], mapping.step_in_brick(d));
+                format!(
+                    " + (i{d} >> {}) * a.frame.stride[{d}] + (i{d} & {}) * {step}",
+                    side.ilog2(),
+                    side - 1
+                )
+            } else if d == mapping.order[rank - 1] {
                 format!(" + i{d}")
             } else {
                 format!(" + i{d} * a.frame.stride[{d}]")
             }
         };
-        let slot = String::from_iter((0..rank).map(stride));
+        let slot = format!(" + {}{}", mapping.padding.offset, String::from_iter((0..rank).map(stride)));
         let constant = if window.access == Access::Write { "" } else { "const " };
         let mut loads = String::new();
         let mut stores = String::new();

@@ -6,6 +6,7 @@ use super::entry::Generator;
 use super::maps::{self, Streams, Traits};
 use super::text::emit;
 use crate::Result;
+use crate::error::ensure;
 use crate::layout::{Layout, Mapping, Spacing};
 use crate::schema::{Scalar, Schema, Struct, Type};
 
@@ -14,6 +15,11 @@ const TRAITS: Traits = Traits { writable: true, narrow: true, cached: false, wal
 impl Generator<'_> {
     /// Adds the map of each `matog::Shared`.
     pub(super) fn add_static_shared(&mut self) -> Result<()> {
+        let is_linear = |layout: &Layout| layout.order().bricks.is_empty() && layout.padding().offset == 0;
+        ensure!(
+            self.build.shared.iter().all(is_linear),
+            "a shared array can have neither bricks nor an offset"
+        );
         let unused = Layout::aos();
         for (site, declared) in self.analysis().shared_sites.iter().enumerate() {
             let layout = self.build.shared.get(site).unwrap_or(&unused);
@@ -77,5 +83,10 @@ fn constants(out: &mut String, mapping: &Mapping) {
         "    static constexpr int inside_out = {inside_out}, granule = {};",
         mapping.granule(Spacing::SHARED)
     );
-    emit!(out, "    static constexpr int align = {}, skew = {};", mapping.align, mapping.skew);
+    emit!(
+        out,
+        "    static constexpr int align = {}, skew = {};",
+        mapping.padding.align,
+        mapping.padding.skew
+    );
 }

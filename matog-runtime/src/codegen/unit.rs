@@ -7,7 +7,7 @@ use crate::Result;
 use crate::file::Digest;
 use crate::source::usage::Usage;
 use crate::source::{Language, OnCpu, macro_value};
-use crate::variant::{Build, LoadOptions, Program};
+use crate::variant::{BlockOrder, Build, LoadOptions, Program};
 
 /// A translation unit whose entry is `matog_entry`. It is the same for every backend, each of which
 /// supplies its own `matog/target.h`.
@@ -20,6 +20,10 @@ pub struct Unit {
     pub(crate) options: Vec<String>,
     pub(crate) load_options: LoadOptions,
     pub(crate) vendor_headers: VendorHeaders,
+    /// Its registers are limited, so the compiler refuses it if that makes it spill badly.
+    pub(crate) limits_registers: bool,
+    /// It has constants that no profile has verified. With `MATOG_GENERAL` defined, it has none.
+    pub(crate) has_unverified_constants: bool,
     supplied: Vec<(String, String)>,
     /// The text in three parts: what comes before the user's text, that text, and the entry.
     pub prelude: String,
@@ -52,9 +56,8 @@ impl Unit {
     pub(super) fn of(program: &Program, build: &Build, prelude: String, entry: String) -> Result<Self> {
         let Program { spec, analysis, .. } = program;
         let mut options = spec.source.options.clone();
-        for (option, value) in &build.compiler_options {
-            options.push(format!("{option}={value}"));
-        }
+        options.extend(build.compiler_options.iter().copied().map(String::from));
+        let relabelled_text = analysis.relabelled_text.as_ref().filter(|_| build.is_relabelled());
         let usage = analysis.usage_with(&build.parameters);
         let OnCpu { usage, poses_as_nvcc } = analysis.specialisations.on_cpu(&build.parameters, &usage)?;
         Ok(Self {
@@ -63,9 +66,11 @@ impl Unit {
             options,
             load_options: build.load_options,
             vendor_headers: VendorHeaders::of(analysis),
+            limits_registers: build.bounds.is_some_and(|bounds| bounds.registers.is_some()),
+            has_unverified_constants: build.folded.as_ref().is_some_and(|folded| !folded.is_verified),
             supplied: Vec::new(),
             prelude: prelude + &macros(program, build, poses_as_nvcc),
-            user: analysis.text.clone(),
+            user: relabelled_text.unwrap_or(&analysis.text).clone(),
             entry,
             user_digest: analysis.code_digest,
         })
@@ -79,6 +84,8 @@ impl Unit {
             options: Vec::new(),
             load_options: LoadOptions::default(),
             vendor_headers: VendorHeaders::default(),
+            limits_registers: false,
+            has_unverified_constants: false,
             supplied,
             prelude: if name.ends_with(".cl") { String::new() } else { opening(1, true) },
             user: format!("{}{text}", line_marker(name)),
@@ -118,6 +125,26 @@ impl Unit {
         let text = (&self.prelude, self.user_digest, &self.entry);
         Digest::of(&(target, text, headers, &self.options, self.usage_on_cpu.waits()))
     }
+}
+
+/// What the CPU's loop over the threads is told before the [`opening`].
+pub(super) fn loop_macros(build: &Build) -> String {
+    let mut text = String::new();
+    if build.is_gpu {
+        return text;
+    }
+    if build.order == BlockOrder::Tiled {
+        emit!(text, "#define MATOG_TILED");
+    }
+    if let Some(folded) = &build.folded {
+        let (block, grid) = build.real_sizes(folded);
+        for (name, sizes) in [("BLOCK", Some(block)), ("GRID", grid)] {
+            if let Some([x, y, z]) = sizes {
+                emit!(text, "#define MATOG_KNOWN_{name} {{{x}, {y}, {z}}}");
+            }
+        }
+    }
+    text
 }
 
 /// The first lines of every unit.

@@ -5,32 +5,39 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use super::repeats::Repeats;
 use super::textures::check_texture_support;
 use super::variables::Globals;
 use crate::codegen::{self, Unit};
 use crate::file::Digest;
 use crate::layout::{Layout, Mapping};
 use crate::services::{Code, Context};
-use crate::variant::{Build, Call, Held, LaunchShape, Program, Settings, VerifiedBlock};
+use crate::variant::{Build, Call, Folding, Held, LaunchShape, Program, Settings, VerifiedBlock};
 use crate::{Error, Result};
 
 /// One unit of a kernel, and what its launches would otherwise work out each time.
 pub(super) struct Entry {
-    index: usize,
+    /// The place of the general code among the cache's entries.
+    pub index: usize,
     pub build: Build,
     pub code: Arc<Code>,
     /// For each array, the groups that the entry takes a pointer to.
     pub roots: Vec<Vec<usize>>,
     pub globals: OnceLock<Result<Globals>>,
+    /// The special code that stands in for this general code.
+    pub specials: Mutex<Vec<Arc<Entry>>>,
+    /// Whether this special code could be loaded.
+    pub is_usable: OnceLock<bool>,
     /// Of the first launch that needed it.
     call: Call,
-    settings: Settings,
+    pub settings: Settings,
 }
 
 /// A variant that is permitted for a call. Its code may not be compiled yet.
 pub(crate) struct Prepared {
     pub(super) shape: LaunchShape,
     pub(super) entry: Arc<Entry>,
+    pub(super) folding: Folding,
     /// The settings that were asked for do not suit the call, so it has the defaults.
     pub is_substitute: bool,
 }
@@ -54,6 +61,8 @@ pub(crate) struct VariantCache {
     entries: Mutex<Vec<Arc<Entry>>>,
     /// The index of the entry that ran last.
     latest: AtomicUsize,
+    pub(super) repeats: Mutex<Repeats>,
+    pub(super) may_fold_unverified: bool,
 }
 
 impl VariantCache {
@@ -68,13 +77,19 @@ impl VariantCache {
         Ok(Self {
             signature,
             held: program.held_arrays(call)?,
+            repeats: Mutex::new(Repeats::new(profiled.map(|plan| plan.repeating))),
             verified_blocks: profiled.map(|plan| plan.verified_blocks()),
+            may_fold_unverified: program.may_fold_unverified(context.properties()),
             first_settings: program.first_settings(),
             context,
             program,
             entries: Mutex::default(),
             latest: 0.into(),
         })
+    }
+
+    pub(super) fn is_profiled(&self) -> bool {
+        self.verified_blocks.is_some()
     }
 
     /// These layouts, but for those of the arrays that the kernel can take only in one.
@@ -138,24 +153,38 @@ impl VariantCache {
         settings: &Settings,
         shape: LaunchShape,
     ) -> Result<Prepared> {
-        let build = self.program.build(call, mappings, settings, &shape, self.context.properties())?;
+        let mut build = self.program.build(call, mappings, settings, &shape, self.context.properties())?;
+        let folding = std::mem::take(&mut build.folding);
         let mut entries = self.entries.lock();
         let latest = entries.get(self.latest.load(Ordering::Relaxed));
         if let Some(entry) = latest.into_iter().chain(&*entries).find(|entry| entry.build == build) {
-            return Ok(Prepared { shape, entry: entry.clone(), is_substitute: false });
+            return Ok(Prepared { shape, entry: entry.clone(), folding, is_substitute: false });
         }
+        let entry = self.generate(entries.len(), call, mappings, settings, build)?;
+        entries.push(entry.clone());
+        Ok(Prepared { shape, entry, folding, is_substitute: false })
+    }
+
+    pub(super) fn generate(
+        &self,
+        index: usize,
+        call: &Call,
+        mappings: &[&Mapping],
+        settings: &Settings,
+        build: Build,
+    ) -> Result<Arc<Entry>> {
         let streams = codegen::streams(&self.program, call, mappings);
-        let entry = Arc::new(Entry {
-            index: entries.len(),
+        Ok(Arc::new(Entry {
+            index,
             code: Code::new(codegen::generate(&self.program, call, &build)?),
             build,
             roots: streams.into_iter().map(|streams| streams.roots).collect(),
             globals: OnceLock::new(),
+            specials: Mutex::default(),
+            is_usable: OnceLock::new(),
             call: call.clone(),
             settings: settings.clone(),
-        });
-        entries.push(entry.clone());
-        Ok(Prepared { shape, entry, is_substitute: false })
+        }))
     }
 
     pub(super) fn mark_latest(&self, entry: &Entry) {

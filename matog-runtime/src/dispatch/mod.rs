@@ -3,11 +3,14 @@
 mod cache;
 mod parameters;
 mod probe;
+mod repeats;
 mod run;
+mod special;
 mod textures;
 mod users;
 mod variables;
 
-pub(crate) use self::cache::VariantCache;
+pub(crate) use self::cache::{Prepared, VariantCache};
+pub(crate) use self::special::Specialisation;
 pub(crate) use self::users::Users;
 pub(crate) use self::variables::{Variable, never_set};

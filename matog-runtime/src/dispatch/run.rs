@@ -5,8 +5,9 @@ use super::parameters::marshal;
 use super::variables::Globals;
 use crate::adapt::TimingRequest;
 use crate::backend::Parameters;
+use crate::properties::Grid;
 use crate::services::ArrayBuffer;
-use crate::variant::Call;
+use crate::variant::{BlockOrder, Call};
 use crate::{Error, Result};
 
 impl VariantCache {
@@ -28,9 +29,15 @@ impl VariantCache {
         let module = self.context.loader.load(&entry.code)?;
         let Some(grid) = prepared.shape.grid else { return Ok(()) };
         self.mark_latest(entry);
+        let is_reversed = self.context.queue.next_direction(entry.build.order == BlockOrder::Alternating);
 
         let mut parameters = Parameters::default();
         marshal(&self.program, call, prepared, arrays, &mut parameters)?;
+        if entry.build.is_relabelled() {
+            // The words of a `matog::Blocks`.
+            parameters.push_words([grid.blocks[0] as usize, usize::from(is_reversed)]);
+        }
+        let grid = Grid { is_reversed, ..entry.build.elements.real(grid) };
 
         let globals =
             entry.globals.get_or_init(|| Globals::find(driver, module, &self.program, call, &entry.build));

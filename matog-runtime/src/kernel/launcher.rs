@@ -7,7 +7,7 @@ use super::held::OwnLimits;
 use super::launch::Launch;
 use super::steering::{Steering, Step};
 use crate::adapt::{LaunchChoice, TimingRequest};
-use crate::dispatch::VariantCache;
+use crate::dispatch::{Specialisation, VariantCache};
 use crate::layout::Layout;
 use crate::raw_array::RawArray;
 use crate::services::Context;
@@ -167,7 +167,9 @@ unsafe fn attempt(
     is_recorded: &mut bool,
 ) -> Result<()> {
     let Launch { variants, call, .. } = launch;
-    let prepared = variants.prepare_or_default(call, &launch.mappings(), settings)?;
+    let mappings = launch.mappings();
+    let mut prepared = variants.prepare_or_default(call, &mappings, settings)?;
+    let specialisation = variants.specialise(call, &mappings, &mut prepared);
     if let Err(error) = variants.compile(&prepared) {
         // Only a failure of the defaults reaches the user.
         return Err(if settings.is_none() { variants.explain(call, &prepared, error) } else { error });
@@ -176,7 +178,7 @@ unsafe fn attempt(
         launch.record();
         *is_recorded = true;
     }
-    if prepared.is_substitute {
+    if prepared.is_substitute || specialisation == Specialisation::Pending {
         launch.context.queue.cancel_timing(request.take());
     }
     // SAFETY: the caller's, and the variant was prepared for these locked arrays.

@@ -2,7 +2,7 @@
 
 use super::launch::Launch;
 use crate::plan::KernelPlan;
-use crate::variant::{Knob, Safety, Settings, Variant};
+use crate::variant::{Knob, Settings, Variant};
 
 /// The knobs that take no conversion. There are none if the settings are not this kernel's.
 fn knobs(Launch { context, program, call, .. }: &Launch, settings: &Settings) -> Vec<Knob> {
@@ -31,11 +31,10 @@ pub(super) fn neighbours(launch: &Launch, plan: Option<&KernelPlan>, settings: &
     }
     if !plan.is_some_and(KernelPlan::is_profiled) {
         let mut knobs = knobs(launch, settings);
-        knobs.retain(|knob| knob.safety != Safety::NeedsProfile);
         // A trial that a launch's check may refuse comes after those that are sure to run.
         knobs.sort_by_key(|knob| knob.safety);
         for knob in knobs {
-            for value in 0..knob.values.len() {
+            for value in 0..knob.values_without_profile() {
                 let mut changed = without_layouts(settings);
                 knob.set(&mut changed, value);
                 neighbours.push(changed.settings);

@@ -7,7 +7,7 @@ use super::conversions::convert_as_proposed;
 use super::launch::Launch;
 use super::neighbours::{describe, neighbours};
 use crate::adapt::{LaunchChoice, MAX_SLOTS, Neighbour, Proposal, Reason, SiteId};
-use crate::dispatch::VariantCache;
+use crate::dispatch::{Specialisation, VariantCache};
 use crate::layout::has_choice;
 use crate::plan::{Choice, KernelPlan, SitePlan};
 use crate::services::{Adapt, Context};
@@ -148,10 +148,16 @@ impl Steering {
         let Some(next) = neighbours(launch, self.plan(context), &settings).into_iter().nth(turn) else {
             return Some(Neighbour::None);
         };
-        let Ok(Some(prepared)) = variants.prepare_tuned(call, &launch.mappings(), &next) else {
+        let Ok(Some(mut prepared)) = variants.prepare_tuned(call, &launch.mappings(), &next) else {
             return Some(Neighbour::Unfit);
         };
-        match launch.is_loaded(&[prepared.code().clone()]) {
+        let general = prepared.code().clone();
+        match variants.specialise(call, &launch.mappings(), &mut prepared) {
+            Specialisation::Done => {}
+            Specialisation::Pending => return None,
+            Specialisation::Impossible => return Some(Neighbour::Unfit),
+        }
+        match launch.is_loaded(&[general]) {
             Ok(true) => Some(Neighbour::Ready { label: describe(launch, &next), settings: Arc::new(next) }),
             Ok(false) => None,
             Err(_) => Some(Neighbour::Unfit),

@@ -2,12 +2,12 @@
 //!
 //! The leaves are split into groups, which lie one after another. Each group is a sequence of
 //! tiles, and a tile holds `width` values of its first leaf, then of its second, and so on. The
-//! dimension order and the row padding turn an index into a *slot*, which all groups share.
+//! dimension order, the bricks and the row padding turn an index into a *slot*, which all groups share.
 
 use std::sync::Arc;
 
 use super::Layout;
-use super::syntax::{Description, Placement, Storage, Term};
+use super::syntax::{Description, ElementOrder, Placement, RowPadding, Storage, Term};
 use crate::error::ensure;
 use crate::schema::Schema;
 use crate::{Error, Result};
@@ -75,14 +75,15 @@ pub struct Mapping {
     pub places: Vec<Place>,
     /// The dimensions from outermost to innermost.
     pub(crate) order: Vec<usize>,
-    pub(crate) align: usize,
-    pub(crate) skew: usize,
+    /// A brick's side along each dimension. With no bricks, each is 1.
+    pub(crate) bricks: [usize; MAX_RANK],
+    pub(crate) padding: RowPadding,
 }
 
 /// The sizes of one array under a mapping.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Geometry {
-    /// The slots between neighbours along each dimension.
+    /// The slots between neighbouring elements, or bricks, along each dimension.
     pub(crate) strides: [usize; MAX_RANK],
     /// The slots in each group.
     pub(crate) capacity: usize,
@@ -124,7 +125,13 @@ impl Mapping {
         let named = |error: Error| error.context(format_args!("layout `{layout}`"));
         let mut parts = partition(schema, &description.terms).map_err(named)?;
         parts.sort_by_key(|part| part.leaves[0]);
-        let ordered = description.order.len();
+        let ElementOrder { dimensions, bricks } = &description.order;
+        ensure!(
+            bricks.is_empty() || bricks.len() == rank,
+            "layout `{layout}` has bricks of {} dimensions, but the array has {rank}",
+            bricks.len()
+        );
+        let ordered = dimensions.len();
         ensure!(
             ordered == 0 || ordered == rank,
             "layout `{layout}` orders {ordered} dimensions, but the array has {rank}"
@@ -134,9 +141,9 @@ impl Mapping {
             layout: layout.clone(),
             groups: Vec::new(),
             places: vec![Place::default(); schema.leaves.len()],
-            order: if ordered == 0 { (0..rank).collect() } else { description.order.clone() },
-            align: if rank > 1 { description.align } else { 1 },
-            skew: if rank > 1 { description.skew } else { 0 },
+            order: if ordered == 0 { (0..rank).collect() } else { dimensions.clone() },
+            bricks: std::array::from_fn(|dimension| bricks.get(dimension).copied().unwrap_or(1)),
+            padding: if rank > 1 { description.padding } else { RowPadding::NONE },
         };
         let mut storages = Vec::new();
         for part in parts {
@@ -228,8 +235,9 @@ impl Mapping {
         if storages.contains(&Storage::Columns) {
             terms.push(Term::new(Storage::Columns, Vec::new()));
         }
-        let order = if self.order.is_sorted() { Vec::new() } else { self.order.clone() };
-        Layout::new(Description { terms, order, align: self.align, skew: self.skew })
+        let dimensions = if self.order.is_sorted() { Vec::new() } else { self.order.clone() };
+        let bricks = if self.has_bricks() { self.bricks[..self.rank()].to_vec() } else { Vec::new() };
+        Layout::new(Description { terms, order: ElementOrder { dimensions, bricks }, padding: self.padding })
     }
 
     /// Whether a pointer to C structs addresses it.
@@ -257,14 +265,43 @@ impl Mapping {
         self.order.iter().fold(0, |packed, dimension| (packed << 4) | dimension)
     }
 
+    pub(crate) fn has_bricks(&self) -> bool {
+        self.bricks != [1; MAX_RANK]
+    }
+
+    /// The slots in a brick.
+    pub(crate) fn brick_slots(&self) -> usize {
+        self.bricks.iter().product()
+    }
+
+    /// The slots between neighbours along a dimension, within a brick.
+    pub(crate) fn step_in_brick(&self, dimension: usize) -> usize {
+        let inner = self.order.iter().rev().take_while(|&&other| other != dimension);
+        inner.map(|&other| self.bricks[other]).product()
+    }
+
+    /// The logarithms of a brick's sides and of its steps, each with a hexadecimal digit for a dimension. The last
+    /// digit is for dimension 0.
+    pub(crate) fn packed_bricks(&self) -> [usize; 2] {
+        let pack = |power: &dyn Fn(usize) -> usize| {
+            (0..self.rank()).map(|d| (power(d).ilog2() as usize) << (4 * d)).sum()
+        };
+        [pack(&|d| self.bricks[d]), pack(&|d| self.step_in_brick(d))]
+    }
+
+    /// Whether an element's slot is the sum of its indices times their strides.
+    pub(crate) fn is_linear(&self) -> bool {
+        !self.has_bricks() && self.padding.offset == 0
+    }
+
     /// Whether an element's slot is its row-major position.
     pub(crate) fn is_row_major(&self) -> bool {
-        self.order.is_sorted() && self.align == 1 && self.skew == 0
+        self.order.is_sorted() && !self.has_bricks() && self.padding == RowPadding::NONE
     }
 
     /// Whether every element has the same slot under both mappings.
     pub(crate) fn has_slots_of(&self, other: &Self) -> bool {
-        self.order == other.order && self.align == other.align && self.skew == other.skew
+        self.order == other.order && self.bricks == other.bricks && self.padding == other.padding
     }
 
     /// The sizes of an array in the device's memory.
@@ -288,22 +325,21 @@ impl Mapping {
     /// Returns `None` if the array is too large.
     fn checked_geometry(&self, extents: &[usize], spacing: Spacing) -> Option<Geometry> {
         let mut strides = [0; MAX_RANK];
-        let mut slots = 1_usize;
+        let mut slots = self.brick_slots();
         for (depth, &dimension) in self.order.iter().rev().enumerate() {
             strides[dimension] = slots;
             // An empty array counts as if it were not, so that no stride overflows either.
             let mut extent = extents[dimension].max(1);
             if depth == 0 {
-                extent = extent.checked_next_multiple_of(self.align)?.checked_add(self.skew)?;
+                extent =
+                    extent.checked_next_multiple_of(self.padding.align)?.checked_add(self.padding.skew)?;
             }
-            slots = slots.checked_mul(extent)?;
+            slots = slots.checked_mul(extent.div_ceil(self.bricks[dimension]))?;
             if slots > MAX_BYTES {
                 return None;
             }
         }
-        if extents.contains(&0) {
-            slots = 0;
-        }
+        slots = if extents.contains(&0) { 0 } else { slots + self.padding.offset };
         let capacity = slots.next_multiple_of(self.granule(spacing));
         let bytes = capacity.checked_mul(self.element_bytes())?;
         if bytes > MAX_BYTES {
@@ -320,7 +356,11 @@ impl Mapping {
 
     /// The offset of one leaf of one element. Generated accessors compute the same.
     pub fn offset(&self, geometry: &Geometry, index: &[usize], leaf: usize) -> usize {
-        let slot: usize = index.iter().zip(geometry.strides).map(|(i, stride)| i * stride).sum();
+        let mut slot = self.padding.offset;
+        for (dimension, i) in index.iter().enumerate() {
+            let side = self.bricks[dimension];
+            slot += i / side * geometry.strides[dimension] + i % side * self.step_in_brick(dimension);
+        }
         self.group_start(geometry, self.places[leaf].group) + self.within_group(slot, leaf)
     }
 
@@ -426,6 +466,17 @@ mod tests {
         assert_eq!(slot("soa order(1,0)"), 5);
         assert_eq!(slot("soa align(8)"), 17);
         assert_eq!(slot("soa order(1,0) align(4) skew(1)"), 7);
+        assert_eq!(slot("soa align(8) offset(7)"), 24);
+    }
+
+    #[test]
+    fn a_brick_lies_in_one_piece() {
+        let slots =
+            |text| [[0, 1], [1, 0], [0, 4], [2, 0], [2, 4]].map(|index| offsets(text, &[3, 5], &index)[0]);
+        assert_eq!(slots("soa bricks(2,4)"), [1, 4, 8, 16, 24]);
+        assert_eq!(slots("soa order(1,0) bricks(2,4)"), [2, 1, 16, 8, 24]);
+        assert_eq!(offsets("soa bricks(2,2,2)", &[4, 4, 4], &[3, 0, 3])[0], 32 + 8 + 4 + 1);
+        assert_eq!(mapping(2, "soa bricks(1,1)").unwrap().layout, Layout::soa());
     }
 
     #[test]
@@ -449,6 +500,7 @@ mod tests {
             ("aos(mass)+soa", "no field `mass`, but: flag, pos, time"),
             ("aos(pos)+aos(pos[1])+soa", "`pos[1]` is listed twice"),
             ("aos(pos)", "no term holds flag, time"),
+            ("aos bricks(2,2)", "bricks of 2 dimensions, but the array has 1"),
             ("aos order(1,0)", "orders 2 dimensions, but the array has 1"),
         ] {
             let error = mapping(1, text).unwrap_err().to_string();

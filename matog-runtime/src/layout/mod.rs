@@ -7,6 +7,6 @@ mod value;
 pub use self::mapping::{Geometry, MAX_RANK, Mapping};
 pub(crate) use self::mapping::{Spacing, has_choice};
 pub use self::syntax::TILE_WIDTHS;
-pub(crate) use self::syntax::{DimensionOrder, RowPadding};
+pub(crate) use self::syntax::{ElementOrder, RowPadding};
 pub(crate) use self::syntax::{MAX_STRUCT_BYTES, Placement};
 pub use self::value::Layout;

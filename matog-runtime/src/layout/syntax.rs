@@ -10,6 +10,10 @@ pub const TILE_WIDTHS: [usize; 6] = [4, 8, 16, 32, 64, 128];
 
 const MAX_ROW_PADDING: usize = 1024;
 
+const MAX_BRICK_SIDE: usize = 64;
+
+const MAX_BRICK_ELEMENTS: usize = 4096;
+
 pub(crate) const MAX_STRUCT_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,23 +33,35 @@ impl Storage {
     }
 }
 
-/// The dimensions from outermost to innermost, or none for row-major.
+/// The order in which the elements lie.
 #[derive(Clone, PartialEq)]
-pub(crate) struct DimensionOrder(pub Vec<usize>);
-
-impl DimensionOrder {
-    pub const ROW_MAJOR: Self = Self(Vec::new());
+pub(crate) struct ElementOrder {
+    /// From outermost to innermost, or none for row-major. It is the order both of the bricks and within each.
+    pub dimensions: Vec<usize>,
+    /// A brick's side along each dimension, or none if there are no bricks.
+    pub bricks: Vec<usize>,
 }
 
-/// Rows are rounded up to a multiple of `align` elements, and then made `skew` elements longer.
-#[derive(Clone, Copy, PartialEq)]
+impl ElementOrder {
+    pub const ROW_MAJOR: Self = Self::of(Vec::new());
+
+    /// One with no bricks.
+    pub const fn of(dimensions: Vec<usize>) -> Self {
+        Self { dimensions, bricks: Vec::new() }
+    }
+}
+
+/// Rows are rounded up to a multiple of `align` elements, and then made `skew` elements longer. There is room for
+/// `offset` elements before the first.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct RowPadding {
     pub align: usize,
     pub skew: usize,
+    pub offset: usize,
 }
 
 impl RowPadding {
-    pub const NONE: Self = Self { align: 1, skew: 0 };
+    pub const NONE: Self = Self { align: 1, skew: 0, offset: 0 };
 }
 
 /// Where a C compiler puts the leaves of a struct.
@@ -90,24 +106,23 @@ impl Term {
 #[derive(Clone)]
 pub(super) struct Description {
     pub terms: Vec<Term>,
-    /// Empty for row-major.
-    pub order: Vec<usize>,
-    pub align: usize,
-    pub skew: usize,
+    pub order: ElementOrder,
+    pub padding: RowPadding,
 }
 
 impl Description {
     /// All leaves in one storage, in row-major order with no row padding.
     pub fn of(storage: Storage) -> Self {
-        Self { terms: vec![Term::new(storage, Vec::new())], order: Vec::new(), align: 1, skew: 0 }
-    }
-
-    pub fn padding(&self) -> RowPadding {
-        RowPadding { align: self.align, skew: self.skew }
+        Self {
+            terms: vec![Term::new(storage, Vec::new())],
+            order: ElementOrder::ROW_MAJOR,
+            padding: RowPadding::NONE,
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let mut parsed = Self { terms: Vec::new(), order: Vec::new(), align: 1, skew: 0 };
+        let mut parsed =
+            Self { terms: Vec::new(), order: ElementOrder::ROW_MAJOR, padding: RowPadding::NONE };
         let separator = |c: char| c == '+' || c.is_whitespace();
         let mut rest = text.trim_start();
         while !rest.is_empty() {
@@ -137,15 +152,17 @@ impl Description {
             })
         };
         match word {
-            "align" => self.align = row_padding(1)?,
-            "skew" => self.skew = row_padding(0)?,
+            "align" => self.padding.align = row_padding(1)?,
+            "skew" => self.padding.skew = row_padding(0)?,
+            "offset" => self.padding.offset = row_padding(0)?,
             "order" => {
-                self.order = list.iter().filter_map(|item| item.parse().ok()).collect();
+                self.order.dimensions = list.iter().filter_map(|item| item.parse().ok()).collect();
                 ensure!(
-                    !list.is_empty() && (0..list.len()).all(|d| self.order.contains(&d)),
+                    !list.is_empty() && (0..list.len()).all(|d| self.order.dimensions.contains(&d)),
                     "`order(..)` lists each dimension once, such as `order(1,0)`"
                 );
             }
+            "bricks" => self.order.bricks = brick_sides(list)?,
             _ if let Some(size) = word.strip_prefix("structs@") => {
                 ensure!(self.terms.is_empty(), "`structs` holds all fields, so it takes no other term");
                 self.terms.push(Term::placed(Placement::parse(size, list)?));
@@ -172,6 +189,18 @@ impl Description {
     }
 }
 
+fn brick_sides(list: &[&str]) -> Result<Vec<usize>> {
+    let is_side = |side: &usize| side.is_power_of_two() && *side <= MAX_BRICK_SIDE;
+    let sides = Vec::from_iter(list.iter().filter_map(|item| item.parse().ok()).filter(is_side));
+    ensure!(
+        sides.len() == list.len() && sides.len() > 1,
+        "`bricks(..)` lists a power of two up to {MAX_BRICK_SIDE} for each of several dimensions, such as `bricks(4,8)`"
+    );
+    let elements = sides.iter().copied().fold(1, usize::saturating_mul);
+    ensure!(elements <= MAX_BRICK_ELEMENTS, "a brick has at most {MAX_BRICK_ELEMENTS} elements");
+    Ok(sides)
+}
+
 fn storage(word: &str) -> Result<Storage> {
     if let Some(width) = word.strip_prefix("aosoa") {
         return Storage::tiles(width.parse().unwrap_or(0));
@@ -184,7 +213,7 @@ fn storage(word: &str) -> Result<Storage> {
         "aos@16" => Ok(Storage::Tiles { width: 1, pad: 16 }),
         _ => Err(Error::invalid(format_args!(
             "`{word}` is none of `aos`, `aos@8`, `aos@16`, `structs`, `soa`, `aosoa4` to `aosoa128`, \
-             `order(..)`, `align(..)` and `skew(..)`"
+             `order(..)`, `bricks(..)`, `align(..)`, `skew(..)` and `offset(..)`"
         ))),
     }
 }
@@ -207,31 +236,42 @@ impl Display for Description {
                 write!(f, "@{size}({})", Vec::from_iter(offsets.iter().map(usize::to_string)).join(","))?;
             }
         }
-        if !self.order.is_empty() {
-            write!(f, " {}", DimensionOrder(self.order.clone()))?;
+        if self.order != ElementOrder::ROW_MAJOR {
+            write!(f, " {}", self.order)?;
         }
-        if self.padding() != RowPadding::NONE {
-            write!(f, " {}", self.padding())?;
+        if self.padding != RowPadding::NONE {
+            write!(f, " {}", self.padding)?;
         }
         Ok(())
     }
 }
 
-impl Display for DimensionOrder {
+impl Display for ElementOrder {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let dimensions = Vec::from_iter(self.0.iter().map(usize::to_string));
-        write!(f, "order({})", dimensions.join(","))
+        let mut parts = Vec::new();
+        for (word, numbers) in [("order", &self.dimensions), ("bricks", &self.bricks)] {
+            if !numbers.is_empty() {
+                parts.push(format!(
+                    "{word}({})",
+                    Vec::from_iter(numbers.iter().map(usize::to_string)).join(",")
+                ));
+            }
+        }
+        f.write_str(&parts.join(" "))
     }
 }
 
 impl Display for RowPadding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { align, skew } = self;
-        match (align, skew) {
-            (_, 0) => write!(f, "align({align})"),
-            (1, _) => write!(f, "skew({skew})"),
-            _ => write!(f, "align({align}) skew({skew})"),
+        let mut parts = Vec::new();
+        for (word, count, none) in
+            [("align", self.align, 1), ("skew", self.skew, 0), ("offset", self.offset, 0)]
+        {
+            if count != none {
+                parts.push(format!("{word}({count})"));
+            }
         }
+        f.write_str(&parts.join(" "))
     }
 }
 
@@ -262,6 +302,11 @@ mod tests {
             ("soa order(0,0)", "each dimension once"),
             ("soa order(x)", "each dimension once"),
             ("soa align(0)", "from 1 to 1024"),
+            ("soa offset(-1)", "from 0 to 1024"),
+            ("soa bricks(4)", "for each of several dimensions"),
+            ("soa bricks(4,6)", "a power of two up to 64"),
+            ("soa bricks(0,128)", "a power of two up to 64"),
+            ("soa bricks(64,64,2)", "at most 4096 elements"),
             ("soa skew", "from 0 to 1024"),
         ] {
             let error = text.parse::<Layout>().unwrap_err().to_string();

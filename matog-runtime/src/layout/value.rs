@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::syntax::{Description, DimensionOrder, Placement, RowPadding, Storage, Term};
+use super::syntax::{Description, ElementOrder, Placement, RowPadding, Storage, Term};
 use crate::{Error, Result};
 
 /// How an array lies in memory. A kernel means the same on every layout.
@@ -22,6 +22,8 @@ use crate::{Error, Result};
 /// | `structs` | records as C lays them out, with the fields in their declared order |
 /// | `aos@16(pos,mass)+aosoa8(vel)+soa` | field groups; a last term with no list takes the rest |
 /// | `soa order(1,0)` | the dimensions from outermost to innermost |
+/// | `soa bricks(4,8)` | bricks of 4 rows of 8 elements, each stored in one piece |
+/// | `soa align(32) offset(31)` | rows in which element 1 is aligned to 32 elements |
 /// | `soa align(32) skew(1)` | rows rounded up to 32 elements, and then 1 longer |
 ///
 /// ```
@@ -105,7 +107,7 @@ impl Layout {
     pub(crate) fn is_general(&self) -> bool {
         let description = self.description();
         let first = &description.terms[0];
-        description.order.is_empty() && first.fields.is_empty() && first.placement.is_none()
+        description.order == ElementOrder::ROW_MAJOR && first.fields.is_empty() && first.placement.is_none()
     }
 
     /// How it groups the leaves, as a layout in row-major order with no row padding.
@@ -113,12 +115,12 @@ impl Layout {
         SOA.with_grouping(self)
     }
 
-    pub(crate) fn order(&self) -> DimensionOrder {
-        DimensionOrder(self.description().order.clone())
+    pub(crate) fn order(&self) -> ElementOrder {
+        self.description().order.clone()
     }
 
     pub(crate) fn padding(&self) -> RowPadding {
-        self.description().padding()
+        self.description().padding
     }
 
     /// Its dimension order and row padding, with the groups of another layout.
@@ -126,12 +128,12 @@ impl Layout {
         Self::new(Description { terms: other.description().terms.clone(), ..self.description().clone() })
     }
 
-    pub(crate) fn with_order(&self, order: &DimensionOrder) -> Self {
-        Self::new(Description { order: order.0.clone(), ..self.description().clone() })
+    pub(crate) fn with_order(&self, order: &ElementOrder) -> Self {
+        Self::new(Description { order: order.clone(), ..self.description().clone() })
     }
 
     pub(crate) fn with_padding(&self, padding: &RowPadding) -> Self {
-        Self::new(Description { align: padding.align, skew: padding.skew, ..self.description().clone() })
+        Self::new(Description { padding: *padding, ..self.description().clone() })
     }
 }
 
@@ -210,8 +212,11 @@ mod tests {
         assert_eq!(layout.padding().to_string(), "align(32) skew(16)");
         let edits = [
             (layout.with_grouping(&Layout::aos()), "aos order(1,0) align(32) skew(16)"),
-            (layout.with_order(&DimensionOrder::ROW_MAJOR), "aos@16(a,b)+soa align(32) skew(16)"),
-            (layout.with_padding(&RowPadding { align: 1, skew: 2 }), "aos@16(a,b)+soa order(1,0) skew(2)"),
+            (layout.with_order(&ElementOrder::ROW_MAJOR), "aos@16(a,b)+soa align(32) skew(16)"),
+            (
+                layout.with_padding(&RowPadding { skew: 2, ..RowPadding::NONE }),
+                "aos@16(a,b)+soa order(1,0) skew(2)",
+            ),
         ];
         for (edited, text) in edits {
             assert_eq!(edited, text.parse().unwrap());

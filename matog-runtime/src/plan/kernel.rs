@@ -21,8 +21,10 @@ pub struct KernelPlan {
     pub sites: Vec<SitePlan>,
     /// Which of those a launch is like.
     pub tree: Tree<Leaf>,
+    /// See [`Call::repeating`](crate::variant::Call::repeating).
+    pub repeating: u64,
 }
-named_entries!(KernelPlan, required: [name, signature, tree], defaulted: [families, sites]);
+named_entries!(KernelPlan, required: [name, signature, tree], defaulted: [families, sites, repeating]);
 
 /// The sites for one kind of input, as indices. Of two that are equally near a launch, the first is taken.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

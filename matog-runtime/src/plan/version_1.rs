@@ -154,7 +154,7 @@ struct KernelPlan {
 
 impl From<KernelPlan> for kernel::KernelPlan {
     fn from(KernelPlan { name, signature, families, sites, tree }: KernelPlan) -> Self {
-        Self { name, signature, families, sites: migrate_all(sites), tree }
+        Self { name, signature, families, sites: migrate_all(sites), tree, repeating: 0 }
     }
 }
 

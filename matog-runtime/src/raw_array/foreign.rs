@@ -68,6 +68,11 @@ impl RawArray {
             "in `{}`, {what} is not in one evenly spaced piece; use `aos`, or `soa` for one leaf",
             mapping.layout
         );
+        ensure!(
+            !mapping.has_bricks(),
+            "in `{}`, the elements are not evenly spaced; use no bricks",
+            mapping.layout
+        );
         let strides = buffer.geometry.strides[..self.extents.len()].iter();
         let strides = Vec::from_iter(strides.map(|slots| slots * group.stride / size));
         let last =

@@ -162,7 +162,7 @@ impl RawArray {
                     let bytes = &tiles[start % tile.len()..][..tiles.len().min(span.end - start)];
                     // SAFETY: the span lies within its group.
                     let upload = || unsafe { self.context.driver.upload(buffer.at(index, start), bytes) };
-                    self.context.queue.submit(upload)?;
+                    self.context.queue.transfer(upload)?;
                 }
             }
         }

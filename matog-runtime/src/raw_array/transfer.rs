@@ -111,7 +111,7 @@ impl RawArray {
                 &packed
             };
             // SAFETY: the address has room for the chunk's records.
-            context.queue.submit(|| unsafe { context.driver.upload(address, records) })
+            context.queue.transfer(|| unsafe { context.driver.upload(address, records) })
         })?;
         self.trace_transfer(Direction::Up, values.len());
         Ok(())
@@ -129,12 +129,12 @@ impl RawArray {
             let bytes = chunk.len() * transcription.device_size;
             if transcription.is_identity() {
                 // SAFETY: the values are the records byte for byte, and any bytes make a valid one.
-                return context.queue.submit(|| unsafe { context.driver.download(values, address, bytes) });
+                return context.queue.transfer(|| unsafe { context.driver.download(values, address, bytes) });
             }
             packed.resize(bytes, 0);
             // SAFETY: the address holds the chunk's records, and `packed` has room for them.
             let download = || unsafe { context.driver.download(packed.as_mut_ptr(), address, bytes) };
-            context.queue.submit(download)?;
+            context.queue.transfer(download)?;
             // SAFETY: there is room for as many values of the transcription's type as records.
             unsafe { transcription.unpack(&mut packed, values) };
             Ok(())

@@ -44,8 +44,9 @@ impl Context {
         paths: RecordingPaths,
     ) -> Arc<Self> {
         let loader = Arc::new(loader);
+        let meter = paths.meter.clone().map(|path| Meter::new(path, driver.clone()));
         let context = Arc::new(Self {
-            queue: Queue::new(driver.clone(), loader.clone(), paths.meter.clone().map(Meter::new)),
+            queue: Queue::new(driver.clone(), loader.clone(), meter),
             memory: Memory::new(driver.clone(), memory_limit),
             converter: Converter::new(driver.clone(), loader.clone()),
             recording: Recording::new(&paths, &driver, &loader),
@@ -102,7 +103,7 @@ impl Context {
             report(recorder.save());
         }
         if let Some(meter) = &self.queue.meter {
-            report(meter.save(&*self.driver, self.tuning.stats()));
+            report(meter.save(self.tuning.stats()));
         }
     }
 }

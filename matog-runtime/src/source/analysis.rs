@@ -13,6 +13,7 @@ use super::outline::{Category, Item, is_built_in_type};
 use super::reach::Reach;
 use super::reading::Reading;
 use super::records::Records;
+use super::relabelling::relabel;
 use super::rewrite::{Options, SharedSite, rewrite};
 use super::signature::{Binding, Parameter, Signature};
 use super::specialisation::{Specialisations, signatures_of};
@@ -56,6 +57,8 @@ pub(crate) struct Analysis {
     pub library_macros: Vec<String>,
     /// What it reaches, rewritten for the compiler.
     pub text: String,
+    /// The same with the index variables as the kernel's first parameters, if no other code reads them.
+    pub relabelled_text: Option<String>,
     /// Each changes with anything that it reaches, and not with a comment or a line's number. The second covers `text`.
     pub digest: Digest,
     pub code_digest: Digest,
@@ -113,6 +116,12 @@ impl Analysis {
         }
 
         let library_headers = needed_headers(&reading.preprocessed.library_headers, &reach.foreign_names());
+        let mut relabelled_text = None;
+        if source.language() == Language::Cuda
+            && relabel(&declarations, &reach, &library_headers, &mut edits).is_some()
+        {
+            relabelled_text = Some(rewrite(&excerpt.text(&edits), &options).0);
+        }
         let library_macros = reading.preprocessed.library_macros.clone();
         let names_lines = excerpt.words.contains("__LINE__");
         let path =
@@ -135,6 +144,7 @@ impl Analysis {
             library_headers,
             library_macros,
             text,
+            relabelled_text,
             files: reading.files.clone(),
             omissions: Omissions::new(&reach),
             namespaces: declarations.namespaces,

@@ -5,7 +5,7 @@
 
 use super::tokens::{Token, skip_group};
 
-const BUILT_IN_VARIABLES: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
+pub(super) const BUILT_IN_VARIABLES: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
 
 /// The starts of other names that reveal a block, a warp or a lane, in CUDA, HIP and OpenCL.
 const REVEALING: [&str; 19] = [
@@ -53,6 +53,11 @@ const BEFORE_A_SUM: [&str; 18] =
 const AFTER_A_SUM: [&str; 17] =
     [";", ")", "]", "}", ",", "?", ":", "+", "-", "<", "<=", ">", ">=", "==", "!=", "&&", "||"];
 
+/// Whether a name other than the built-in variables' reveals a block, a warp or a lane.
+pub(super) fn reveals_block(word: &str) -> bool {
+    REVEALING.iter().any(|start| word.starts_with(start))
+}
+
 /// Whether some code may depend on the size of a block. `macros` are those that it uses unexpanded.
 pub(super) fn sees_block(tokens: &[Token], macros: &[&str]) -> bool {
     Code { tokens, macros }.sees_block()
@@ -79,7 +84,7 @@ impl<'a> Code<'a> {
                 continue;
             }
             let word = self.text(at);
-            if BUILT_IN_VARIABLES.contains(&word) || REVEALING.iter().any(|start| word.starts_with(start)) {
+            if BUILT_IN_VARIABLES.contains(&word) || reveals_block(word) {
                 return true;
             }
             at += 1;

@@ -20,6 +20,7 @@ mod preprocess;
 mod reach;
 mod reading;
 pub(crate) mod records;
+mod relabelling;
 mod rewrite;
 pub(crate) mod signature;
 mod specialisation;

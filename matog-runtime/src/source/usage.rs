@@ -27,6 +27,8 @@ pub struct Usage {
     pub(crate) shared_memory: bool,
     /// One thread may see another's writes, which `__restrict__` would let the compiler ignore.
     pub(crate) communicates: bool,
+    /// It has an atomic, a fence, `volatile` or `asm`, through which it may depend on the order of its threads.
+    pub(crate) may_see_order: bool,
     /// It pastes a name from unknown parts, so it may use anything.
     pub(crate) pastes: bool,
     /// It names `MATOG_BLOCK_X`, `_Y` or `_Z`, so each block size is compiled separately.
@@ -96,6 +98,7 @@ impl Usage {
                 usage.warp_operations |= WARP_OPERATIONS.iter().any(|name| text.starts_with(name));
                 usage.shared_memory |= matches!(text, "__shared__" | "__local");
                 usage.communicates |= is_atomic(text) || text.starts_with("__threadfence");
+                usage.may_see_order |= matches!(text, "volatile" | "__volatile__" | "this_grid");
                 usage.block_constants |= text.starts_with("MATOG_BLOCK_");
                 usage.calls_index |= text == "index" && text_at(&code.tokens, i + 1) == "(";
                 if usage.gpu_only.is_none()
@@ -109,6 +112,7 @@ impl Usage {
         }
         let macros = Vec::from_iter(reach.macros.iter().map(|name| &**name));
         usage.block_constants |= usage.pastes;
+        usage.may_see_order |= usage.communicates || usage.pastes || usage.gpu_only.is_some();
         usage.communicates |= usage.waits() || usage.pastes || usage.gpu_only.is_some();
         usage.sees_block = usage.waits()
             || usage.shared_memory

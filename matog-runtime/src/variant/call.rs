@@ -26,8 +26,10 @@ pub struct Call {
     pub symbols: SmallVec<[Arc<str>; 8]>,
     /// The arguments.
     pub operands: SmallVec<[Operand; 24]>,
+    /// In a capture, a bit for each scalar argument that had one value in all launches of each of the kernel's sites.
+    pub repeating: u64,
 }
-named_entries!(Call, required: [size], defaulted: [arrays, symbols, operands]);
+named_entries!(Call, required: [size], defaulted: [arrays, symbols, operands, repeating]);
 
 /// An array that a launch uses.
 #[derive(Clone, Debug)]
@@ -72,7 +74,7 @@ impl Call {
         let arrays = PerArray::from_iter(arrays);
         let operands =
             arrays.iter().enumerate().map(|(i, array)| Operand::Array(i, Window::whole(array.writable)));
-        Self { size: size.into(), operands: operands.collect(), arrays, symbols: SmallVec::new() }
+        Self { size: size.into(), operands: operands.collect(), arrays, ..Self::default() }
     }
 
     /// The element type and rank of each distinct array.

@@ -81,7 +81,7 @@ impl ArrayShape {
 impl Call {
     /// What stands for it in a digest.
     pub(crate) fn identity(&self) -> Identity {
-        let Self { size, arrays, symbols, operands } = self;
+        let Self { size, arrays, symbols, operands, repeating: _ } = self;
         let arrays = Vec::from_iter(arrays.iter().map(ArrayShape::identity));
         let mut identity = Identity::default();
         identity.positional(&(size, arrays, symbols, operands));

@@ -1,9 +1,12 @@
 //! Turns a launch's layouts and settings into the [`Build`] that they need.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-use super::build::{ArrayAccess, Build, LoadOptions, MemorySpace};
+use super::build::{ArrayAccess, BlockOrder, Build, Elements, Folded, LoadOptions, MemorySpace};
 use super::call::{Call, PerArray};
+use super::constants::{Constants, Folding};
 use super::knobs::{Subject, apply_named_knobs};
 use super::program::Program;
 use super::settings::Settings;
@@ -37,21 +40,37 @@ impl Program {
             many_threads: threads > 1 << 30,
             compiler_options: SmallVec::new(),
             load_options: LoadOptions::default(),
+            is_gpu: device.gpu,
+            bounds: None,
+            elements: Elements::ONE,
+            order: BlockOrder::Forward,
+            folding: Folding::None,
+            folded: None,
         };
         let mut bytes = PerArray::new();
         for (index, (array, mapping)) in call.arrays.iter().zip(mappings).enumerate() {
             let geometry = mapping.geometry(&array.allocated())?;
             let outer = &mapping.order[..mapping.rank() - 1];
+            let row_starts = outer.iter().map(|&dimension| geometry.strides[dimension]);
+            let mut row_starts = row_starts.chain([mapping.padding.offset]);
             build.arrays.push(ArrayAccess {
                 layout: mapping.layout.clone(),
                 space: if subject.can_cache(index) { MemorySpace::Cached } else { MemorySpace::Global },
                 narrow: false,
-                walked: walk > 1 && outer.iter().all(|&dimension| geometry.strides[dimension] % walk == 0),
+                walked: walk > 1 && !mapping.has_bricks() && row_starts.all(|start| start % walk == 0),
             });
             bytes.push(geometry.bytes);
         }
-        apply_named_knobs(&subject, &settings.named, &bytes, &mut build)?;
+        apply_named_knobs(&subject, &settings.named, shape, &bytes, &mut build)?;
         Ok(build)
+    }
+
+    /// What special code for launches of this shape has as constants.
+    #[inline]
+    pub(crate) fn folded(&self, constants: Arc<Constants>, shape: &LaunchShape, is_verified: bool) -> Folded {
+        // A grid that is given may depend on an argument that changes.
+        let grid = shape.grid.filter(|_| self.grid.is_none()).map(|grid| grid.blocks);
+        Folded { constants, block: shape.block, grid, is_verified }
     }
 
     /// See [`Build::walk`]. Only a CPU walks through tiles, and only with the accessors of CUDA C++.

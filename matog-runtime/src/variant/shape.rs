@@ -148,7 +148,11 @@ impl Program {
         let mut shared = SmallVec::new();
         let shared_bytes = self.place_shared_arrays(&bindings, &mut shared)? as u32;
         let is_empty = blocks.contains(&0) || call.size.contains(&0);
-        let grid = if is_empty { None } else { Some(Grid { blocks, threads: block, shared_bytes }) };
+        let grid = if is_empty {
+            None
+        } else {
+            Some(Grid { blocks, threads: block, shared_bytes, is_reversed: false })
+        };
         Ok(LaunchShape { grid, block, shared })
     }
 

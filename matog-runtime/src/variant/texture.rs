@@ -86,7 +86,7 @@ impl Texel {
 
     /// C's layout in two dimensions, with the rows padded as a texture needs them.
     pub(crate) fn padded_rows(self, schema: &Arc<Schema>) -> Result<Mapping> {
-        let padding = RowPadding { align: ROW_ALIGNMENT / self.bytes(), skew: 0 };
+        let padding = RowPadding { align: ROW_ALIGNMENT / self.bytes(), ..RowPadding::NONE };
         Mapping::new(schema, 2, &Layout::structs().with_padding(&padding))
     }
 }

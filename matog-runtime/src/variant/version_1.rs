@@ -99,6 +99,7 @@ impl From<Call> for call::Call {
             arrays: migrate_all(old.arrays),
             symbols: old.symbols.into(),
             operands: old.operands.into(),
+            repeating: 0,
         }
     }
 }

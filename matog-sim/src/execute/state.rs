@@ -27,6 +27,14 @@ impl Counts {
     pub fn cost(self) -> u64 {
         1000 + 10 * self.instructions + 20 * self.sectors
     }
+
+    /// Adds a line to the file that `MATOG_SIM_COUNTS` names, if any.
+    pub fn log(self) -> std::io::Result<()> {
+        use std::io::Write;
+        let Some(path) = std::env::var_os("MATOG_SIM_COUNTS") else { return Ok(()) };
+        let mut file = std::fs::File::options().create(true).append(true).open(path)?;
+        writeln!(file, "{} {}", self.instructions, self.sectors)
+    }
 }
 
 pub struct State<'a> {

@@ -3,6 +3,7 @@
 use matog::{Device, GpuArray, NonConst, Source};
 
 use super::port::{Port, assert_close};
+use super::setup::{Setup, hash};
 
 pub const PORT: Port = Port {
     directory: "rodinia/lavaMD/kernel",
@@ -21,8 +22,6 @@ pub const PORT: Port = Port {
 const PER_BOX: usize = 100;
 const THREADS: usize = 128;
 
-/// They lie in a row.
-const BOXES: usize = 3;
 const ALPHA: f64 = 0.5;
 
 #[derive(GpuArray, Clone, Copy, Default)]
@@ -71,19 +70,27 @@ struct Sizes {
     space_mem2: i64,
 }
 
-fn cell(number: usize) -> Cell {
+/// Whether two boxes of a grid with these sides touch, or are the same.
+fn are_near(a: usize, b: usize, [width, height, _]: [usize; 3]) -> bool {
+    let place = |number: usize| [number % width, number / width % height, number / width / height];
+    place(a).into_iter().zip(place(b)).all(|(a, b)| a.abs_diff(b) <= 1)
+}
+
+fn cell(number: usize, sides: [usize; 3]) -> Cell {
     let mut cell = Cell { number: number as i32, offset: (number * PER_BOX) as i64, ..Cell::default() };
-    for other in (0..BOXES).filter(|other| other.abs_diff(number) == 1) {
+    let reach = sides[0] * sides[1] + sides[0] + 1;
+    let candidates = number.saturating_sub(reach)..(number + reach + 1).min(sides.iter().product());
+    for other in candidates.filter(|&other| other != number && are_near(other, number, sides)) {
         cell.nei[cell.nn as usize].number = other as i32;
         cell.nn += 1;
     }
     cell
 }
 
-fn force_on(own: usize, positions: &[FourVector], charges: &[f64]) -> [f64; 4] {
+fn force_on(own: usize, positions: &[FourVector], charges: &[f64], sides: [usize; 3]) -> [f64; 4] {
     let a = positions[own];
     let mut sum = [0.0; 4];
-    for other in (0..positions.len()).filter(|other| (other / PER_BOX).abs_diff(own / PER_BOX) <= 1) {
+    for other in (0..positions.len()).filter(|other| are_near(other / PER_BOX, own / PER_BOX, sides)) {
         let b = positions[other];
         let squared = a.v + b.v - (a.x * b.x + a.y * b.y + a.z * b.z);
         let potential = charges[other] * (-2.0 * ALPHA * ALPHA * squared).exp();
@@ -96,8 +103,10 @@ fn force_on(own: usize, positions: &[FourVector], charges: &[f64]) -> [f64; 4] {
     sum
 }
 
-pub fn run(device: &Device, source: &Source) -> matog::Result<()> {
-    let count = BOXES * PER_BOX;
+pub fn run(device: &Device, source: &Source, setup: Setup) -> matog::Result<u64> {
+    let sides = setup.pick([[3, 1, 1], [5; 3], [30; 3]]);
+    let boxes: usize = sides.iter().product();
+    let count = boxes * PER_BOX;
     let mut rng = fastrand::Rng::with_seed(1);
     let positions = Vec::from_iter((0..count).map(|_| FourVector {
         v: rng.f64(),
@@ -106,20 +115,23 @@ pub fn run(device: &Device, source: &Source) -> matog::Result<()> {
         z: rng.f64(),
     }));
     let charges = Vec::from_iter((0..count).map(|_| rng.f64()));
-    let cells = device.array("cells", &Vec::from_iter((0..BOXES).map(cell)))?;
+    let cells = device.array("cells", &Vec::from_iter((0..boxes).map(|number| cell(number, sides))))?;
     let position_array = device.array("positions", &positions)?;
     let charge_array = device.array("charges", &charges)?;
     let mut forces = device.zeroed::<FourVector>("forces", count)?;
 
     let kernel = device.kernel(source, "kernel_gpu_cuda").block(THREADS).build()?;
-    let values = (Physics { alpha: ALPHA }, Sizes { number_boxes: BOXES as i64, ..Sizes::default() });
+    let values = (Physics { alpha: ALPHA }, Sizes { number_boxes: boxes as i64, ..Sizes::default() });
     let inputs = (NonConst(&cells), NonConst(&position_array), NonConst(&charge_array));
     // SAFETY: each block takes one box, and writes only the forces on that box's particles.
-    unsafe { kernel.launch(BOXES * THREADS, (values, inputs, &mut forces)) }?;
-    for (index, FourVector { v, x, y, z }) in forces.to_vec()?.into_iter().enumerate() {
-        for (actual, expected) in [v, x, y, z].into_iter().zip(force_on(index, &positions, &charges)) {
-            assert_close(actual, expected, 1e-10);
+    unsafe { kernel.launch(boxes * THREADS, (values, inputs, &mut forces)) }?;
+    let forces = Vec::from_iter(forces.to_vec()?.into_iter().map(|FourVector { v, x, y, z }| [v, x, y, z]));
+    if setup.is_checked() {
+        for (index, force) in forces.iter().enumerate() {
+            for (&actual, expected) in force.iter().zip(force_on(index, &positions, &charges, sides)) {
+                assert_close(actual, expected, 1e-10);
+            }
         }
     }
-    Ok(())
+    Ok(hash(forces.as_flattened().iter().map(|part| part.to_bits())))
 }

@@ -1,22 +1,25 @@
-//! Host code for six public CUDA programs, whose files are read where they lie. Each checks its result against a
-//! reference in Rust.
+//! Host code for six public CUDA programs, whose files are read where they lie. At the smallest scale, each checks
+//! its result against a reference in Rust.
 
 mod bfs;
 mod lava_md;
 mod nn;
 mod particles;
 mod port;
+mod setup;
 mod srad;
 mod streamcluster;
 
 use matog::{Device, Source};
 
 pub use self::port::Port;
+pub use self::setup::{Scale, Setup};
 
 pub struct Program {
     pub name: &'static str,
     pub port: Port,
-    pub run: fn(&Device, &Source) -> matog::Result<()>,
+    /// Returns a hash of the result's bits.
+    pub run: fn(&Device, &Source, Setup) -> matog::Result<u64>,
 }
 
 pub const PROGRAMS: [Program; 6] = [

@@ -4,6 +4,7 @@
 use matog::{Device, GpuArray, NonConst, Source};
 
 use super::port::{Port, assert_close};
+use super::setup::{Setup, hash_floats};
 
 pub const PORT: Port = Port {
     directory: "samples/Samples/2_Concepts_and_Techniques/particles",
@@ -12,9 +13,9 @@ pub const PORT: Port = Port {
     edits: &[("float4 *", "matog::Array<float4> auto ")],
 };
 
+/// The spheres, and the cells along each edge of the grid, at the smallest scale.
 const COUNT: usize = 600;
 const SIDE: u32 = 16;
-const CELLS: usize = SIDE.pow(3) as usize;
 const RADIUS: f32 = 1.0 / SIDE as f32;
 const STEPS: usize = 2;
 const TIME_STEP: f32 = 0.1;
@@ -41,14 +42,15 @@ struct SimParams {
 
 type Vector = [f32; 4];
 
-fn physics() -> SimParams {
+fn physics(side: u32) -> SimParams {
+    let radius = 1.0 / side as f32;
     SimParams {
         collider_pos: [0.2, 0.0, 0.0],
         collider_radius: 0.2,
-        particle_radius: RADIUS,
-        grid_size: [SIDE; 3],
+        particle_radius: radius,
+        grid_size: [side; 3],
         world_origin: [-1.0; 3],
-        cell_size: [2.0 * RADIUS; 3],
+        cell_size: [2.0 * radius; 3],
         spring: 0.5,
         damping: 0.02,
         shear: 0.1,
@@ -58,7 +60,7 @@ fn physics() -> SimParams {
 
 /// The change in a sphere's velocity from another at this offset, with this relative velocity.
 fn push(offset: Vector, relative: Vector, reach: f32) -> Vector {
-    let SimParams { spring, damping, shear, .. } = physics();
+    let SimParams { spring, damping, shear, .. } = physics(SIDE);
     let dot = |a: Vector, b: Vector| (0..3).map(|axis| a[axis] * b[axis]).sum::<f32>();
     let distance = dot(offset, offset).sqrt();
     if distance >= reach {
@@ -72,7 +74,7 @@ fn push(offset: Vector, relative: Vector, reach: f32) -> Vector {
 /// Tries every pair, with no grid.
 fn collided(positions: &[Vector], velocities: &[Vector]) -> Vec<Vector> {
     let minus = |a: Vector, b: Vector| std::array::from_fn(|axis| a[axis] - b[axis]);
-    let SimParams { collider_pos: [x, y, z], collider_radius, .. } = physics();
+    let SimParams { collider_pos: [x, y, z], collider_radius, .. } = physics(SIDE);
     let mut result = velocities.to_vec();
     for own in 0..COUNT {
         let others = (0..COUNT)
@@ -87,56 +89,60 @@ fn collided(positions: &[Vector], velocities: &[Vector]) -> Vec<Vector> {
     result
 }
 
-pub fn run(device: &Device, source: &Source) -> matog::Result<()> {
-    device.set_symbol(source, "cudaParams", &[physics()])?;
-    let hash = device.kernel(source, "calcHashD").build()?;
+pub fn run(device: &Device, source: &Source, setup: Setup) -> matog::Result<u64> {
+    let (len, side, spread) = setup.pick([(COUNT, SIDE, 1.2), (1 << 20, 128, 1.9), (1 << 22, 256, 1.9)]);
+    let cell_count = side.pow(3) as usize;
+    device.set_symbol(source, "cudaParams", &[physics(side)])?;
+    let hash = setup.kernel(device, source, "calcHashD", 256)?;
     let reorder = device.kernel(source, "reorderDataAndFindCellStartD");
     let reorder = reorder.block(256).shared_bytes("4 * (blockDim.x + 1)").build()?;
-    let collide = device.kernel(source, "collideD").build()?;
+    let collide = setup.kernel(device, source, "collideD", 64)?;
 
     let mut rng = fastrand::Rng::with_seed(1);
     let mut random = |scale: f32| {
-        Vec::from_iter((0..COUNT).map(|_| [scale, scale, scale, 0.0].map(|scale| scale * (rng.f32() - 0.5))))
+        Vec::from_iter((0..len).map(|_| [scale, scale, scale, 0.0].map(|scale| scale * (rng.f32() - 0.5))))
     };
-    let mut positions = random(1.2);
+    let mut positions = random(spread);
     let mut velocities = random(0.1);
-    let mut sorted_positions = device.zeroed::<Vector>("sorted positions", COUNT)?;
-    let mut sorted_velocities = device.zeroed::<Vector>("sorted velocities", COUNT)?;
-    let count = COUNT as u32;
+    let mut sorted_positions = device.zeroed::<Vector>("sorted positions", len)?;
+    let mut sorted_velocities = device.zeroed::<Vector>("sorted velocities", len)?;
+    let count = len as u32;
     for _ in 0..STEPS {
         for (position, velocity) in positions.iter_mut().zip(&velocities) {
             *position = std::array::from_fn(|axis| position[axis] + TIME_STEP * velocity[axis]);
         }
         let position_array = device.array("positions", &positions)?;
         let mut velocity_array = device.array("velocities", &velocities)?;
-        let mut cells = device.zeroed::<u32>("cells", COUNT)?;
-        let mut order = device.zeroed::<u32>("order", COUNT)?;
+        let mut cells = device.zeroed::<u32>("cells", len)?;
+        let mut order = device.zeroed::<u32>("order", len)?;
         // SAFETY: each thread checks its index, and writes its own sphere's cell.
-        unsafe { hash.launch(COUNT, (&mut cells, &mut order, NonConst(&position_array), count)) }?;
+        unsafe { hash.launch(len, (&mut cells, &mut order, NonConst(&position_array), count)) }?;
 
         let mut pairs = Vec::from_iter(cells.to_vec()?.into_iter().zip(order.to_vec()?));
         pairs.sort_unstable();
         let (cells, order): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
         let cells = device.array("cells", &cells)?;
         let order = device.array("order", &order)?;
-        let mut starts = device.array("starts", &[u32::MAX; CELLS])?;
-        let mut ends = device.zeroed::<u32>("ends", CELLS)?;
+        let mut starts = device.array("starts", &vec![u32::MAX; cell_count])?;
+        let mut ends = device.zeroed::<u32>("ends", cell_count)?;
         // SAFETY: the cells lie in the grid and the order is a permutation, so each place is written by one thread.
         unsafe {
             let outputs = (&mut starts, &mut ends, &mut sorted_positions, &mut sorted_velocities);
             let inputs =
                 (NonConst(&cells), NonConst(&order), NonConst(&position_array), NonConst(&velocity_array));
-            reorder.launch(COUNT, (outputs, inputs, count))?;
+            reorder.launch(len, (outputs, inputs, count))?;
             let sorted = (NonConst(&sorted_positions), NonConst(&sorted_velocities), NonConst(&order));
-            collide
-                .launch(COUNT, (&mut velocity_array, sorted, NonConst(&starts), NonConst(&ends), count))?;
+            collide.launch(len, (&mut velocity_array, sorted, NonConst(&starts), NonConst(&ends), count))?;
         }
-        let expected = collided(&positions, &velocities);
-        assert!(expected.iter().zip(&velocities).filter(|(new, old)| new != old).count() > COUNT / 2);
-        velocities = velocity_array.to_vec()?;
+        let before = std::mem::replace(&mut velocities, velocity_array.to_vec()?);
+        if !setup.is_checked() {
+            continue;
+        }
+        let expected = collided(&positions, &before);
+        assert!(expected.iter().zip(&before).filter(|(new, old)| new != old).count() > len / 2);
         for (&actual, &expected) in velocities.as_flattened().iter().zip(expected.as_flattened()) {
             assert_close(actual, expected, 1e-5);
         }
     }
-    Ok(())
+    Ok(hash_floats(velocities.as_flattened()))
 }

@@ -3,6 +3,7 @@
 //! cudarc's owning types are not used: they add event waits to every argument, and matog already
 //! orders all work on one stream.
 
+mod contraction;
 mod cooperative;
 mod driver;
 mod nvrtc;

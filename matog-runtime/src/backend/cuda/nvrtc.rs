@@ -9,9 +9,10 @@ use std::sync::OnceLock;
 use super::precompiled::Precompiled;
 use super::toolkit::Toolkit;
 use super::versions::{Machine, OLDEST_ARCHITECTURE, Output, Version};
-use super::{cooperative, driver};
+use super::{contraction, cooperative, driver};
 use crate::backend::Compiler;
 use crate::backend::library::{c_strings, file_of, function_table, pointers};
+use crate::backend::refusal::check_spills;
 use crate::cancel::Cancellation;
 use crate::codegen::{CURE, Unit};
 use crate::file::Digest;
@@ -185,6 +186,17 @@ impl Nvrtc {
         })
     }
 
+    /// Fails if a unit's constants might change how it rounds.
+    fn check_rounding(&self, special: &Unit) -> Result<()> {
+        let mut general = special.clone();
+        general.options.push("-DMATOG_GENERAL".to_owned());
+        if contraction::depends_on_constants(&self.assembly(&general)?) {
+            let message = "constants might change how it rounds, so only a profile can permit them";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(())
+    }
+
     /// Compiles with NVIDIA's headers or with matog's stand-ins, and with the others if the first do not serve.
     fn compiled(&self, unit: &Unit) -> Result<Program> {
         let headers = &unit.vendor_headers;
@@ -228,8 +240,8 @@ impl Nvrtc {
     fn compiled_with(&self, unit: &Unit, more_options: &[String]) -> Result<Program> {
         let library = self.library;
         let program = Program::new(library, unit)?;
-        let options =
-            c_strings(self.options.iter().chain(&unit.options).chain(more_options).map(String::as_str))?;
+        let options = self.options.iter().chain(&unit.options).chain(more_options).map(String::as_str);
+        let options = c_strings(options.chain(unit.limits_registers.then_some("--ptxas-options=-v")))?;
         let pointers = pointers(&options);
         let cancellation = Cancellation::current();
         if let Some(flow) = self.flow
@@ -265,7 +277,13 @@ impl Compiler for Nvrtc {
     }
 
     fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
+        if unit.has_unverified_constants {
+            self.check_rounding(unit)?;
+        }
         let program = self.compiled(unit)?;
+        if unit.limits_registers {
+            check_spills(spilled_bytes(&text(&program.log()?)) / 4)?;
+        }
         let mut image = match self.output {
             Output::Cubin(_) => program.cubin()?,
             Output::Ptx(_) => program.ptx()?,
@@ -349,6 +367,12 @@ impl Drop for Program {
         // SAFETY: the program was created by this NVRTC, and is not used again.
         unsafe { (self.library.nvrtcDestroyProgram)(&mut self.handle) };
     }
+}
+
+/// The bytes of registers that ptxas says it has put in memory.
+fn spilled_bytes(log: &str) -> usize {
+    let counts = log.split(',').filter_map(|part| part.strip_suffix(" bytes spill stores"));
+    counts.filter_map(|count| count.trim().parse::<usize>().ok()).sum()
 }
 
 /// The vendor's header that a log says could not be included.

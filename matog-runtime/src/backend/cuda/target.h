@@ -17,6 +17,9 @@
 #define __grid_constant__
 #define MATOG_ENTRY extern "C" __attribute__((global)) void
 #define MATOG_BOUNDS(...) __attribute__((launch_bounds(__VA_ARGS__)))
+// A multiprocessor has 65,536 registers and room for 32 blocks, so a count of blocks limits a thread's registers.
+#define MATOG_BLOCKS_THAT_FIT(blocks) ((blocks) < 1 ? 1 : (blocks) > 32 ? 32 : (blocks))
+#define MATOG_REGISTER_BOUNDS(threads, registers) MATOG_BOUNDS(threads, MATOG_BLOCKS_THAT_FIT(65536 / registers / threads))
 #define MATOG_EACH_THREAD(...) __VA_ARGS__
 #define MATOG_EXPORT_ENTRY
 

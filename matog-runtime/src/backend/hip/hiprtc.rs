@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use super::library::{Handle, Rtc};
 use crate::backend::Compiler;
 use crate::backend::library::{c_strings, file_of, pointers};
-use crate::backend::refusal::compile_error;
+use crate::backend::refusal::{check_spills, compile_error};
 use crate::codegen::Unit;
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result};
@@ -107,6 +107,15 @@ impl Hiprtc {
     }
 }
 
+/// The count of spilled registers in a code object's notes, which are in MessagePack. One that takes more than a byte
+/// starts with a byte above 127, which serves as well.
+fn spilled_registers(code: &[u8]) -> usize {
+    const KEY: &[u8] = b".vgpr_spill_count";
+    code.windows(KEY.len() + 1)
+        .find(|bytes| bytes.starts_with(KEY))
+        .map_or(0, |bytes| bytes[KEY.len()].into())
+}
+
 impl Compiler for Hiprtc {
     fn description(&self) -> &str {
         &self.description
@@ -147,7 +156,11 @@ impl Compiler for Hiprtc {
         if status != 0 {
             return Err(unit.vendor_headers.refusal(compile_error("hip", &program.log()?), "hip"));
         }
-        program.code()
+        let code = program.code()?;
+        if unit.limits_registers {
+            check_spills(spilled_registers(&code))?;
+        }
+        Ok(code)
     }
 
     fn assembly(&self, _: &Unit) -> Result<String> {

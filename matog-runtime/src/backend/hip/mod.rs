@@ -319,7 +319,7 @@ fn check_size(grid: &Grid) -> Result<()> {
 
 impl Module for Entry {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
-        let Grid { blocks, threads, shared_bytes } = *grid;
+        let Grid { blocks, threads, shared_bytes, .. } = *grid;
         check_size(grid)?;
         let mut pointers = parameters.pointers();
         self.queue.enter()?;
@@ -379,8 +379,12 @@ mod tests {
 
     #[test]
     fn x_has_fewer_than_2_to_the_32_threads() {
-        let grid =
-            |blocks, threads| Grid { blocks: [blocks, 2, 1], threads: [threads, 1, 1], shared_bytes: 0 };
+        let grid = |blocks, threads| Grid {
+            blocks: [blocks, 2, 1],
+            threads: [threads, 1, 1],
+            shared_bytes: 0,
+            is_reversed: false,
+        };
         assert!(check_size(&grid(u32::MAX / 255, 255)).is_ok());
         assert_eq!(check_size(&grid(1 << 24, 256)).unwrap_err().kind(), ErrorKind::Invalid);
     }

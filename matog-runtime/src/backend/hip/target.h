@@ -20,6 +20,7 @@
 #define MATOG_ENTRY extern "C" __attribute__((global)) void
 #define MATOG_FIRST(first, ...) first
 #define MATOG_BOUNDS(...) __attribute__((amdgpu_flat_work_group_size(1, MATOG_FIRST(__VA_ARGS__, 0))))
+#define MATOG_REGISTER_BOUNDS(threads, registers) MATOG_BOUNDS(threads) __attribute__((amdgpu_num_vgpr(registers)))
 #define MATOG_EACH_THREAD(...) __VA_ARGS__
 #define MATOG_EXPORT_ENTRY
 

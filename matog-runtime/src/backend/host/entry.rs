@@ -23,6 +23,9 @@ const MAX_FIBERS: u64 = 16384;
 /// Each thread's share of a launch is claimed in this many pieces, so that others can take over.
 const PIECES: u64 = 16;
 
+/// A piece runs forward, so where the blocks are reversed it must be small beside the cache.
+const REVERSED_PIECES: u64 = 128;
+
 /// Stops a kernel by unwinding through it with this message.
 unsafe extern "C-unwind" fn fault(message: *const c_char) {
     // SAFETY: the headers pass only string literals.
@@ -117,7 +120,11 @@ impl Module for Entry {
         let workers = (pool.threads() as u64).min(blocks).min(max_workers);
         // A thread starts on the same share in every launch, and so finds it in its own cache.
         let share = blocks.div_ceil(workers);
-        let piece = share.div_ceil(if workers == 1 { 1 } else { PIECES });
+        let piece = share.div_ceil(match (grid.is_reversed, workers) {
+            (true, _) => REVERSED_PIECES,
+            (false, 1) => 1,
+            (false, _) => PIECES,
+        });
         let claimed: SmallVec<[_; 256]> = (0..workers).map(|_| AtomicU64::new(0)).collect();
         let failure = OnceLock::new();
         let call = &call;
@@ -128,14 +135,19 @@ impl Module for Entry {
             }
             // A worker runs its own share first, and then helps with what is left of the others.
             for owner in (worker..workers).chain(0..worker) {
-                let end = blocks.min((owner + 1) * share);
+                let start = owner * share;
+                let end = blocks.min(start + share);
                 while failure.get().is_none() {
-                    let first = owner * share + claimed[owner as usize].fetch_add(piece, Ordering::Relaxed);
+                    let first = start + claimed[owner as usize].fetch_add(piece, Ordering::Relaxed);
                     if first >= end {
                         break;
                     }
+                    let mut run = first..end.min(first + piece);
+                    if grid.is_reversed {
+                        run = start + (end - run.end)..start + (end - run.start);
+                    }
                     // SAFETY: the caller vouches for the launch, and each block is claimed once.
-                    let outcome = unsafe { self.run_blocks(*call, grid, first..end.min(first + piece)) };
+                    let outcome = unsafe { self.run_blocks(*call, grid, run) };
                     if let Err(message) = outcome {
                         failure.get_or_init(|| message);
                     }

@@ -61,7 +61,8 @@ template <class Holder, class U> struct View {
     }
 
     MATOG_INLINE Ref at(const Index (&index)[rank], Index position) const {
-        Index row = 0;
+        if constexpr (Map::brick_sides != 0) return in_slot({slot_in_bricks(index), 0}, position);
+        Index row = Map::offset;
         MATOG_UNROLL
         for (int d = 0; d < rank; ++d) {
             if (d != Map::innermost) row += index[d] * holder->stride[d];
@@ -72,6 +73,17 @@ template <class Holder, class U> struct View {
             if (is_own_index(along)) return in_slot({row + own_run(), own_lane()}, position);
         }
         return in_slot({row + along, 0}, position);
+    }
+
+    // The map has the logarithms of a brick's sides, and of the steps within it, as a hexadecimal digit each.
+    MATOG_INLINE Index slot_in_bricks(const Index (&index)[rank]) const {
+        Index slot = Map::offset;
+        MATOG_UNROLL
+        for (int d = 0; d < rank; ++d) {
+            const int side = Map::brick_sides >> 4 * d & 15, step = Map::brick_steps >> 4 * d & 15;
+            slot += (index[d] >> side) * holder->stride[d] + ((index[d] & (1 << side) - 1) << step);
+        }
+        return slot;
     }
 
     MATOG_INLINE Ref in_slot(Slot slot, Index position) const {

@@ -69,6 +69,28 @@ template <class R> struct Value {
     }
 };
 
+// ---- Constants in the place of parameters
+
+#ifdef MATOG_GENERAL
+#define MATOG_FOLDED(parameter, ...) parameter
+#else
+#define MATOG_FOLDED(parameter, ...) __VA_ARGS__
+#endif
+
+template <class T> MATOG_INLINE T from_bits(unsigned long long bits) {
+    T value;
+    memcpy(&value, &bits, sizeof(T));
+    return value;
+}
+
+template <unsigned X, unsigned Y, unsigned Z, class Size, class At>
+MATOG_INLINE void assume_sizes(const Size& size, const At& at) {
+    const unsigned sizes[] = {size.x, size.y, size.z}, indices[] = {at.x, at.y, at.z};
+    __builtin_assume(sizes[0] == X), __builtin_assume(indices[0] < X);
+    __builtin_assume(sizes[1] == Y), __builtin_assume(indices[1] < Y);
+    __builtin_assume(sizes[2] == Z), __builtin_assume(indices[2] < Z);
+}
+
 // ---- The fields of a struct of arguments
 
 template <class U, class Argument> constexpr bool takes = Converts<const Argument&, U>;

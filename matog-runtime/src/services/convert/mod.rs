@@ -145,7 +145,12 @@ impl Converter {
         parameters.push_address(to.address);
         parameters.push_address(from.address);
         parameters.push_words(job);
-        let grid = Grid { blocks: [blocks as u32, 1, 1], threads: [threads, 1, 1], shared_bytes: 0 };
+        let grid = Grid {
+            blocks: [blocks as u32, 1, 1],
+            threads: [threads, 1, 1],
+            shared_bytes: 0,
+            is_reversed: false,
+        };
         // SAFETY: with its own grid, each scheme writes each slot of `to` at most once, and touches
         // only slots within the two capacities.
         unsafe { self.loader.load(&code)?.launch(&grid, &parameters) }

@@ -29,6 +29,9 @@ pub(super) enum Scheme {
     CpuRegroup {
         chunk: usize,
     },
+    CpuGather {
+        chunk: usize,
+    },
     CpuReorder {
         chunk: usize,
         span: usize,
@@ -56,6 +59,7 @@ impl Scheme {
         let gpu = device.gpu;
         let same_slots = to.has_slots_of(from);
         let transposes = innermost(to) != innermost(from);
+        let are_linear = to.is_linear() && from.is_linear();
         let widest = widths(to).chain(widths(from)).fold(64, usize::max);
         let scheme = if language != Language::Cuda {
             None
@@ -63,6 +67,7 @@ impl Scheme {
             let chunk = widest;
             (chunk * to.element_bytes() <= CPU_CHUNK_BYTES).then_some(match (same_slots, transposes) {
                 (true, _) => Self::CpuRegroup { chunk },
+                _ if !are_linear => Self::CpuGather { chunk },
                 (_, true) => Self::cpu_transpose(to),
                 _ => Self::CpuReorder { chunk, span: CPU_SPAN, rows: 4 },
             })
@@ -76,7 +81,9 @@ impl Scheme {
         } else {
             // Each leaf's square is aligned on its own.
             let bytes = |square: usize| square * (square + 1) * from.element_bytes() + 8 * from.places.len();
-            let square = [32, 16].into_iter().find(|&square| transposes && bytes(square) <= SHARED_BYTES);
+            let square = [32, 16]
+                .into_iter()
+                .find(|&square| transposes && are_linear && bytes(square) <= SHARED_BYTES);
             square.map(|square| Self::GpuTranspose { square })
         };
         scheme.unwrap_or(Self::direct(language))
@@ -107,7 +114,7 @@ impl Scheme {
             Self::GpuTranspose { square } => {
                 (pieces(&|d| if d == innermost(to) || d == innermost(from) { square } else { 1 }), 256)
             }
-            Self::CpuRegroup { .. } => (geometry.capacity.div_ceil(CPU_SPAN), 1),
+            Self::CpuRegroup { .. } | Self::CpuGather { .. } => (geometry.capacity.div_ceil(CPU_SPAN), 1),
             Self::CpuReorder { span, rows, .. } => {
                 let along = innermost(to);
                 let second = to.order[to.rank() - 2];
@@ -141,6 +148,11 @@ impl Scheme {
                 let sizes = vec![("CHUNK", chunk), ("SPAN", CPU_SPAN), ("WALK", walk)];
                 ("cpu_regroup.cu", include_str!("kernels/cpu_regroup.cu"), sizes)
             }
+            Self::CpuGather { chunk } => (
+                "cpu_gather.cu",
+                include_str!("kernels/cpu_gather.cu"),
+                vec![("CHUNK", chunk), ("SPAN", CPU_SPAN)],
+            ),
             Self::CpuReorder { chunk, span, rows } => {
                 let sizes = vec![("CHUNK", chunk), ("SPAN", span), ("ROWS", rows)];
                 ("cpu_reorder.cu", include_str!("kernels/cpu_reorder.cu"), sizes)
@@ -171,6 +183,10 @@ fn tables(to: &Mapping, from: &Mapping, sizes: &[(&str, usize)], in_c: bool) -> 
     for (side, upper, mapping) in [("To", "TO", to), ("From", "FROM", from)] {
         emit!(out, "#define {upper}_BYTES {}", mapping.element_bytes());
         emit!(out, "#define {upper}_ROW_MAJOR {}", mapping.is_row_major());
+        emit!(out, "#define {upper}_OFFSET {}", mapping.padding.offset);
+        let [sides, steps] = mapping.packed_bricks();
+        emit!(out, "#define {upper}_BRICKS {sides}, {steps}");
+        emit!(out, "#define {upper}_BRICK_SLOTS {}", mapping.brick_slots());
         for (i, group) in mapping.groups.iter().enumerate() {
             let facts = format!("{i}, {}, {}, {}", group.width, group.stride, group.prefix);
             out += &if in_c {

@@ -17,7 +17,7 @@ use crate::file::Digest;
 use crate::layout::{Layout, Mapping};
 use crate::plan::Observed;
 use crate::schema::Schema;
-use crate::variant::{Call, Program};
+use crate::variant::{Call, Constants, Folding, Program, Scalars};
 use crate::{Error, Result};
 
 /// The most sites, and the most declarations, in a capture.
@@ -83,6 +83,17 @@ impl Progress {
         if !self.capture.notes.contains(&note) && self.capture.notes.len() < MAX_KINDS {
             self.capture.notes.push(note);
         }
+    }
+}
+
+/// Leaves each site only those repeating scalars that all sites of its kernel have, since a plan has one set of them.
+fn agree_on_repeating(sites: &mut [CapturedSite]) {
+    let mut by_kernel = HashMap::new();
+    for site in &*sites {
+        *by_kernel.entry(site.kernel).or_insert(Scalars::MAX) &= site.call.repeating;
+    }
+    for site in sites {
+        site.call.repeating = by_kernel[&site.kernel];
     }
 }
 
@@ -171,7 +182,7 @@ impl Recorder {
             });
             sites.push(CapturedSite {
                 kernel,
-                call: call.clone(),
+                call: Call { repeating: Scalars::MAX, ..call.clone() },
                 observed: observed.clone(),
                 limits,
                 launches: 0,
@@ -184,6 +195,8 @@ impl Recorder {
         let values = values::of_launch(call, &numbers[..call.passed()]);
         trace.push(Event::Launch { site: site as u32, arrays: numbers });
         sites[site].launches += 1;
+        let first = &mut sites[site].call;
+        first.repeating &= !Constants::new(first, first.repeating, Folding::All).changed_in(call);
         if !progress.selections[site].wants(&values) {
             return;
         }
@@ -242,10 +255,15 @@ impl Recorder {
         if progress.capture.trace.is_full() {
             progress.note("the trace ends early, since the run's launches do not repeat".to_owned());
         }
+        agree_on_repeating(&mut progress.capture.sites);
         for site in 0..progress.selections.len() {
             progress.prune(site);
             let selection = &progress.selections[site];
-            progress.capture.sites[site].samples = selection.samples().cloned().collect();
+            let CapturedSite { call, samples, .. } = &mut progress.capture.sites[site];
+            *samples = selection.samples().cloned().collect();
+            for sample in samples {
+                sample.call.repeating = call.repeating;
+            }
             if selection.len() > 0 && !selection.is_complete() {
                 let name = &progress.capture.kernels[progress.capture.sites[site].kernel].name;
                 let cause = if selection.is_at_limit() {

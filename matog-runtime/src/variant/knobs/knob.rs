@@ -16,7 +16,12 @@ pub(crate) struct Subject<'a> {
 impl Subject<'_> {
     /// Whether it is CUDA C++ on a GPU. The accessors of OpenCL C have none of a GPU's own knobs.
     pub fn is_cuda_on_gpu(&self) -> bool {
-        self.device.gpu && self.program.spec.language() == Language::Cuda
+        self.device.gpu && self.is_cuda()
+    }
+
+    /// Whether it is CUDA C++. An entry in OpenCL C is the user's own kernel, so it has none of an entry's knobs.
+    pub fn is_cuda(&self) -> bool {
+        self.program.spec.language() == Language::Cuda
     }
 
     /// Whether this distinct array is an argument that can be read through a GPU's read-only cache.
@@ -35,6 +40,8 @@ pub(crate) enum Safety {
     Always,
     /// A check of each launch, which runs the default where the value might matter. Live tuning may try any value.
     CheckedAtLaunch,
+    /// Live tuning may try the first value beside the default, and the others need a profile.
+    FirstAlternative,
     /// A profile must compare the output. Live tuning takes only the values that a plan gives.
     NeedsProfile,
 }
@@ -80,6 +87,15 @@ impl Knob {
             safety: Safety::NeedsProfile,
             get: Arc::new(move |variant| get(variant).into()),
             set: Arc::new(move |variant, index| set(variant, &values[index])),
+        }
+    }
+
+    /// How many of its values, from the first on, live tuning may try by itself.
+    pub(crate) fn values_without_profile(&self) -> usize {
+        match self.safety {
+            Safety::Always | Safety::CheckedAtLaunch => self.values.len(),
+            Safety::FirstAlternative => 2,
+            Safety::NeedsProfile => 0,
         }
     }
 

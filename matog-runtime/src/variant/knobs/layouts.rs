@@ -4,16 +4,22 @@ use std::sync::Arc;
 
 use super::knob::Knob;
 use crate::Result;
-use crate::layout::{DimensionOrder, Layout, Mapping, RowPadding};
+use crate::layout::{ElementOrder, Layout, Mapping, RowPadding};
 use crate::schema::Schema;
 use crate::variant::program::SharedArray;
 use crate::variant::{ArrayShape, KnobValue, Variant};
 
 /// Rows that start on a cache line.
-const ALIGNED: RowPadding = RowPadding { align: 32, skew: 0 };
+const ALIGNED: RowPadding = RowPadding { align: 32, ..RowPadding::NONE };
 
 /// Rows that also avoid each other's cache sets.
-const ALIGNED_AND_SKEWED: RowPadding = RowPadding { align: 32, skew: 16 };
+const ALIGNED_AND_SKEWED: RowPadding = RowPadding { skew: 16, ..ALIGNED };
+
+/// Rows in which element 1 starts a cache line, for a stencil whose first thread takes that element.
+const ALIGNED_INTERIOR: RowPadding = RowPadding { offset: 31, ..ALIGNED };
+
+/// The sides of the bricks that arrays of two and of three dimensions are tried in.
+const BRICKS: [&[usize]; 2] = [&[4, 8], &[4, 4, 4]];
 
 /// The elements that a shared array's rows are lengthened by, against bank conflicts.
 const SHARED_SKEWS: [usize; 4] = [0, 1, 2, 4];
@@ -33,9 +39,9 @@ impl From<Layout> for KnobValue {
     }
 }
 
-impl From<DimensionOrder> for KnobValue {
-    fn from(order: DimensionOrder) -> Self {
-        if order == DimensionOrder::ROW_MAJOR { Self::DEFAULT } else { order.to_string().as_str().into() }
+impl From<ElementOrder> for KnobValue {
+    fn from(order: ElementOrder) -> Self {
+        if order == ElementOrder::ROW_MAJOR { Self::DEFAULT } else { order.to_string().as_str().into() }
     }
 }
 
@@ -82,7 +88,12 @@ impl Target {
     }
 
     fn order_knob(self, name: &str, rank: usize) -> Knob {
-        let orders = orders(rank);
+        let mut orders = orders(rank);
+        if let Self::Array(_) = self
+            && let Some(sides) = BRICKS.iter().find(|sides| sides.len() == rank)
+        {
+            orders.push(ElementOrder { bricks: sides.to_vec(), ..ElementOrder::ROW_MAJOR });
+        }
         let traits = orders.iter().map(|order| order_traits(order, rank)).collect();
         let mut knob = self.knob(format!("{name}.order"), orders, Layout::order, Layout::with_order);
         knob.traits = traits;
@@ -119,7 +130,7 @@ pub(super) fn of_array(
         if array.extents.iter().any(|extent| extent % ALIGNED.align != 0) {
             paddings.push(ALIGNED);
         }
-        paddings.push(ALIGNED_AND_SKEWED);
+        paddings.extend([ALIGNED_AND_SKEWED, ALIGNED_INTERIOR]);
     }
     Ok(vec![grouping, target.order_knob(name, rank), target.padding_knob(name, paddings)])
 }
@@ -133,7 +144,7 @@ pub(super) fn of_shared_array(name: &str, index: usize, array: &SharedArray) -> 
         knobs.push(target.grouping_knob(name, groupings));
     }
     if array.rank > 1 {
-        let paddings = SHARED_SKEWS.map(|skew| RowPadding { align: 1, skew });
+        let paddings = SHARED_SKEWS.map(|skew| RowPadding { skew, ..RowPadding::NONE });
         knobs.push(target.order_knob(name, array.rank));
         knobs.push(target.padding_knob(name, paddings.to_vec()));
     }
@@ -150,7 +161,7 @@ pub(crate) fn live_layouts(schema: &Arc<Schema>, rank: usize, wavefront: usize) 
     for grouping in groupings {
         for innermost in (0..rank).rev() {
             let outer = (0..rank).filter(|&dimension| dimension != innermost);
-            let order = DimensionOrder(outer.chain([innermost]).collect());
+            let order = ElementOrder::of(outer.chain([innermost]).collect());
             if let Ok(mapping) = Mapping::new(schema, rank, &grouping.with_order(&order)) {
                 layouts.push(mapping.layout);
             }
@@ -160,24 +171,27 @@ pub(crate) fn live_layouts(schema: &Arc<Schema>, rank: usize, wavefront: usize) 
 }
 
 /// Every order of the dimensions, in lexicographic order, so row-major first.
-fn orders(rank: usize) -> Vec<DimensionOrder> {
-    let mut orders = vec![DimensionOrder(Vec::new())];
+fn orders(rank: usize) -> Vec<ElementOrder> {
+    let mut orders = vec![ElementOrder::ROW_MAJOR];
     for _ in 0..rank {
         let mut longer = Vec::new();
-        for DimensionOrder(start) in &orders {
+        for ElementOrder { dimensions: start, .. } in &orders {
             for next in (0..rank).filter(|dimension| !start.contains(dimension)) {
-                longer.push(DimensionOrder([&start[..], &[next]].concat()));
+                longer.push(ElementOrder::of([&start[..], &[next]].concat()));
             }
         }
         orders = longer;
     }
-    orders[0] = DimensionOrder::ROW_MAJOR;
+    orders[0] = ElementOrder::ROW_MAJOR;
     orders
 }
 
-/// Orders with the same innermost dimension are alike.
-fn order_traits(order: &DimensionOrder, rank: usize) -> Vec<f64> {
-    let innermost = order.0.last().copied().unwrap_or(rank - 1);
+/// Orders with the same innermost dimension are alike, and bricks are somewhat like each.
+fn order_traits(order: &ElementOrder, rank: usize) -> Vec<f64> {
+    if !order.bricks.is_empty() {
+        return vec![1.0 / rank as f64; rank];
+    }
+    let innermost = order.dimensions.last().copied().unwrap_or(rank - 1);
     (0..rank).map(|dimension| f64::from(dimension == innermost)).collect()
 }
 

@@ -1,119 +1,18 @@
 //! The knobs that matog adds to a kernel's own. Files hold their values by name.
 //!
-//! To add one, write its [`Declaration`] and list it in [`DECLARATIONS`]. Its name, its default and the meaning of
-//! its values are then part of the file formats, and must not change.
+//! To add one, write its [`Declaration`] and list it in [`DECLARATIONS`].
 
-use super::knob::{Knob, Safety, Subject};
-use crate::layout::Mapping;
+use super::declaration::{Declaration, Scope, Setting};
+use super::entry::{ALTERNATING, BLOCK_ORDER, CONSTANTS, ELEMENTS, LAUNCH_BOUNDS};
+use super::knob::{Knob, Subject};
+use super::memory::{CARVEOUT, INDEX_BITS, MEMORY_PATH, STORES};
 use crate::variant::settings::NamedValues;
-use crate::variant::{Build, Call, KnobValue, MemorySpace, Program, Settings, Variant};
+use crate::variant::{Build, Call, KnobValue, LaunchShape, Program, Settings, Variant};
 use crate::{Error, Result};
 
 /// In the order in which the search and reports list them.
-const DECLARATIONS: &[&Declaration] = &[&MEMORY_PATH, &INDEX_BITS, &CARVEOUT];
-
-/// Where a knob has an effect.
-enum Scope {
-    /// A launch for which this is true has one such knob.
-    Launch(fn(&Subject) -> bool),
-    /// Each array argument for which this is true has one, which reports name `ARRAY.NAME`.
-    EachArray(fn(&Subject, usize) -> bool),
-}
-
-struct Declaration {
-    name: &'static str,
-    scope: Scope,
-    /// The value that changes nothing.
-    default: KnobValue,
-    /// The other values that are worth a try, given the knob's array if it has one.
-    alternatives: fn(&Subject, Option<usize>) -> Vec<KnobValue>,
-    safety: Safety,
-    /// Changes the build for a value other than the default, or returns `None` for one that it does not know.
-    /// It runs at every launch, so it must not allocate.
-    apply: fn(&Setting, &mut Build) -> Option<()>,
-}
-
-/// A knob's value in one launch.
-struct Setting<'a> {
-    value: &'a KnobValue,
-    array: Option<usize>,
-    subject: &'a Subject<'a>,
-    /// The values of all named knobs.
-    all: &'a NamedValues,
-    /// The size of each distinct array in its present layout.
-    bytes: &'a [usize],
-}
-
-/// A module has 64 KiB of constant memory, and the kernel may need some itself.
-const CONSTANT_BYTES: usize = 48 << 10;
-
-/// How a read-only array reaches a GPU's cores: through the read-only cache, by ordinary loads, or from a copy in
-/// constant memory. An array that does not fit there stays with the cache.
-const MEMORY_PATH: Declaration = Declaration {
-    name: "path",
-    scope: Scope::EachArray(|subject, array| subject.can_cache(array)),
-    default: KnobValue::word("cached"),
-    alternatives: |subject, array| {
-        let mut paths = vec![KnobValue::word("plain")];
-        if let Some(array) = array.map(|array| &subject.call.arrays[array])
-            && array.elements() * Mapping::records(&array.schema).element_bytes() <= CONSTANT_BYTES
-        {
-            paths.push(KnobValue::word("constant"));
-        }
-        paths
-    },
-    safety: Safety::NeedsProfile,
-    apply: |setting, build| {
-        let array = setting.array?;
-        build.arrays[array].space = match setting.value.text()? {
-            "plain" => MemorySpace::Global,
-            "constant" => constant_space(setting, array),
-            _ => return None,
-        };
-        Some(())
-    },
-};
-
-fn constant_space(setting: &Setting, array: usize) -> MemorySpace {
-    // The arrays get equal shares, so that the code does not depend on their sizes.
-    let sharers = setting.all.iter().filter(|&(name, _, value)| name == "path" && value == setting.value);
-    let share = CONSTANT_BYTES / sharers.count() / 256 * 256;
-    // The source's own `__constant__` variables need the room more.
-    let has_room = setting.subject.program.analysis.symbols.iter().all(|symbol| symbol.writable);
-    if has_room && setting.bytes[array] <= share { MemorySpace::Constant(share) } else { MemorySpace::Cached }
-}
-
-/// The width of offsets, in the arrays that are small enough. With 32 bits the compiler can no longer see that two
-/// elements are neighbours, so that is not the default.
-const INDEX_BITS: Declaration = Declaration {
-    name: "index.bits",
-    scope: Scope::Launch(|subject| subject.is_cuda_on_gpu()),
-    default: KnobValue::Number(64),
-    alternatives: |_, _| vec![32.into()],
-    safety: Safety::NeedsProfile,
-    apply: |setting, build| {
-        if setting.value.number()? != 32 {
-            return None;
-        }
-        for (access, &bytes) in build.arrays.iter_mut().zip(setting.bytes) {
-            access.narrow = u32::try_from(bytes).is_ok();
-        }
-        Some(())
-    },
-};
-
-/// The share of the L1 cache to use as shared memory, in percent.
-const CARVEOUT: Declaration = Declaration {
-    name: "shared.carveout",
-    scope: Scope::Launch(|subject| subject.device.carveout),
-    default: KnobValue::DEFAULT,
-    alternatives: |_, _| vec![0.into(), 50.into(), 100.into()],
-    safety: Safety::NeedsProfile,
-    apply: |setting, build| {
-        build.load_options.carveout = Some(setting.value.number()?.try_into().ok()?);
-        Some(())
-    },
-};
+const DECLARATIONS: &[&Declaration] =
+    &[&MEMORY_PATH, &CONSTANTS, &ELEMENTS, &BLOCK_ORDER, &LAUNCH_BOUNDS, &STORES, &INDEX_BITS, &CARVEOUT];
 
 impl Declaration {
     fn find(name: &str) -> Option<&'static Self> {
@@ -141,7 +40,7 @@ impl Declaration {
             variant.settings.set_named(self.name, array, value.clone());
         };
         let mut knob = Knob::new(label(subject.program, subject.call, self.name, array), values, get, set);
-        knob.safety = self.safety;
+        knob.safety = (self.safety)(subject);
         knob
     }
 }
@@ -168,6 +67,7 @@ pub(super) fn knobs(subject: &Subject, array: Option<usize>) -> Vec<Knob> {
 pub(crate) fn apply_named_knobs(
     subject: &Subject,
     values: &NamedValues,
+    shape: &LaunchShape,
     bytes: &[usize],
     build: &mut Build,
 ) -> Result<()> {
@@ -176,7 +76,7 @@ pub(crate) fn apply_named_knobs(
             || Error::invalid(format_args!("this matog does not know `{name}={value}`; upgrade matog"));
         let declaration = Declaration::find(name).ok_or_else(unknown)?;
         if declaration.has_effect(subject, array) {
-            let setting = Setting { value, array, subject, all: values, bytes };
+            let setting = Setting { value, array, subject, shape, all: values, bytes };
             (declaration.apply)(&setting, build).ok_or_else(unknown)?;
         }
     }
@@ -192,6 +92,11 @@ impl Program {
 }
 
 impl Settings {
+    /// Whether a launch's time depends on where in its arrays the launch before it stopped.
+    pub fn depends_on_launch_before(&self) -> bool {
+        self.named.get(BLOCK_ORDER.name, None) == Some(&ALTERNATING)
+    }
+
     /// Sets a named knob: that of one distinct array, or with `None` that of the whole launch.
     pub fn set_named(&mut self, name: &str, array: Option<usize>, value: impl Into<KnobValue>) {
         let value = value.into();

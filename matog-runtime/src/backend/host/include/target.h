@@ -103,16 +103,40 @@ using matog_counter = long long;
 using matog_counter = int;
 #endif
 
+#include "matog/tiling.h"
+
+// The block that runs in the place of another.
+MATOG_INLINE uint3 matog_block_at(uint3 place, uint3 grid) {
+#ifdef MATOG_TILED
+    place = matog::tiled(place, grid);
+#endif
+#ifdef MATOG_KNOWN_GRID
+    if (grid.y == 1) place.y = 0;
+    if (grid.z == 1) place.z = 0;
+#endif
+    return place;
+}
+
 template <class Body> MATOG_INLINE void matog_each_thread(Body body) {
     const matog_work* work = matog_current;
-    const uint3 grid = work->grid, block = work->block;
-    uint3 at = matog_split(work->first, grid);
+#ifdef MATOG_KNOWN_GRID
+    const uint3 grid = MATOG_KNOWN_GRID;
+#else
+    const uint3 grid = work->grid;
+#endif
+#ifdef MATOG_KNOWN_BLOCK
+    const uint3 block = MATOG_KNOWN_BLOCK;
+#else
+    const uint3 block = work->block;
+#endif
+    uint3 place = matog_split(work->first, grid);
 #if MATOG_WAITS
-    gridDim = grid, blockDim = block, blockIdx = at;
+    gridDim = grid, blockDim = block, blockIdx = matog_block_at(place, grid);
     matog_become(work, matog_split(work->thread, block));
     body();
 #else
     for (unsigned long long left = work->end - work->first; left > 0; --left) {
+        const uint3 at = matog_block_at(place, grid);
         const unsigned low_bits = at.x * block.x;
         const matog_counter first = MATOG_MANY_THREADS ? matog_counter(at.x) * block.x : low_bits;
         const matog_counter end = first + block.x;
@@ -135,7 +159,7 @@ template <class Body> MATOG_INLINE void matog_each_thread(Body body) {
                         body();
                     }
                 }
-        if (++at.x == grid.x && (at.x = 0, ++at.y == grid.y)) at.y = 0, ++at.z;
+        if (++place.x == grid.x && (place.x = 0, ++place.y == grid.y)) place.y = 0, ++place.z;
     }
 #endif
 }

@@ -41,6 +41,20 @@ template <int Number, int Width, int Stride, int Prefix> struct Group {
 // EACH_FROM_GROUP.
 #include "generated.h"
 
+// How indices give a slot. The logarithms of a brick's sides, and of the steps within it, are a hexadecimal digit each.
+template <int Offset, int Sides, int Steps> struct Slots {
+    static constexpr int offset = Offset;
+    static MATOG_INLINE constexpr Slot side(int d) { return 1 << (Sides >> 4 * d & 15); }
+    static MATOG_INLINE constexpr Slot step(int d) { return 1 << (Steps >> 4 * d & 15); }
+
+    // What an index along dimension `d` adds.
+    static MATOG_INLINE Slot along(const Side& array, int d, Slot i) {
+        return i / side(d) * array.stride[d] + i % side(d) * step(d);
+    }
+};
+using ToSlots = Slots<TO_OFFSET, TO_BRICKS>;
+using FromSlots = Slots<FROM_OFFSET, FROM_BRICKS>;
+
 // Copies one element. All of it is loaded before any is stored, so that the accesses can merge.
 MATOG_INLINE void move(Buffer to, Slot to_run, Buffer from, Slot from_run, int lane = 0) {
 #define LOAD(n, T, To, to_offset, From, from_offset) T leaf##n = From::leaf<T>(from, from_offset, from_run, lane);

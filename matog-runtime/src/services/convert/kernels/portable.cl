@@ -8,20 +8,26 @@ typedef struct { Side to, from; long extent[4], count, streaming; } Job;
     *(__global T*)(bytes + prefix * side.capacity + number * GAP + slot / width * (width * stride) + offset * width + \
                    slot % width * sizeof(T))
 
-static ulong slot_at(bool row_major, const Side side, const Job job, ulong position) {
-    ulong rest = side.first + position, slot = 0;
+static ulong along(int sides, int steps, const Side side, int d, ulong i) {
+    const int bits = sides >> 4 * d & 15;
+    return (i >> bits) * side.stride[d] + ((i & (1 << bits) - 1) << (steps >> 4 * d & 15));
+}
+
+static ulong slot_at(bool row_major, int offset, int sides, int steps, const Side side, const Job job, ulong position) {
+    ulong rest = side.first + position, slot = offset;
     if (row_major) return rest;
     for (int d = RANK - 1; d > 0; --d) {
-        slot += rest % job.extent[d] * side.stride[d];
+        slot += along(sides, steps, side, d, rest % job.extent[d]);
         rest /= job.extent[d];
     }
-    return slot + rest * side.stride[0];
+    return slot + along(sides, steps, side, 0, rest);
 }
 
 __kernel void matog_entry(__global char* restrict to, __global const char* restrict from, const Job job, __local char* unused) {
     const long i = get_global_id(0);
     if (i >= job.count) return;
-    const ulong to_slot = slot_at(TO_ROW_MAJOR, job.to, job, i), from_slot = slot_at(FROM_ROW_MAJOR, job.from, job, i);
+    const ulong to_slot = slot_at(TO_ROW_MAJOR, TO_OFFSET, TO_BRICKS, job.to, job, i);
+    const ulong from_slot = slot_at(FROM_ROW_MAJOR, FROM_OFFSET, FROM_BRICKS, job.from, job, i);
 #define MOVE(n, T, To, to_offset, From, from_offset) \
     LEAF(T, to, job.to, to_slot, to_offset, To) = LEAF(const T, from, job.from, from_slot, from_offset, From);
     EACH_LEAF(MOVE)

@@ -1,0 +1,63 @@
+//! Generates the statements in which an entry calls its kernel. The types are those of `threads.h`.
+
+use super::entry::Generator;
+use super::text::emit;
+use crate::variant::{BlockOrder, Build, Elements};
+
+/// What the kernel's index variables are, as thread `matog_k` of those that the real one stands for.
+const INDICES: &str = "matog_t.thread(matog_k), matog_t.block(matog_k), matog_t.size, matog_t.grid";
+
+impl Generator<'_> {
+    /// The statements that one real thread runs.
+    pub(super) fn calls(&self, callee: &str, arguments: &str) -> String {
+        let Build { elements, order, .. } = *self.build;
+        if !self.build.is_relabelled() {
+            return format!("{callee}({arguments})");
+        }
+        let Elements { count, are_adjacent, width, .. } = elements;
+        let order = match order {
+            BlockOrder::Alternating if self.build.is_gpu => "alternating",
+            BlockOrder::Tiled if self.build.is_gpu => "tiled",
+            _ => "forward",
+        };
+        let call = format!("{callee}({INDICES}, {arguments});");
+        let each = format!("for (unsigned matog_k = 0; matog_k < {count}; ++matog_k)");
+        let mut out = String::new();
+        emit!(
+            out,
+            "\n    const matog::Threads<{count}, {are_adjacent}, {width}, matog::Order::{order}> matog_t(matog_blocks);"
+        );
+        if count > 1 {
+            // With no branch between them, the calls' loads and stores can merge.
+            let limits = self.limits();
+            let tests =
+                String::from_iter(limits.iter().map(|limit| format!(" && matog_t.are_below({limit})")));
+            emit!(out, "    if (matog_t.are_whole(){tests}) {{");
+            emit!(out, "        MATOG_UNROLL {each} {{");
+            for limit in limits {
+                emit!(out, "            matog_t.assume_below(matog_k, {limit});");
+            }
+            emit!(out, "            {call}\n        }}\n    }} else");
+        }
+        emit!(out, "    {{ MATOG_UNROLL_BY(1) {each} if (matog_t.exists(matog_k)) {call} }}");
+        out
+    }
+
+    /// The values that the kernel probably checks its index against.
+    fn limits(&self) -> Vec<String> {
+        let Elements { scalar_limits, array_limits, .. } = self.build.elements;
+        let has = |set: u64, number: usize| number < 64 && set >> number & 1 == 1;
+        let mut limits = Vec::new();
+        for (number, name) in self.scalars.iter().enumerate() {
+            if has(scalar_limits, number) {
+                limits.push(name.clone());
+            }
+        }
+        for (id, array) in self.call.arrays.iter().enumerate() {
+            if has(array_limits, id) {
+                limits.push(format!("matog_m{id}.extent[{}]", array.extents.len() - 1));
+            }
+        }
+        limits
+    }
+}
