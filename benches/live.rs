@@ -136,6 +136,43 @@ fn steady() -> Result<f64> {
     Ok(pair[0].seconds / pair[1].seconds)
 }
 
+/// The speed of a kernel whose size changes at every launch, after live tuning has given it constants.
+fn changing_sizes() -> Result<f64> {
+    const MOST: usize = 1 << 18;
+    let text =
+        "__global__ void k(int* out, int n) { int i = matog::index(); if (i < n) out[i] = 7 * i % n; }";
+    let launcher = |adapt| {
+        let device = Device::builder().adapt(adapt).open()?;
+        let kernel = device.kernel(&Source::new("k.cu", text), "k").block(256).build()?;
+        let mut out = device.zeroed::<i32>("out", MOST)?;
+        Result::<_>::Ok(move |sizes: &[usize]| {
+            let start = Instant::now();
+            for &size in sizes {
+                // SAFETY: no size exceeds the array's, and each thread writes its own element.
+                unsafe { kernel.launch(size, (&mut out, size as i32)) }.expect("the launch is valid");
+            }
+            device.synchronize().expect("the kernel does not fault");
+            start.elapsed().as_secs_f64()
+        })
+    };
+    let mut off = launcher(Adapt::Off)?;
+    let mut live = launcher(Adapt::Live)?;
+    live(&[MOST - 1; 10_000]);
+    let same = [MOST - 1; 500];
+    eprintln!(
+        "at one size, live tuning has {:.2} times the speed",
+        median((0..5).map(|_| off(&same) / live(&same)))
+    );
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut seconds = [0.0; 2];
+    for _ in 0..100 {
+        let sizes = Vec::from_iter((0..100).map(|_| rng.usize(MOST - 1000..MOST)));
+        seconds[0] += off(&sizes);
+        seconds[1] += live(&sizes);
+    }
+    Ok(seconds[0] / seconds[1])
+}
+
 /// The nanoseconds of a settled launch with tuning off, and those that tuning adds. No kernel runs.
 fn overhead() -> Result<[f64; 2]> {
     const LAUNCHES: u32 = 20_000;
@@ -172,6 +209,7 @@ fn main() -> Result<()> {
     let [launch, decision] = overhead()?;
     eprintln!("a launch takes {launch:.0} ns with tuning off, and its decision {decision:.0} ns more");
     report.figure("200_ns_vs_decision", 200.0 / decision, Some(1.0));
+    report.figure("changing_sizes_vs_off", changing_sizes()?, Some(0.98));
     // Fills the cache of compiled kernels, as a program's first run does.
     alternate(&mut [Contestant::new("first run", Device::builder())?], 2)?;
     report.figure("drifting_vs_best_fixed", drifting()?, Some(1.2));

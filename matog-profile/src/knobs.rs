@@ -159,10 +159,14 @@ mod tests {
             Vec::from_iter(knobs(gpu).knobs.iter().map(|knob| format!("{} {}", knob.name, knob.values.len())))
                 .join(", ")
         };
-        let grid = "grid.layout 2, grid.order 6, grid.padding 3";
-        let rest = "tile.layout 4, tile.order 2, tile.padding 4, block.size 2, N 2";
+        let grid = "grid.layout 2, grid.order 7, grid.padding 4";
+        let rest =
+            "tile.layout 4, tile.order 2, tile.padding 4, block.size 2, N 2, constants 2, block.order 3";
         assert_eq!(sizes(false), format!("{grid}, {rest}"));
-        assert_eq!(sizes(true), format!("{grid}, weights.path 3, {rest}, index.bits 2, shared.carveout 4"));
+        assert_eq!(
+            sizes(true),
+            format!("{grid}, weights.path 3, {rest}, launch.bounds 5, index.bits 2, shared.carveout 4")
+        );
     }
 
     #[test]

@@ -13,8 +13,12 @@ struct Launch {
 
 impl Launch {
     fn new(gpu: bool) -> Self {
+        Self::of(TEXT, gpu)
+    }
+
+    fn of(text: &str, gpu: bool) -> Self {
         let host = Device::builder().open_driver(open_driver(Some(Backend::Host)).unwrap()).unwrap();
-        let kernel = host.kernel(&Source::new("k.cu", TEXT), "k").block(32).build().unwrap();
+        let kernel = host.kernel(&Source::new("k.cu", text), "k").block(32).build().unwrap();
         let array = |len, writable| ArrayShape::new(schema_of::<f32>().unwrap(), &[len], writable);
         let call = Call::on_arrays(&[32], [array(32, true), array(32, false), array(1 << 20, false)]);
         Self { kernel, call, device: Properties { gpu, carveout: gpu, ..Properties::default() } }
@@ -51,11 +55,40 @@ fn a_gpu_has_each_knob_where_it_has_an_effect() {
     let expected = [
         "small.path: cached plain constant",
         "large.path: cached plain",
+        "constants: none integers",
+        "thread.elements: 1 2 4 2 apart 4 apart",
+        "block.order: forward alternating",
+        "launch.bounds: none block 128 64 32",
         "index.bits: 64 32",
         "shared.carveout: default 0 50 100",
     ];
     assert_eq!(Vec::from_iter(Launch::new(true).knobs().iter().map(describe)), expected);
-    assert!(Launch::new(false).knobs().is_empty());
+    assert_eq!(Vec::from_iter(Launch::new(false).knobs().iter().map(describe)), expected[2..5]);
+}
+
+#[test]
+fn threads_and_blocks_are_rearranged_only_where_the_kernel_cannot_tell() {
+    for (body, on_gpu, on_cpu) in [
+        ("out[threadIdx.x] = 1;", [true, true], [true, true]),
+        ("out[own()] = 1;", [false, false], [false, true]),
+        ("__syncthreads();", [false, true], [false, true]),
+        ("out[0] = __shfl_sync(1, 1, 0);", [false, true], [false, true]),
+        ("__shared__ float s[32];", [false, true], [false, true]),
+        ("atomicAdd(out, 1);", [false, false], [false, false]),
+        ("__threadfence();", [false, false], [false, false]),
+        ("volatile float x = 1;", [false, false], [false, false]),
+        ("asm(\"\");", [false, false], [false, false]),
+    ] {
+        let text = format!(
+            "__device__ int own() {{ return threadIdx.x; }}\n{}",
+            TEXT.replace("{}", &format!("{{ {body} }}"))
+        );
+        let has_knobs = |gpu| {
+            let knobs = Launch::of(&text, gpu).knobs();
+            ["thread.elements", "block.order"].map(|name| knobs.iter().any(|knob| knob.name == name))
+        };
+        assert_eq!([true, false].map(has_knobs), [on_gpu, on_cpu], "{body}");
+    }
 }
 
 #[test]

@@ -5,6 +5,8 @@
 mod arrays;
 mod cooperation;
 mod differential;
+mod entry;
+mod entry_code;
 mod errors;
 mod examples;
 mod gpu_only;
@@ -170,6 +172,7 @@ fn main() {
         ("arrays", arrays::CASES),
         ("cooperation", cooperation::CASES),
         ("differential", differential::CASES),
+        ("entry", entry::CASES),
         ("errors", errors::CASES),
         ("examples", examples::CASES),
         ("groups", groups::CASES),
@@ -194,20 +197,35 @@ fn main() {
     // CUDA's language, and gfx90a is only compiled, so it takes those that give its compiler something new.
     let in_opencl =
         "arrays growth live plans regions examples::portable properties::conversions properties::kernels";
-    let for_gfx90a = "examples suite symbols::a_constant properties::conversions porting::co one_edit::a_kernel \
+    let for_gfx90a = "entry::each examples suite symbols::a_constant properties::conversions porting::co one_edit::a_kernel \
         groups libraries::the_standard libraries::nvidia_pairs libraries::nvidia_cub libraries::glm";
     let with_timers = ("timers", timers::CASES);
     let with_textures = ("textures", textures::CASES);
     let no_textures = ("textures", textures::ELSEWHERE);
     let no_grid_sync = ("groups", groups::WITHOUT_GRID_SYNC);
-    let for_host =
-        [("only", host_only::CASES), with_textures, ("textures", textures::ON_THE_HOST), no_grid_sync];
-    let for_cuda = [with_timers, with_textures, ("gpu_only", gpu_only::CASES)];
+    let for_host = [
+        ("only", host_only::CASES),
+        with_textures,
+        ("textures", textures::ON_THE_HOST),
+        ("entry", entry::ON_THE_HOST),
+        no_grid_sync,
+    ];
+    let for_cuda = [with_timers, with_textures, ("gpu_only", gpu_only::CASES), ("entry", entry::WITH_NVRTC)];
     let targets: [(_, _, _, &[_]); _] = [
         ("host", Target::Host, "", &for_host),
         ("sim", Target::Sim, "", &for_cuda),
-        ("sm_90", Target::Sm90, "suite", &[("machine_code", machine_code::CASES)]),
-        ("gfx90a", Target::Gfx90a, for_gfx90a, &[("only", rocm::CASES), no_textures, no_grid_sync]),
+        (
+            "sm_90",
+            Target::Sm90,
+            "suite",
+            &[("machine_code", machine_code::CASES), ("entry_code", entry_code::CASES)],
+        ),
+        (
+            "gfx90a",
+            Target::Gfx90a,
+            for_gfx90a,
+            &[("only", rocm::CASES), ("entry_code", entry_code::FOR_AMD), no_textures, no_grid_sync],
+        ),
         ("cuda", Target::Cuda, "", &for_cuda),
         ("hip", Target::Hip, "", &[with_timers, no_textures, no_grid_sync]),
         ("opencl", Target::OpenCl, in_opencl, &[("only", opencl::CASES), no_textures]),

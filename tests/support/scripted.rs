@@ -20,6 +20,8 @@ pub struct Launch<'a> {
     /// `soa`, `aos` or `aosoa32`, for a kernel whose one array of structs has 4-byte leaves.
     pub layout: &'static str,
     pub grid: &'a Grid,
+    #[allow(dead_code, reason = "only the conformance suite asks")]
+    pub has_constants: bool,
 }
 
 #[derive(Clone)]
@@ -59,14 +61,19 @@ struct Timed {
     module: Box<dyn Module>,
     kernel: String,
     layout: &'static str,
+    has_constants: bool,
     script: Script,
     clock: Arc<Mutex<f64>>,
 }
 
 impl Module for Timed {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
-        *self.clock.lock().unwrap() +=
-            (self.script.seconds)(&Launch { kernel: &self.kernel, layout: self.layout, grid });
+        *self.clock.lock().unwrap() += (self.script.seconds)(&Launch {
+            kernel: &self.kernel,
+            layout: self.layout,
+            grid,
+            has_constants: self.has_constants,
+        });
         // SAFETY: the caller's.
         if self.script.runs { unsafe { self.module.launch(grid, parameters) } } else { Ok(()) }
     }
@@ -110,9 +117,10 @@ impl Driver for Scripted {
             _ => "aos",
         };
         let kernel = unit.kernel.clone();
+        let has_constants = unit.text().contains("MATOG_FOLDED(");
         let script = self.script.clone();
         let clock = self.clock.clone();
-        Ok(Box::new(Timed { module, kernel, layout, script, clock }))
+        Ok(Box::new(Timed { module, kernel, layout, has_constants, script, clock }))
     }
 
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {

@@ -20,7 +20,7 @@ pub struct Sm90 {
 type Launched = Arc<Mutex<Vec<(String, Arc<[u8]>)>>>;
 
 /// The machine instructions in a CUBIN, without operands.
-fn instructions(cubin: &[u8]) -> Vec<String> {
+pub fn instructions(cubin: &[u8]) -> Vec<String> {
     let instruction = |line: &str| {
         let text = line.trim().strip_prefix("/*")?.split_once("*/")?.1.split_once(';')?.0;
         text.split_whitespace().find(|word| !word.starts_with('@')).map(str::to_owned)
@@ -29,7 +29,7 @@ fn instructions(cubin: &[u8]) -> Vec<String> {
 }
 
 /// What NVIDIA's `cuobjdump` prints for a CUBIN.
-fn dump(cubin: &[u8], options: &[&str]) -> String {
+pub fn dump(cubin: &[u8], options: &[&str]) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, cubin).unwrap();
     let output = Command::new("cuobjdump").args(options).arg(file.path()).output().unwrap();

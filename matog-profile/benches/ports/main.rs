@@ -20,7 +20,7 @@ use anyhow::{Context, Result, ensure};
 use matog::{Adapt, Device, Source};
 use matog_runtime::__testing::{Driver, Properties, open_driver};
 
-use self::clock::Clock;
+use self::clock::{CONVERSIONS, Clock, TRANSFERS};
 use self::public::{PROGRAMS, Program, Scale, Setup};
 use self::race::{SUBJECT, geometric_mean, profile, speed, take_turns, work_directory};
 use self::support::Report;
@@ -56,9 +56,10 @@ fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<f64>
     let clock = Clock::new(driver.clone());
     let builder = || Device::builder().cache(work.join("kernels"));
     let mut versions = Vec::new();
-    for (name, builder) in
-        [(TUNED, builder().plan(plan).adapt(Adapt::Plan)), (ORIGINAL, builder().adapt(Adapt::Off))]
-    {
+    for (name, builder) in [
+        (TUNED, builder().plan(plan).adapt(Adapt::Plan)),
+        (ORIGINAL, builder().adapt(Adapt::Off).layout("structs".parse()?)),
+    ] {
         let device = builder.open_driver(Arc::new(clock.clone()))?;
         versions.push((device, version(program, name, driver.properties())?));
     }
@@ -74,7 +75,9 @@ fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<f64>
     run_and_check(0)?;
     let times = take_turns(&clock, versions.len(), run_and_check)?;
     eprintln!("{}: {} rounds; profiled in {profile_seconds:.0} s", program.name, times[0].0.len());
-    let ratio = speed("tuned against the original", &times[0].on_device(), &times[1].on_device());
+    // The authors' own host code would have copied their structs as they are.
+    let original = times[1].of(|name| name != TRANSFERS && name != CONVERSIONS);
+    let ratio = speed("tuned against the original", &times[0].on_device(), &original);
     times[0].print_parts(&times[1]);
     Ok(ratio)
 }

@@ -20,7 +20,7 @@ use anyhow::{Context, Result};
 use matog::{Adapt, Backend, Device, Source};
 use matog_runtime::__testing::{Driver, Properties, open_driver};
 
-use self::clock::{Clock, MOVING, TRANSFERS};
+use self::clock::{Clock, is_kernel};
 use self::experts::experts;
 use self::programs::{HANDS, PROGRAMS, Program, Scale};
 use self::race::{SUBJECT, Times, geometric_mean, speed, take_turns, work_directory};
@@ -108,8 +108,7 @@ fn race(program: &'static Program, driver: &Arc<dyn Driver>, work: &Path) -> Res
     let mut rivals = Vec::new();
     for (hand, [with_plan, plain, generated]) in hands.as_chunks::<3>().0.iter().enumerate() {
         let layout = program.layout(hand).to_string();
-        let [own, baseline] =
-            [generated, plain].map(|times| times.of(|name| name != MOVING && name != TRANSFERS));
+        let [own, baseline] = [generated, plain].map(|times| times.of(is_kernel));
         accessor_vs_hand = accessor_vs_hand.min(speed(&format!("accessors in {layout}"), &own, &baseline));
         generated.print_parts(plain);
         let is_plan_faster = median(with_plan.on_device()) < median(plain.on_device());

@@ -9,14 +9,23 @@ use std::sync::{Arc, Mutex};
 use matog::Result;
 use matog_runtime::__testing::*;
 
-/// The name under which conversions and copies within the device are counted.
-pub const MOVING: &str = "(moving data)";
+/// The name under which changes of layout are counted, also those on the way to and from the host.
+pub const CONVERSIONS: &str = "(conversions)";
+
+/// The name under which copies within the device, and clearing, are counted.
+const COPIES: &str = "(copies)";
 
 /// The name under which transfers between the host and the device are counted.
 pub const TRANSFERS: &str = "(transfers)";
 
 /// On a GPU, a mark between two short launches would distort their time, so all kernels count under this name.
 const KERNELS: &str = "(kernels)";
+
+/// Whether a name is that of the program's own kernels.
+#[allow(dead_code, reason = "only the suite compares kernels alone")]
+pub fn is_kernel(name: &str) -> bool {
+    ![CONVERSIONS, COPIES, TRANSFERS].contains(&name)
+}
 
 /// The seconds under each name.
 pub type Seconds = BTreeMap<Arc<str>, f64>;
@@ -135,7 +144,7 @@ impl Driver for Clock {
 
     unsafe fn load(&self, unit: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
         let name = match &*unit.kernel {
-            file if file.ends_with(".cu") => MOVING,
+            file if file.ends_with(".cu") => CONVERSIONS,
             _ if self.properties().gpu => KERNELS,
             kernel => kernel,
         };
@@ -147,13 +156,13 @@ impl Driver for Clock {
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
         let driver = self.driver.clone();
         // SAFETY: as for a launch.
-        self.hold_back(MOVING.into(), move || unsafe { driver.zero(to, bytes) })
+        self.hold_back(COPIES.into(), move || unsafe { driver.zero(to, bytes) })
     }
 
     unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
         let driver = self.driver.clone();
         // SAFETY: as for a launch.
-        self.hold_back(MOVING.into(), move || unsafe { driver.copy(to, from, bytes) })
+        self.hold_back(COPIES.into(), move || unsafe { driver.copy(to, from, bytes) })
     }
 
     unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {

@@ -16,7 +16,7 @@ pub fn is_simulated(device: &Properties) -> bool {
     device.name.starts_with("Simulated")
 }
 
-/// Runs this executable with these arguments, under a plan or with no tuning.
+/// Runs this executable with these arguments, under a plan or with no tuning and C's layout.
 pub fn count(arguments: &[&str], plan: Option<&Path>, work: &Path) -> Result<Counts> {
     let log = tempfile::NamedTempFile::new()?;
     let mut command = Command::new(std::env::current_exe()?);
@@ -24,7 +24,10 @@ pub fn count(arguments: &[&str], plan: Option<&Path>, work: &Path) -> Result<Cou
     command
         .env("MATOG_SIM_COUNTS", log.path())
         .env("MATOG_ADAPT", if plan.is_some() { "plan" } else { "off" });
-    command.envs(plan.map(|plan| ("MATOG_PLAN", plan)));
+    match plan {
+        Some(plan) => command.env("MATOG_PLAN", plan),
+        None => command.env("MATOG_LAYOUT", "structs"),
+    };
     ensure!(command.status()?.success(), "{command:?} failed");
     let mut counts = [0.0; 2];
     for (index, number) in std::fs::read_to_string(log.path())?.split_whitespace().enumerate() {

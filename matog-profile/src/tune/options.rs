@@ -23,7 +23,7 @@ pub(crate) struct Limits {
     #[arg(long, value_name = "S")]
     pub seconds: Option<u32>,
     /// Leave the entry as it is, as for a benchmark's baseline
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, env = "MATOG_TEST_WITHOUT_ENTRY_KNOBS")]
     pub without_entry_knobs: bool,
     #[arg(skip)]
     pub shard: Option<Shard>,

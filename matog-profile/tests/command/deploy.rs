@@ -3,7 +3,7 @@
 use matog_runtime::__testing::Plan;
 use serde_json::json;
 
-use crate::sandbox::{Outcome, PLAIN};
+use crate::sandbox::{Outcome, PLAIN, WITHOUT_ENTRY_KNOBS};
 use crate::{Sandbox, cases};
 
 cases![CASES:
@@ -12,7 +12,7 @@ cases![CASES:
     a_layout_that_the_plan_has_no_code_for_is_passed_over,
     strict_mode_refuses_a_plan_that_does_not_match,
 ];
-cases![ON_THE_HOST: code_for_another_cpu_is_never_loaded];
+cases![ON_THE_HOST: code_for_another_cpu_is_never_loaded, special_code_is_embedded_with_the_general_code_behind_it];
 cases![WITH_NVRTC: code_is_embedded_for_gpus_that_are_not_here];
 
 /// The first is fast only in `aos`, and the second only in other layouts. Each has one fast value of `V`.
@@ -88,6 +88,20 @@ fn a_plan_with_code_needs_no_compiler_and_no_cache(sandbox: &Sandbox) {
 
     sandbox.write("first.cu", PLAIN);
     bare(sandbox, &[]).ends(3, &["the plan lacks this code"]);
+}
+
+fn special_code_is_embedded_with_the_general_code_behind_it(sandbox: &Sandbox) {
+    let body =
+        r#"p[i].b += 1; if (!__builtin_constant_p(p.size())) burn(); else if (i == 0) printf("special\n");"#;
+    sandbox.write("first.cu", body);
+    let mut profile = sandbox.command("matog profile --embed-code -- ./subject --len 100");
+    Outcome::of(profile.env_remove(WITHOUT_ENTRY_KNOBS)).ends(0, &["constants=integers"]);
+    for (len, special_launches, sum) in [(100, 2, "5150"), (101, 0, "5252")] {
+        let mut command = sandbox.command(&format!("./subject --len {len}"));
+        command.env("MATOG_PLAN", "matog.plan").env("MATOG_STRICT", "true");
+        let outcome = Outcome::of(&mut command).ends(0, &[sum]);
+        assert_eq!(outcome.text.matches("special\n").count(), special_launches);
+    }
 }
 
 fn a_layout_that_the_plan_has_no_code_for_is_passed_over(sandbox: &Sandbox) {

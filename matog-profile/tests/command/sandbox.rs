@@ -9,6 +9,9 @@ use serde_json::Value;
 use crate::{chooser, clock, subject};
 
 /// A body that is right under every `V`.
+/// Most tests count the variants of their own parameters, so a sandbox sets this.
+pub const WITHOUT_ENTRY_KNOBS: &str = "MATOG_TEST_WITHOUT_ENTRY_KNOBS";
+
 pub const PLAIN: &str = "p[i].b += 1;";
 
 pub struct Sandbox(tempfile::TempDir);
@@ -91,6 +94,7 @@ impl Sandbox {
         command.args(words).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
         // No message may be lost in a backtrace.
         command.env("RUST_BACKTRACE", "1");
+        command.env(WITHOUT_ENTRY_KNOBS, "true");
         if *clock::IS_HOST {
             clock::count(&mut command, self.0.path());
         }

@@ -40,6 +40,9 @@ fn a_plan_converts_between_phases_and_compare_shows_it(sandbox: &Sandbox) {
     {
         assert!(0.0 < device && device < wall);
     }
+    let [all, kernels, transfers] =
+        ["seconds", "kernel_seconds", "transfer_seconds"].map(|key| runs[0][key].as_f64().unwrap());
+    assert!(kernels > 0.0 && transfers > 0.0 && (kernels + transfers - all).abs() < 1e-9 * all);
 
     std::fs::remove_file(sandbox.path("second.cu")).unwrap();
     sandbox.write("first.cu", PLAIN);

@@ -108,8 +108,20 @@ impl<'a> Generator<'a> {
         emit!(out, "struct matog_map{label} : matog_frame{label} {{");
         maps::constants(out, mapping, traits);
         maps::places(out, mapping, streams);
+        if traits.writable && !self.build.is_gpu && self.program.analysis.names.contains("swap") {
+            maps::exchange(out, mapping, streams);
+        }
+        let mut members = frame_and_pointers.join(", ");
+        if traits.adjacent > 1 {
+            emit!(
+                out,
+                "    static constexpr int adjacent = {};\n    const matog::Own* own;",
+                traits.adjacent
+            );
+            members += ", &matog_own";
+        }
         emit!(out, "}};");
-        emit!(self.locals, "    const matog_map{label} matog_m{label}{{{}}};", frame_and_pointers.join(", "));
+        emit!(self.locals, "    const matog_map{label} matog_m{label}{{{members}}};");
     }
 
     /// Takes the frame of a map as the next parameter, and returns its name.
@@ -136,7 +148,7 @@ impl<'a> Generator<'a> {
         );
         let streams = match access.space {
             MemorySpace::Constant(_) => Streams::single(&mapping),
-            _ => Streams::new(&mapping, array.writable),
+            _ => Streams::of_argument(&mapping, array.writable, access),
         };
         let mut pointers = Vec::new();
         for stream in 0..streams.roots.len() {
@@ -160,8 +172,7 @@ impl<'a> Generator<'a> {
                     // NVRTC gives a pointer either vector loads or the read-only cache. Vectors save more,
                     // and a whole element is loaded explicitly with both.
                     let is_column = mapping.groups[streams.roots[stream]].leaves.len() == 1;
-                    let has_vectors = self.build.elements.count > 1 && self.build.elements.are_adjacent;
-                    if is_column && !has_vectors {
+                    if is_column && access.adjacent == 1 {
                         format!("(char*){name}")
                     } else {
                         format!("(char*)MATOG_ALIGNED({name})")
@@ -177,8 +188,13 @@ impl<'a> Generator<'a> {
             });
         }
         let cached = access.space == MemorySpace::Cached;
-        let traits =
-            Traits { writable: array.writable, cached, narrow: access.narrow, walked: access.walked };
+        let traits = Traits {
+            writable: array.writable,
+            cached,
+            narrow: access.narrow,
+            walked: access.walked,
+            adjacent: access.adjacent,
+        };
         let label = id.to_string();
         pointers.insert(0, self.take_frame(&label));
         self.fold_array(id, &mapping, &streams, &mut pointers)?;
@@ -200,7 +216,10 @@ impl<'a> Generator<'a> {
             parameters.push("const matog::Blocks matog_blocks".to_owned());
         }
         emit!(out, "MATOG_ENTRY {}matog_entry({}) {{", self.bounds(), parameters.join(", "));
-        let calls = self.calls(&in_ascii(&self.analysis().callee), &expressions.join(", "));
+        let calls = self.calls(&in_ascii(&self.analysis().callee), &expressions.join(", "))?;
+        if self.has_own_elements() {
+            emit!(out, "    matog::Own matog_own{{}};");
+        }
         emit!(out, "{}{}    MATOG_EACH_THREAD({calls});", self.known_sizes(), self.locals);
         emit!(out, "}}\nMATOG_EXPORT_ENTRY");
         self.unit_ending("", &out)
@@ -232,7 +251,11 @@ impl<'a> Generator<'a> {
             emit!(entry, "namespace {} {{", in_ascii(namespace));
         }
         entry.push_str(&in_ascii(&self.late_declarations));
-        let indices = if self.build.is_relabelled() { "uint3(), uint3(), dim3(), dim3(), " } else { "" };
+        let indices = if self.build.is_relabelled() {
+            "matog::Coordinates(), matog::Coordinates(), dim3(), dim3(), "
+        } else {
+            ""
+        };
         emit!(entry, "template <class... matog_A>");
         emit!(
             entry,

@@ -24,12 +24,14 @@ pub(crate) fn generate(program: &Program, call: &Call, build: &Build) -> Result<
 
 /// The pointers through which that unit's entry takes each array.
 #[cfg_attr(not(feature = "opencl"), expect(unused_variables, reason = "only OpenCL needs the program"))]
-pub(crate) fn streams(program: &Program, call: &Call, mappings: &[&Mapping]) -> Vec<Streams> {
+pub(crate) fn streams(program: &Program, call: &Call, mappings: &[&Mapping], build: &Build) -> Vec<Streams> {
     #[cfg(feature = "opencl")]
     if program.spec.language() == crate::source::Language::OpenCl {
         return opencl::streams(program, call, mappings);
     }
-    mappings.iter().zip(&call.arrays).map(|(mapping, array)| Streams::new(mapping, array.writable)).collect()
+    let of_array =
+        |id: usize| Streams::of_argument(mappings[id], call.arrays[id].writable, &build.arrays[id]);
+    (0..mappings.len()).map(of_array).collect()
 }
 
 impl Program {

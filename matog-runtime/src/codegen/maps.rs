@@ -1,8 +1,9 @@
 //! Writes a [`Mapping`] as C++: the members of a map, which `maps.h` describes.
 
 use super::emit;
-use crate::layout::Mapping;
+use crate::layout::{Group, Mapping};
 use crate::schema::Column;
+use crate::variant::ArrayAccess;
 
 /// The pointers through which a kernel reaches an array's groups.
 ///
@@ -14,6 +15,8 @@ pub(crate) struct Streams {
     pub roots: Vec<usize>,
     /// The pointer of each group.
     pub of_group: Vec<usize>,
+    /// The groups, and the sizes of leaves in them, that have the last pointers for themselves.
+    by_size: Vec<(usize, usize)>,
 }
 
 impl Streams {
@@ -31,11 +34,39 @@ impl Streams {
         roots.sort_unstable();
         roots.dedup();
         let of_group = root.iter().map(|root| roots.partition_point(|other| other < root)).collect();
-        Self { roots, of_group }
+        Self { roots, of_group, by_size: Vec::new() }
+    }
+
+    /// The pointers of an argument. In a tile, the compiler cannot tell that leaves of different sizes do not overlap,
+    /// which keeps it from merging the stores of adjacent elements. So there each size gets a pointer of its own.
+    pub fn of_argument(mapping: &Mapping, writable: bool, access: &ArrayAccess) -> Self {
+        let mut streams = Self::new(mapping, writable);
+        if writable && access.adjacent > 1 {
+            for (index, group) in mapping.groups.iter().enumerate().filter(|(_, group)| group.width > 1) {
+                let size = |leaf: &usize| mapping.schema.leaves[*leaf].scalar.size();
+                let sharers =
+                    streams.of_group.iter().filter(|&&stream| stream == streams.of_group[index]).count();
+                for other in [1, 2, 4, 8].into_iter().filter(|&other| other != size(&group.leaves[0])) {
+                    if sharers == 1 && group.leaves.iter().any(|leaf| size(leaf) == other) {
+                        streams.roots.push(index);
+                        streams.by_size.push((index, other));
+                    }
+                }
+            }
+        }
+        streams
+    }
+
+    /// The pointer for the leaves of one size in a group.
+    fn of_leaves(&self, group: usize, size: usize) -> usize {
+        match self.by_size.iter().position(|&own| own == (group, size)) {
+            Some(index) => self.roots.len() - self.by_size.len() + index,
+            None => self.of_group[group],
+        }
     }
 
     pub fn single(mapping: &Mapping) -> Self {
-        Self { roots: vec![0], of_group: vec![0; mapping.groups.len()] }
+        Self { roots: vec![0], of_group: vec![0; mapping.groups.len()], by_size: Vec::new() }
     }
 }
 
@@ -46,11 +77,13 @@ pub(super) struct Traits {
     pub cached: bool,
     pub narrow: bool,
     pub walked: bool,
+    /// See [`ArrayAccess::adjacent`]. Zero means 1.
+    pub adjacent: u32,
 }
 
 /// The constants of a map that do not depend on its element type.
 pub(super) fn constants(out: &mut String, mapping: &Mapping, traits: Traits) {
-    let Traits { writable, cached, narrow, walked } = traits;
+    let Traits { writable, cached, narrow, walked, .. } = traits;
     emit!(out, "    static constexpr bool writable = {writable}, cached = {cached}, narrow = {narrow};");
     emit!(out, "    static constexpr bool walked = {walked}, row_major = {};", mapping.is_row_major());
     emit!(out, "    static constexpr int innermost = {};", mapping.order[mapping.rank() - 1]);
@@ -72,6 +105,25 @@ pub(super) fn places(out: &mut String, mapping: &Mapping, streams: &Streams) {
         place(out, mapping, streams, column, ["", "this->"], &|width| format!("matog::locate<{width}>("));
         emit!(out, "    }}");
     }
+}
+
+/// A function that exchanges two elements: a record at a time where there are records, and else a leaf at a time. A CPU
+/// has too few registers to hold both elements whole.
+pub(super) fn exchange(out: &mut String, mapping: &Mapping, streams: &Streams) {
+    emit!(out, "    MATOG_INLINE void exchange(matog::Slot a, matog::Slot b) const {{");
+    for (index, group) in mapping.groups.iter().enumerate() {
+        let Group { width, stride, prefix, .. } = *group;
+        let stream = streams.of_group[index];
+        let root = streams.roots[stream];
+        let capacities = prefix as i64 - mapping.groups[root].prefix as i64;
+        let start = format!("s{stream} + ({capacities} * capacity + {} * gap)", index as i64 - root as i64);
+        let leaf = |&leaf: &usize| (mapping.places[leaf].offset, mapping.schema.leaves[leaf].scalar.size());
+        let parts = if width == 1 { vec![(0, stride)] } else { group.leaves.iter().map(leaf).collect() };
+        for (offset, size) in parts {
+            emit!(out, "        matog::exchange<{width}, {size}>({start}, a, b, {stride}, {offset});");
+        }
+    }
+    emit!(out, "    }}");
 }
 
 /// Where a leaf is: what must be a constant, and what may be linear in its index.
@@ -97,7 +149,7 @@ pub(super) fn place(
     let locate = |&leaf: &usize| {
         let place = mapping.places[leaf];
         let group = &mapping.groups[place.group];
-        let stream = streams.of_group[place.group];
+        let stream = streams.of_leaves(place.group, mapping.schema.leaves[leaf].scalar.size());
         let root = streams.roots[stream];
         let capacities = group.prefix as i64 - mapping.groups[root].prefix as i64;
         let distances = [capacities, place.group as i64 - root as i64, place.offset as i64];

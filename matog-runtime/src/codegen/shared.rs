@@ -10,7 +10,7 @@ use crate::error::ensure;
 use crate::layout::{Layout, Mapping, Spacing};
 use crate::schema::{Scalar, Schema, Struct, Type};
 
-const TRAITS: Traits = Traits { writable: true, narrow: true, cached: false, walked: false };
+const TRAITS: Traits = Traits { writable: true, narrow: true, cached: false, walked: false, adjacent: 1 };
 
 impl Generator<'_> {
     /// Adds the map of each `matog::Shared`.

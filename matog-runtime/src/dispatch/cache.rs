@@ -173,7 +173,7 @@ impl VariantCache {
         settings: &Settings,
         build: Build,
     ) -> Result<Arc<Entry>> {
-        let streams = codegen::streams(&self.program, call, mappings);
+        let streams = codegen::streams(&self.program, call, mappings, &build);
         Ok(Arc::new(Entry {
             index,
             code: Code::new(codegen::generate(&self.program, call, &build)?),

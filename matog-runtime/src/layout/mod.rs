@@ -5,7 +5,7 @@ mod syntax;
 mod value;
 
 pub use self::mapping::{Geometry, MAX_RANK, Mapping};
-pub(crate) use self::mapping::{Spacing, has_choice};
+pub(crate) use self::mapping::{Group, Spacing, has_choice};
 pub use self::syntax::TILE_WIDTHS;
 pub(crate) use self::syntax::{ElementOrder, RowPadding};
 pub(crate) use self::syntax::{MAX_STRUCT_BYTES, Placement};

@@ -8,8 +8,7 @@ use super::reach::Reach;
 use super::tokens::{Token, text_at};
 
 /// They hide the built-in variables within the kernel's own body, and nowhere else.
-const PARAMETERS: &str =
-    "const uint3 threadIdx, const uint3 blockIdx, const dim3 blockDim, const dim3 gridDim, ";
+const PARAMETERS: &str = "const matog::Coordinates threadIdx, const matog::Coordinates blockIdx, const dim3 blockDim, const dim3 gridDim, ";
 
 /// What matog's functions for an index are given there.
 const INDEX_ARGUMENTS: &str = "threadIdx, blockIdx, blockDim";
@@ -100,7 +99,7 @@ mod tests {
         let before =
             "#define ID matog::index()\n__global__ void k(int*p);\nint unused() { return threadIdx.x; }";
         let text = relabelled(before, "a[ID] = matog::index_y() + blockIdx.x;").unwrap();
-        assert_eq!(text.matches("const uint3 threadIdx").count(), 2, "{text}");
+        assert_eq!(text.matches("Coordinates threadIdx").count(), 2, "{text}");
         assert_eq!(text.matches("threadIdx, blockIdx, blockDim").count(), 2, "{text}");
     }
 

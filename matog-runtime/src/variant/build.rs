@@ -30,6 +30,8 @@ pub(crate) struct ArrayAccess {
     pub narrow: bool,
     /// Each of its rows is a whole number of [runs](Build::walk).
     pub walked: bool,
+    /// The neighbouring elements that a GPU's thread can reach with one access. Each row starts at a multiple of them.
+    pub adjacent: u32,
 }
 
 /// What a driver is told when it loads the code. The compiled image does not depend on it.

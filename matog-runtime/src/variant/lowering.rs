@@ -17,6 +17,9 @@ use crate::layout::Mapping;
 use crate::properties::Properties;
 use crate::source::Language;
 
+/// No tile is wider.
+const MAX_ROW_ALIGNMENT: usize = 128;
+
 impl Program {
     pub(crate) fn build(
         &self,
@@ -48,20 +51,25 @@ impl Program {
             folded: None,
         };
         let mut bytes = PerArray::new();
+        let mut row_alignments = PerArray::new();
         for (index, (array, mapping)) in call.arrays.iter().zip(mappings).enumerate() {
             let geometry = mapping.geometry(&array.allocated())?;
             let outer = &mapping.order[..mapping.rank() - 1];
             let row_starts = outer.iter().map(|&dimension| geometry.strides[dimension]);
-            let mut row_starts = row_starts.chain([mapping.padding.offset]);
+            let starts =
+                row_starts.fold(mapping.padding.offset | MAX_ROW_ALIGNMENT, |all, start| all | start);
+            let row_alignment = if mapping.has_bricks() { 1 } else { 1 << starts.trailing_zeros() };
             build.arrays.push(ArrayAccess {
                 layout: mapping.layout.clone(),
                 space: if subject.can_cache(index) { MemorySpace::Cached } else { MemorySpace::Global },
                 narrow: false,
-                walked: walk > 1 && !mapping.has_bricks() && row_starts.all(|start| start % walk == 0),
+                walked: walk > 1 && row_alignment >= walk,
+                adjacent: 1,
             });
             bytes.push(geometry.bytes);
+            row_alignments.push(row_alignment);
         }
-        apply_named_knobs(&subject, &settings.named, shape, &bytes, &mut build)?;
+        apply_named_knobs(&subject, &settings.named, shape, &bytes, &row_alignments, &mut build)?;
         Ok(build)
     }
 

@@ -20,7 +20,9 @@ mod texture;
 pub mod version_1;
 
 pub(crate) use self::block_sizes::VerifiedBlock;
-pub(crate) use self::build::{BlockOrder, Build, Elements, Folded, LaunchBounds, LoadOptions, MemorySpace};
+pub(crate) use self::build::{
+    ArrayAccess, BlockOrder, Build, Elements, Folded, LaunchBounds, LoadOptions, MemorySpace,
+};
 pub(crate) use self::call::PerArray;
 pub use self::call::{ArrayShape, Call};
 pub(crate) use self::constants::{Constants, Folding, Scalars};

@@ -40,6 +40,15 @@ namespace matog {
 
 MATOG_INLINE long long index() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
 
+// The same value, of which the compiler knows nothing.
+MATOG_INLINE long long opaque(long long value) {
+    asm("mov.b64 %0, %0;" : "+l"(value));
+    return value;
+}
+
+// Has an address worked out here, so that the branches that follow share it.
+MATOG_INLINE void compute_early(const char* address) { asm volatile("" ::"l"(address)); }
+
 // Only the host walks tiles.
 MATOG_INLINE bool is_own_index(long long) { return false; }
 MATOG_INLINE long long own_run() { return 0; }

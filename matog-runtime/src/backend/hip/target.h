@@ -80,6 +80,8 @@ namespace matog {
 MATOG_INLINE long long index() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
 
 MATOG_INLINE bool is_own_index(long long) { return false; }
+MATOG_INLINE long long opaque(long long value) { return value; }
+MATOG_INLINE void compute_early(const char*) {}
 MATOG_INLINE long long own_run() { return 0; }
 MATOG_INLINE int own_lane() { return 0; }
 

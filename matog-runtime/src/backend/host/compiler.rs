@@ -59,6 +59,8 @@ const GCC_FLAGS: &[&str] = &[
     // GCC otherwise forgets `__restrict__` in wide structs, and gives up on long fields.
     "--param=max-fields-for-field-sensitive=1000",
     "--param=vect-max-version-for-alias-checks=64",
+    // `flatten` does not reach the calls in a helper that is a template, as one that takes a `matog::Array` is.
+    "--param=max-inline-insns-auto=500",
     // A bounds check must leave the threads' loop however long the kernel is, and the end of a local
     // array's life must not count as a branch there. Either would keep it from being vectorised.
     "--param=max-unswitch-insns=3000",

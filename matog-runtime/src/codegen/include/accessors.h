@@ -72,6 +72,11 @@ template <class Holder, class U> struct View {
         if constexpr (Map::walked) {
             if (is_own_index(along)) return in_slot({row + own_run(), own_lane()}, position);
         }
+        if constexpr (Map::adjacent > 1) {
+            const Own& own = *holder->own;
+            const Index own_run = (row & -Map::adjacent) + own.run;
+            return in_slot({row + along, 0, own.is_known && along == own.index, own_run}, position);
+        }
         return in_slot({row + along, 0}, position);
     }
 
@@ -237,13 +242,25 @@ template <class R> MATOG_INLINE void store(R&& element, const typename ValueOf<R
     else element = value;
 }
 
+// The proxy of a whole element, of an array whose map can exchange two.
+template <class R>
+concept Exchangeable = IsProxy<R> && requires(R& element) {
+    element.matog_at.holder->exchange(Slot(), Slot());
+    requires same<typename R::matog_rust, typename decltype(element.matog_at)::Map::Element>;
+    requires decltype(element.matog_at)::Map::writable;
+};
+
 // Exchanges two elements or fields, of one array or of two.
 template <class A, class B> MATOG_INLINE void swap(A&& a, B&& b) {
-    Blank<typename ValueOf<A>::Type> first, second;
-    matog::read(a, first.value);
-    matog::read(b, second.value);
-    matog::store(a, second.value);
-    matog::store(b, first.value);
+    if constexpr (same<Plain<A>, Plain<B>> && Exchangeable<Plain<A>>) {
+        a.matog_at.holder->exchange(a.matog_at.slot, b.matog_at.slot);
+    } else {
+        Blank<typename ValueOf<A>::Type> first, second;
+        matog::read(a, first.value);
+        matog::read(b, second.value);
+        matog::store(a, second.value);
+        matog::store(b, first.value);
+    }
 }
 
 MATOG_INLINE Index index_y() { return Index(blockIdx.y) * blockDim.y + threadIdx.y; }

@@ -22,27 +22,48 @@ constexpr unsigned long long facts = is_pointer<S> ? 0 : (unsigned long long)siz
 struct Slot {
     Index run;
     int lane;
+    // On a GPU whose threads take adjacent elements: whether it is the thread's own, and if so the first of their slots.
+    bool is_own = false;
+    Index own_run = 0;
+};
+
+// The element that such a thread is at, which is `run + lane` too.
+struct Own {
+    bool is_known;
+    Index index, run;
+    int lane;
 };
 
 // The leaves that differ only in array indices.
 template <int N> struct Column {};
 
-// A leaf is at `record + offset`, and `record` is a multiple of `alignment`.
+// A leaf is at `record + offset`, and `record` is a multiple of `alignment`. The next slot's is `step` bytes on.
 struct Place {
     char* record;
     int offset;
     int alignment;
+    int step;
 };
 
 template <int Width>
 MATOG_INLINE Place locate(char* group, Slot slot, int stride, int offset, int size) {
     if constexpr (Width == 1) {
-        return {group + (slot.run + slot.lane) * stride, offset, stride & -stride};
+        return {group + (slot.run + slot.lane) * stride, offset, stride & -stride, stride};
     } else {
         unsigned long long run = slot.run;
         char* tile = group + run / Width * (Width * stride);
-        return {tile + (Index(run % Width) + slot.lane) * size, offset * Width, size};
+        return {tile + (Index(run % Width) + slot.lane) * size, offset * Width, size, size};
     }
+}
+
+// Exchanges the same `Size` bytes of two slots.
+template <int Width, int Size> MATOG_INLINE void exchange(char* group, Slot a, Slot b, int stride, int offset) {
+    const Place first = locate<Width>(group, a, stride, offset, Size), second = locate<Width>(group, b, stride, offset, Size);
+    char from_first[Size], from_second[Size];
+    memcpy(from_first, first.record + first.offset, Size);
+    memcpy(from_second, second.record + second.offset, Size);
+    memcpy(first.record + first.offset, from_second, Size);
+    memcpy(second.record + second.offset, from_first, Size);
 }
 
 // The base of every map.
@@ -55,6 +76,7 @@ template <class T, int Rank> struct Frame {
     Index stride[Rank];
     Index spare;  // room beyond the last element
     static constexpr bool loose = false, ranged = false;
+    static constexpr int adjacent = 1;  // with more, the map has `const Own* own`, and its rows start at multiples
 };
 
 struct Range {
@@ -65,6 +87,7 @@ struct Range {
 // binds to a pointer that lacks `const`.
 template <class M, bool Writable, bool Loose, bool Ranged> struct Part : M {
     static constexpr bool writable = Writable, loose = Loose, ranged = Ranged, walked = M::walked && !Ranged;
+    static constexpr int adjacent = Ranged ? 1 : M::adjacent;
     Index first;
     MATOG_INLINE Part(const M& whole, Range range) : M(whole), first(range.start) {
         if constexpr (Ranged) this->extent[0] = range.end - range.start, this->spare = 0;

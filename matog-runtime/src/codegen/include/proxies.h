@@ -13,13 +13,21 @@ template <class T, int N, class C, class U = T> struct Access {
 
     static MATOG_INLINE Ref ref(const C& at) {
         Place place = at.holder->place(Column<N>(), at.slot, at.k);
-        return *reinterpret_cast<Leaf*>(place.record + place.offset);
+        char* address = place.record + place.offset;
+        if constexpr (C::Map::adjacent > 1) {
+            // The compiler merges accesses only if they lie at constant distances from one address.
+            Place first = at.holder->place(Column<N>(), {at.slot.own_run, 0}, at.k);
+            char* own = first.record + (first.offset + at.holder->own->lane * first.step);
+            address = at.slot.is_own ? own : address;
+        }
+        return *reinterpret_cast<Leaf*>(address);
     }
 
     static MATOG_INLINE void load(const C& at, T& value) {
         if constexpr (C::Map::cached) {
-            // The loads for the leaves of one vector merge.
+            // The loads for the leaves of one vector merge. So do plain loads of a column, for adjacent elements.
             Place place = at.holder->place(Column<N>(), at.slot, at.k);
+            if (C::Map::adjacent > 1 && place.step == sizeof(T)) place.alignment = 1;
             if (place.alignment >= 16) return load_within<uint4>(place, value);
             if (place.alignment == 8) return load_within<uint2>(place, value);
             if (place.alignment == 4) return load_within<unsigned>(place, value);

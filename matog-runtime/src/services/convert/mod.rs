@@ -1,6 +1,7 @@
 //! Copies arrays between layouts on the device, with a kernel generated for each pair.
 
 mod scheme;
+mod tables;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -1,7 +1,8 @@
-//! Picks the kernel for a pair of mappings, and writes the tables that specialise it.
+//! Picks the kernel for a pair of mappings.
 
-use crate::codegen::{Unit, emit};
-use crate::layout::{Geometry, Mapping, Spacing};
+use super::tables::{innermost, tables};
+use crate::codegen::Unit;
+use crate::layout::{Geometry, Mapping};
 use crate::properties::Properties;
 use crate::source::Language;
 
@@ -37,10 +38,6 @@ pub(super) enum Scheme {
         span: usize,
         rows: usize,
     },
-}
-
-fn innermost(mapping: &Mapping) -> usize {
-    mapping.order[mapping.rank() - 1]
 }
 
 fn widths(mapping: &Mapping) -> impl Iterator<Item = usize> {
@@ -161,54 +158,12 @@ impl Scheme {
         let headers = [
             ("generated.h", tables(to, from, &sizes, self == Self::Portable)),
             ("common.h", include_str!("kernels/common.h").to_owned()),
+            ("quads.h", include_str!("kernels/quads.h").to_owned()),
             ("cpu.h", include_str!("kernels/cpu.h").to_owned()),
         ];
         let barriers = matches!(self, Self::GpuRegroup { .. } | Self::GpuTranspose { .. });
         Unit::internal(name, text, headers.map(|(name, text)| (name.to_owned(), text)).into(), barriers)
     }
-}
-
-/// Names no struct or field, so that types with the same leaves share their compiled code.
-fn tables(to: &Mapping, from: &Mapping, sizes: &[(&str, usize)], in_c: bool) -> String {
-    let mut out = String::new();
-    let facts = [
-        ("RANK", to.rank()),
-        ("GAP", Spacing::GLOBAL.gap),
-        ("TO_ORDER", to.packed_order()),
-        ("FROM_INNERMOST", innermost(from)),
-    ];
-    for (name, value) in facts.iter().chain(sizes) {
-        emit!(out, "#define {name} {value}");
-    }
-    for (side, upper, mapping) in [("To", "TO", to), ("From", "FROM", from)] {
-        emit!(out, "#define {upper}_BYTES {}", mapping.element_bytes());
-        emit!(out, "#define {upper}_ROW_MAJOR {}", mapping.is_row_major());
-        emit!(out, "#define {upper}_OFFSET {}", mapping.padding.offset);
-        let [sides, steps] = mapping.packed_bricks();
-        emit!(out, "#define {upper}_BRICKS {sides}, {steps}");
-        emit!(out, "#define {upper}_BRICK_SLOTS {}", mapping.brick_slots());
-        for (i, group) in mapping.groups.iter().enumerate() {
-            let facts = format!("{i}, {}, {}, {}", group.width, group.stride, group.prefix);
-            out += &if in_c {
-                format!("#define {side}{i} {facts}\n")
-            } else {
-                format!("using {side}{i} = Group<{facts}>;\n")
-            };
-        }
-        let list: String = (0..mapping.groups.len()).map(|i| format!(" X({side}{i})")).collect();
-        emit!(out, "#define EACH_{upper}_GROUP(X){list}");
-    }
-    out += "#define EACH_LEAF(X)";
-    for (i, (leaf, (to, from))) in to.schema.leaves.iter().zip(to.places.iter().zip(&from.places)).enumerate()
-    {
-        let ty = ["char", "short", "int", if in_c { "long" } else { "long long" }]
-            [leaf.scalar.size().ilog2() as usize];
-        out += &format!(
-            " \\\n X({i}, unsigned {ty}, To{}, {}, From{}, {})",
-            to.group, to.offset, from.group, from.offset
-        );
-    }
-    out + "\n"
 }
 
 #[cfg(test)]

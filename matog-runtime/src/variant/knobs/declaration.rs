@@ -36,4 +36,6 @@ pub(super) struct Setting<'a> {
     pub all: &'a NamedValues,
     /// The size of each distinct array in its present layout.
     pub bytes: &'a [usize],
+    /// For each, a power of two that divides the first slot of every row.
+    pub row_alignments: &'a [usize],
 }

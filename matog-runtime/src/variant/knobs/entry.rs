@@ -77,7 +77,12 @@ pub(super) const ELEMENTS: Declaration = Declaration {
             build.elements = with_limits(Elements { count, are_adjacent, width, ..Elements::ONE }, setting);
             // The CPU's loop is then over the real threads, which are not the arrays' elements.
             build.walk = 1;
-            build.arrays.iter_mut().for_each(|access| access.walked = false);
+            for (access, &alignment) in build.arrays.iter_mut().zip(setting.row_alignments) {
+                access.walked = false;
+                if build.is_gpu && are_adjacent && alignment >= count as usize {
+                    access.adjacent = count;
+                }
+            }
         }
         Some(())
     },

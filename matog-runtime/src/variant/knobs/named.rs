@@ -69,6 +69,7 @@ pub(crate) fn apply_named_knobs(
     values: &NamedValues,
     shape: &LaunchShape,
     bytes: &[usize],
+    row_alignments: &[usize],
     build: &mut Build,
 ) -> Result<()> {
     for (name, array, value) in values.iter() {
@@ -76,7 +77,7 @@ pub(crate) fn apply_named_knobs(
             || Error::invalid(format_args!("this matog does not know `{name}={value}`; upgrade matog"));
         let declaration = Declaration::find(name).ok_or_else(unknown)?;
         if declaration.has_effect(subject, array) {
-            let setting = Setting { value, array, subject, shape, all: values, bytes };
+            let setting = Setting { value, array, subject, shape, all: values, bytes, row_alignments };
             (declaration.apply)(&setting, build).ok_or_else(unknown)?;
         }
     }

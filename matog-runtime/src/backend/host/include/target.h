@@ -37,6 +37,7 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #define MATOG_ENTRY static __attribute__((flatten, noipa)) void
 #endif
 #define MATOG_BOUNDS(...)
+#define MATOG_REGISTER_BOUNDS(...)
 #define MATOG_EACH_THREAD(...) matog_each_thread([&]() __attribute__((always_inline)) { __VA_ARGS__; })
 #define MATOG_EXPORT_ENTRY                                                      \
     MATOG_EXPORT const bool matog_waits = MATOG_WAITS;                          \
@@ -117,6 +118,10 @@ MATOG_INLINE uint3 matog_block_at(uint3 place, uint3 grid) {
     return place;
 }
 
+// GCC moves a store of one member out of the thread loop, but not that of a whole vector, which would cost each thread a
+// call for the variable's address.
+#define MATOG_SET(variable, value) variable.x = value.x, variable.y = value.y, variable.z = value.z
+
 template <class Body> MATOG_INLINE void matog_each_thread(Body body) {
     const matog_work* work = matog_current;
 #ifdef MATOG_KNOWN_GRID
@@ -153,7 +158,7 @@ template <class Body> MATOG_INLINE void matog_each_thread(Body body) {
                     for (; x < run + MATOG_WALK; ++x, ++lane)
 #endif
                     {
-                        gridDim = grid, blockDim = block, blockIdx = at;
+                        MATOG_SET(gridDim, grid), MATOG_SET(blockDim, block), MATOG_SET(blockIdx, at);
                         threadIdx.x = unsigned(x) - low_bits, threadIdx.y = y, threadIdx.z = z;
                         matog_index = x, matog_run_start = run, matog_lane = lane;
                         body();
@@ -182,6 +187,8 @@ MATOG_INLINE long long index() { return matog_index; }
 MATOG_INLINE bool is_own_index(long long i) {
     return !MATOG_WAITS && __builtin_constant_p(i == matog_index) && i == matog_index;
 }
+MATOG_INLINE long long opaque(long long value) { return value; }
+MATOG_INLINE void compute_early(const char*) {}
 MATOG_INLINE long long own_run() { return matog_run_start; }
 MATOG_INLINE int own_lane() { return matog_lane; }
 

@@ -3,6 +3,14 @@
 #pragma once
 #include "common.h"
 
+// With AVX-512, the compiler's own shuffles keep up with the memory.
+#if HAS_QUADS && __has_builtin(__builtin_shufflevector) && !defined(__AVX512F__)
+#define USES_QUADS 1
+#include "quads.h"
+#else
+#define USES_QUADS 0
+#endif
+
 #if defined(__AVX512F__)
 constexpr int VECTOR = 64;
 #define MATOG_STREAM __builtin_ia32_movntdq512
@@ -40,6 +48,23 @@ MATOG_INLINE void copy(char* to, const char* from, int bytes, bool streaming) {
     } else {
         memcpy(to, from, bytes);
     }
+}
+
+// Moves `count` elements into neighbouring slots of a chunk, from slots that are `step` apart.
+MATOG_INLINE void move_run(Buffer chunk, int at, Buffer from, Slot source, Index step, int count) {
+    int i = 0;
+#if USES_QUADS
+    // Four neighbours must not span two tiles.
+#define HAS_TILES(G) || G::width > 1
+    constexpr bool to_tiles = false EACH_TO_GROUP(HAS_TILES), from_tiles = false EACH_FROM_GROUP(HAS_TILES);
+    if (!(to_tiles && at % 4 != 0) && !(from_tiles && step == 1 && source % 4 != 0)) {
+#pragma GCC unroll 1
+        for (; i + 4 <= count; i += 4) move_four({chunk, Slot(at + i), 1}, {from, source + i * step, step});
+    }
+#endif
+#pragma GCC ivdep
+#pragma GCC unroll 1
+    for (; i < count; ++i) move(chunk, at + i, from, source + i * step);
 }
 
 // Writes a finished chunk, whose first slot is `first`.

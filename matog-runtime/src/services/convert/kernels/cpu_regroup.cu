@@ -1,10 +1,11 @@
 // Changes the groups, but not the slots. A block is one thread, which takes SPAN slots.
 #include "cpu.h"
 
-// Records and tiles are read out of order, which the processor's own prefetcher does not follow.
+// The processor's own prefetcher does not follow reads that are out of order, as those of tiles are, and those of records
+// if they are not moved as quads.
 template <class G> MATOG_INLINE void prefetch(Buffer from, Slot first, int run) {
-    if constexpr (G::stride > 8) {
-        const char* ahead = G::tile(from, first + 128) + run * G::stride;
+    if constexpr (G::stride > 8 && (G::width > 1 || !USES_QUADS)) {
+        const char* ahead = G::tile(from, first + (VECTOR == 64 || G::width > 32 ? 128 : 32)) + run * G::stride;
         for (int at = 0; at < WALK * G::stride; at += 64) __builtin_prefetch(ahead + at);
     }
 }
@@ -18,8 +19,12 @@ MATOG_INLINE void regroup(Buffer to, Buffer from, const Job& job) {
         for (int run = 0; run < CHUNK; run += WALK) {
 #define PREFETCH(G) prefetch<G>(from, first, run);
             EACH_FROM_GROUP(PREFETCH)
+#if USES_QUADS
+            move_run(chunk, run, from, first + run, 1, WALK);
+#else
 #pragma GCC unroll 1
             for (int lane = 0; lane < WALK; ++lane) move(chunk, run, from, first + run, lane);
+#endif
         }
         send(to, first, chunk, job);
     }

@@ -16,12 +16,7 @@ MATOG_INLINE void gather(Buffer chunk, Buffer from, const Job& job, const Index 
         Slot source = along * step;
         for (int depth = 1; depth < RANK; ++depth) source += index[to_dimension(depth)] * job.from.stride[to_dimension(depth)];
         const int count = min(CHUNK - filled, job.extent[ALONG] - along);
-        if (count == CHUNK) {
-#pragma GCC ivdep
-#pragma GCC unroll 1
-            for (int i = 0; i < CHUNK; ++i) move(chunk, i, from, source + i * step);
-            return;
-        }
+        if (count == CHUNK) return move_run(chunk, 0, from, source, step, CHUNK);
         for (int i = 0; i < count; ++i) move(chunk, filled + i, from, source + i * step);
         for (int depth = 1; ++index[to_dimension(depth)] == job.extent[to_dimension(depth)];) {
             index[to_dimension(depth)] = 0;
