@@ -94,7 +94,11 @@ fn a_tried_block_size_starts_the_threads_of_the_default(target: Target) {
     }
     assert_eq!(beyond.to_vec().unwrap(), [200 * 136 + 20 * 180]);
     let shapes = Vec::from_iter(seen.lock().unwrap().iter().map(|[threads, blocks, _]| [*threads, *blocks]));
-    assert_eq!(shapes, [[64, 24], [128, 12], [256, 5], [256, 6], [512, 3]]);
+    // Whether the second size gets a trial depends on how long the other knobs' code takes to compile.
+    assert!(shapes.iter().all(|[threads, blocks]| [1536, 1280].contains(&(threads * blocks))), "{shapes:?}");
+    for shape in [[64, 24], [128, 12], [256, 5], [256, 6], [512, 3]] {
+        assert!(shapes.contains(&shape), "{shapes:?}");
+    }
 }
 
 /// A plan's file with one site for a kernel. Each choice is a layout's index, settings and seconds.

@@ -37,7 +37,16 @@ fn profile(options: &[&str]) -> Result<(Recording, Candidate)> {
     };
     let subject = std::env::current_exe()?;
     let file = work.path().join("t4.json");
-    ensure!(matog().arg("profile").args(options).arg("--").arg(subject).arg(SUBJECT).status()?.success());
+    ensure!(
+        matog()
+            .args(["profile", "--without-entry-knobs"])
+            .args(options)
+            .arg("--")
+            .arg(subject)
+            .arg(SUBJECT)
+            .status()?
+            .success()
+    );
     ensure!(matog().arg("export").stdout(std::fs::File::create(&file)?).status()?.success());
     Ok((Recording::load(&file)?, Candidate::chosen_by(&Plan::load(&work.path().join("matog.plan"))?)?))
 }

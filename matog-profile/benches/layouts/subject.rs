@@ -41,7 +41,7 @@ struct Cell {
     kind: u32,
 }
 
-/// The two arrays' layouts and the block. The knobs that only a GPU has keep their defaults.
+/// The two arrays' layouts and the block. The entry's knobs, and those that only a GPU has, keep their defaults.
 #[derive(Clone)]
 pub struct Candidate {
     layouts: Vec<Layout>,

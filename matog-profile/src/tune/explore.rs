@@ -101,7 +101,7 @@ fn propose_layouts(tasks: &[Task]) -> HashMap<ArrayType, Proposals> {
 /// constants.
 fn guided_seeds(measurer: &Measurer, task: &Task, proposals: &HashMap<ArrayType, Proposals>) -> Vec<Variant> {
     let array_types = task.array_types();
-    let mut seeds = vec![task.knobs.with_constants(task.base.clone())];
+    let mut seeds = Vec::new();
     for array_type in &array_types {
         let mut layouts = fixed_layouts().to_vec();
         if let Ok(one_warp) = Layout::aosoa(measurer.device.wavefront) {
@@ -116,6 +116,7 @@ fn guided_seeds(measurer: &Measurer, task: &Task, proposals: &HashMap<ArrayType,
             seeds.push(task.with_layout(&task.base, layout, |array| array_types[array] == *array_type));
         }
     }
+    seeds.push(task.knobs.with_constants(task.base.clone()));
     seeds
 }
 
@@ -336,6 +337,8 @@ pub(super) fn tune_settings(
     if let Some(best) = task.ranking().first() {
         seeds.push(Variant { layouts: layouts.to_vec(), settings: best.variant.settings.clone() });
     }
+    seeds.push(task.knobs.with_constants(seeds[seeds.len() - 1].clone()));
+    seeds.dedup();
     let knobs = task.knobs.settings_around(with_defaults.clone());
     let budget = if task.is_negligible { 1 } else { SETTINGS_BUDGET };
     let effort = Effort { strategy, budget, patience: usize::MAX, deadline: None, seeks_front: false };

@@ -91,8 +91,7 @@ fn a_plan_with_code_needs_no_compiler_and_no_cache(sandbox: &Sandbox) {
 }
 
 fn special_code_is_embedded_with_the_general_code_behind_it(sandbox: &Sandbox) {
-    let body =
-        r#"p[i].b += 1; if (!__builtin_constant_p(p.size())) burn(); else if (i == 0) printf("special\n");"#;
+    let body = r#"auto n = p.size(); p[i].b += 1; if (!__builtin_constant_p(n)) burn(); else if (i == 0) printf("special\n");"#;
     sandbox.write("first.cu", body);
     let mut profile = sandbox.command("matog profile --embed-code -- ./subject --len 100");
     Outcome::of(profile.env_remove(WITHOUT_ENTRY_KNOBS)).ends(0, &["constants=integers"]);

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use matog_runtime::__testing::{METER_VARIABLE, Reading};
 use serde_json::Value;
 
-use crate::sandbox::Outcome;
+use crate::sandbox::{Outcome, WITHOUT_ENTRY_KNOBS};
 use crate::{Sandbox, clock, corpus, programs, sim};
 
 /// What each program prints once it has checked its result.
@@ -14,6 +14,8 @@ pub const CHECKED: &str = "agree with the reference";
 
 pub struct Job {
     pub sandbox: Sandbox,
+    /// They make a profile longer, so only the jobs whose kernels compile quickly have them.
+    pub has_entry_knobs: bool,
     environment: Vec<(&'static str, OsString)>,
     target: &'static str,
 }
@@ -29,7 +31,7 @@ impl Job {
         } else {
             vec![("MATOG_BACKEND", target.into())]
         };
-        Self { sandbox, environment, target }
+        Self { sandbox, has_entry_knobs: false, environment, target }
     }
 
     /// Makes the public programs available as `corpus`.
@@ -43,6 +45,7 @@ impl Job {
     #[track_caller]
     pub fn run(&self, line: &str, parts: &[&str]) -> Outcome {
         let mut command = self.sandbox.command(line);
+        command.env(WITHOUT_ENTRY_KNOBS, (!self.has_entry_knobs).to_string());
         let outcome = Outcome::of(clock::restore(&mut command).envs(self.environment.clone())).ends(0, parts);
         let is_fault = |line: &str| line.contains("matog-sim:") && !is_too_large(line);
         assert!(!outcome.text.lines().any(is_fault), "{}", outcome.text);

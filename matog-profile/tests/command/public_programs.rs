@@ -40,7 +40,8 @@ pub fn trials(is_required: impl Fn(&'static str) -> bool) -> Vec<Trial> {
 }
 
 fn runs_and_is_tuned(target: &'static str, name: &str, lines: usize, array: &str) {
-    let job = Job::new(target);
+    let mut job = Job::new(target);
+    job.has_entry_knobs = ["nn", "bfs"].contains(&name);
     job.link_corpus();
     let run = |form: &str, changed: usize| {
         let line = format!("env MATOG_ADAPT=off {} public corpus {name} {form}", programs::COMMAND);

@@ -31,13 +31,15 @@ impl Generator<'_> {
         if count > 1 {
             // With no branch between them, the calls' loads and stores can merge.
             let limits = self.limits();
-            let mut tests =
-                String::from_iter(limits.iter().map(|limit| format!(" && matog_t.are_below({limit})")));
             let are_numbered = self.has_own_elements() && self.has_plain_pointers();
+            let mut tests = Vec::new();
             if are_numbered {
-                tests.extend((0..count).map(|k| format!(" && matog_t.is_numbered({k})")));
+                // Of two equal values the compiler keeps the earlier, so these come first.
+                tests.extend((0..count).map(|k| format!("matog_t.is_numbered({k})")));
             }
-            emit!(out, "    if (matog_t.are_whole(){tests}) {{");
+            tests.push("matog_t.are_whole()".to_owned());
+            tests.extend(limits.iter().map(|limit| format!("matog_t.are_below({limit})")));
+            emit!(out, "    if ({}) {{", tests.join(" && "));
             self.tile_addresses(&mut out)?;
             emit!(out, "        MATOG_UNROLL {each} {{");
             if self.has_own_elements() {
