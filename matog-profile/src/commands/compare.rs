@@ -125,10 +125,10 @@ pub(super) fn compare(words: &[OsString], plan: &Path, runs: u16, json: bool) ->
 
     let outcomes =
         Vec::from_iter(MODES.into_iter().zip(&runs_by_mode).map(|(mode, runs)| Outcome::of(mode, runs)));
-    if json { print(serde_json::json!({ "runs": outcomes })) } else { print(describe(&outcomes)) }
+    if json { print(serde_json::json!({ "runs": outcomes })) } else { print(describe(&outcomes, runs)) }
 }
 
-fn describe(outcomes: &[Outcome]) -> String {
+fn describe(outcomes: &[Outcome], runs: u16) -> String {
     let [aos, soa, aosoa, plan, _] = outcomes else { unreachable!("there is an outcome for each mode") };
     let mut best = aos;
     for fixed in [soa, aosoa] {
@@ -155,6 +155,10 @@ fn describe(outcomes: &[Outcome]) -> String {
         table(&header, &Vec::from_iter(outcomes.iter().map(row)), 1..7),
         best.kernel_seconds / plan.kernel_seconds,
         best.mode,
-        if overlap { "; their ranges overlap, so that is too close to call" } else { "" }
+        match (runs, overlap) {
+            (1, _) => "; with one run of each, that may be chance",
+            (_, true) => "; their ranges overlap, so that is too close to call",
+            _ => "",
+        }
     )
 }

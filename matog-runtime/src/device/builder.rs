@@ -188,7 +188,7 @@ impl DeviceBuilder {
         if let Some(layout) = &self.layout {
             ensure!(
                 layout.is_general(),
-                "the layout `{layout}` names fields or dimensions, so it cannot be every array's"
+                "the layout `{layout}` names fields or dimensions, so it cannot be every array's; give it to one with `Array::pin`"
             );
         }
         ensure!(self.plan.is_some() || !self.strict, "strict mode needs a plan, and none is named");

@@ -138,7 +138,10 @@ impl Description {
             parsed.add(word, &list)?;
             rest = after.trim_start_matches(separator);
         }
-        ensure!(!parsed.terms.is_empty(), "expected `aos`, `soa` or `aosoa32`, for example");
+        ensure!(
+            !parsed.terms.is_empty(),
+            "expected `aos`, `soa` or `aosoa32`, for example; any other words follow one, as in `soa align(32)`"
+        );
         Ok(parsed)
     }
 
