@@ -157,7 +157,7 @@ fn changing_sizes() -> Result<f64> {
     };
     let mut off = launcher(Adapt::Off)?;
     let mut live = launcher(Adapt::Live)?;
-    live(&[MOST - 1; 10_000]);
+    live(&[MOST - 1; 50_000]);
     let same = [MOST - 1; 500];
     eprintln!(
         "at one size, live tuning has {:.2} times the speed",
@@ -206,14 +206,22 @@ fn overhead() -> Result<[f64; 2]> {
 
 fn main() -> Result<()> {
     let mut report = Report::from_args();
-    let [launch, decision] = overhead()?;
-    eprintln!("a launch takes {launch:.0} ns with tuning off, and its decision {decision:.0} ns more");
-    report.figure("200_ns_vs_decision", 200.0 / decision, Some(1.0));
-    report.figure("changing_sizes_vs_off", changing_sizes()?, Some(0.98));
-    // Fills the cache of compiled kernels, as a program's first run does.
-    alternate(&mut [Contestant::new("first run", Device::builder())?], 2)?;
-    report.figure("drifting_vs_best_fixed", drifting()?, Some(1.2));
-    report.figure("steady_vs_off", steady()?, Some(0.98));
+    if report.wants("overhead") {
+        let [launch, decision] = overhead()?;
+        eprintln!("a launch takes {launch:.0} ns with tuning off, and its decision {decision:.0} ns more");
+        report.figure("200_ns_vs_decision", 200.0 / decision, Some(1.0));
+    }
+    if report.wants("sizes") {
+        report.figure("changing_sizes_vs_off", changing_sizes()?, Some(0.98));
+    }
+    if report.wants("drifting") {
+        // Fills the cache of compiled kernels, as a program's first run does.
+        alternate(&mut [Contestant::new("first run", Device::builder())?], 2)?;
+        report.figure("drifting_vs_best_fixed", drifting()?, Some(1.2));
+    }
+    if report.wants("steady") {
+        report.figure("steady_vs_off", steady()?, Some(0.99));
+    }
     report.finish();
     Ok(())
 }

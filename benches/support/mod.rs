@@ -30,7 +30,11 @@ impl Report {
 
     #[allow(dead_code, reason = "most benchmarks have one part")]
     pub fn wants(&self, part: &str) -> bool {
-        self.parts.is_empty() || self.parts.iter().any(|wanted| wanted == part)
+        self.parts.is_empty() || self.names(part)
+    }
+
+    pub fn names(&self, part: &str) -> bool {
+        self.parts.iter().any(|wanted| wanted == part)
     }
 
     /// Adds a ratio for which higher is better.
@@ -47,6 +51,11 @@ impl Report {
             println!("{}", json!({ "figures": self.figures }));
         }
     }
+}
+
+#[allow(dead_code, reason = "only the races of whole programs run on the simulated GPU")]
+pub fn is_simulated(device: &matog_runtime::__testing::Properties) -> bool {
+    device.name.starts_with("Simulated")
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {

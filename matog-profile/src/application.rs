@@ -13,11 +13,12 @@ use crate::files::entries;
 use crate::interrupt;
 
 /// The variables that direct the runtime. A process that is started from here must not inherit them.
-pub(crate) const RUNTIME_VARIABLES: [&str; 7] = [
+pub(crate) const RUNTIME_VARIABLES: [&str; 8] = [
     "MATOG_PLAN",
     "MATOG_LAYOUT",
     "MATOG_ADAPT",
     "MATOG_STRICT",
+    "MATOG_REMEMBER",
     CAPTURE_VARIABLE,
     METER_VARIABLE,
     VISITS_VARIABLE,
@@ -49,6 +50,8 @@ pub(crate) fn command(words: &[OsString]) -> Command {
     }
     // A program that is strict by itself could otherwise never be profiled again after an edit.
     command.env("MATOG_STRICT", "false");
+    // One run must not change the next.
+    command.env("MATOG_REMEMBER", "false");
     command
 }
 

@@ -39,11 +39,24 @@ fn searched(knob: &runtime::Knob) -> Knob {
 /// The knobs that change what the entry does around a kernel.
 const ENTRY_KNOBS: [&str; 5] = ["constants", "thread.elements", "block.order", "launch.bounds", "stores"];
 
+/// What a knob changes, which decides when a search tries it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// The layout of an array argument.
+    Layout,
+    Parameter,
+    Block,
+    Constants,
+    Other,
+}
+
 /// The knobs of one launch.
 #[derive(Clone)]
 pub(crate) struct Knobs {
     pub base: Variant,
     knobs: Vec<runtime::Knob>,
+    /// The names of the kernel's own parameters.
+    parameters: Vec<String>,
 }
 
 impl Knobs {
@@ -64,28 +77,70 @@ impl Knobs {
             }
         }
         let base = base_variant(program, call, limits, device)?;
-        Ok(Self { base, knobs: program.knobs(call, &layouts, device)? })
+        let parameters = program.spec.parameters.iter().map(|(name, _)| name.clone()).collect();
+        Ok(Self { base, knobs: program.knobs(call, &layouts, device)?, parameters })
     }
 
     pub fn remove_entry_knobs(&mut self) {
         self.knobs.retain(|knob| !ENTRY_KNOBS.contains(&knob.name.as_str()));
     }
 
-    /// The variant with all the constants that it can have.
-    pub fn with_constants(&self, mut variant: Variant) -> Variant {
-        if let Some(knob) = self.knobs.iter().find(|knob| knob.name == "constants") {
-            knob.set(&mut variant, knob.values.len() - 1);
+    pub fn keep_only_layouts(&mut self) {
+        self.knobs.retain(|knob| knob.needs_conversion);
+    }
+
+    pub fn kind(&self, knob: usize) -> Kind {
+        let knob = &self.knobs[knob];
+        match &*knob.name {
+            _ if knob.needs_conversion => Kind::Layout,
+            _ if self.parameters.contains(&knob.name) => Kind::Parameter,
+            "block.size" => Kind::Block,
+            "constants" => Kind::Constants,
+            _ => Kind::Other,
         }
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = usize> {
+        (0..self.knobs.len()).filter(move |&knob| self.kind(knob) == kind)
+    }
+
+    pub fn value_count(&self, knob: usize) -> usize {
+        self.knobs[knob].values.len()
+    }
+
+    /// The index of a knob's value in a variant, if it is listed.
+    pub fn value(&self, variant: &Variant, knob: usize) -> Option<usize> {
+        let value = self.knobs[knob].get(variant);
+        self.knobs[knob].values.iter().position(|listed| *listed == value)
+    }
+
+    pub fn with_value(&self, mut variant: Variant, knob: usize, value: usize) -> Variant {
+        self.knobs[knob].set(&mut variant, value);
         variant
     }
 
-    pub fn count(&self) -> usize {
-        self.knobs.len()
+    /// The variant with all the constants that it can have.
+    pub fn with_constants(&self, variant: Variant) -> Variant {
+        let with_last = |variant, knob| self.with_value(variant, knob, self.value_count(knob) - 1);
+        self.of_kind(Kind::Constants).fold(variant, with_last)
+    }
+
+    pub fn without_constants(&self, variant: Variant) -> Variant {
+        self.of_kind(Kind::Constants).fold(variant, |variant, knob| self.with_value(variant, knob, 0))
+    }
+
+    /// The variant with each one of its changes from the base undone, of those in the knobs that pass a test.
+    pub fn simpler(&self, variant: &Variant, is_undone: impl Fn(Kind) -> bool) -> Vec<Variant> {
+        let knobs = (0..self.knobs.len()).filter(|&knob| is_undone(self.kind(knob)));
+        let undone = knobs
+            .filter_map(|knob| Some(self.with_value(variant.clone(), knob, self.value(&self.base, knob)?)));
+        undone.filter(|other| other != variant).collect()
     }
 
     /// The knobs that are left once the arrays' layouts are those of `base`.
     pub fn settings_around(&self, base: Variant) -> Self {
-        Self { base, knobs: self.knobs.iter().filter(|knob| !knob.needs_conversion).cloned().collect() }
+        let knobs = self.knobs.iter().filter(|knob| !knob.needs_conversion).cloned().collect();
+        Self { base, knobs, parameters: self.parameters.clone() }
     }
 
     pub fn variant(&self, point: &Point) -> Variant {
@@ -110,18 +165,15 @@ impl Knobs {
 
     /// The point of a variant, if these knobs can make it.
     pub fn point(&self, variant: &Variant) -> Option<Point> {
-        let mut point = Point::new();
-        for knob in &self.knobs {
-            let value = knob.get(variant);
-            point.push(knob.values.iter().position(|listed| *listed == value)?);
-        }
+        let point: Point =
+            (0..self.knobs.len()).map(|knob| self.value(variant, knob)).collect::<Option<_>>()?;
         (self.variant(&point) == *variant).then_some(point)
     }
 
-    pub fn space<'a>(&'a self, permits: impl Fn(&Variant) -> bool + 'a) -> Space<'a> {
+    pub fn space<'a>(&'a self, permits: impl Fn(&Point) -> bool + 'a) -> Space<'a> {
         let base = self.point(&self.base).unwrap_or_else(|| vec![0; self.knobs.len()]);
         let knobs = self.knobs.iter().map(searched).collect();
-        Space::new(knobs, base, move |point| permits(&self.variant(point)))
+        Space::new(knobs, base, permits)
     }
 }
 

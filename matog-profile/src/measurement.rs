@@ -11,6 +11,9 @@ use crate::search::Configuration;
 /// No difference below this fraction counts, however steady the timings are.
 pub(crate) const RESOLUTION: f64 = 0.01;
 
+/// The same for the few whole launches that confirm the timings of a part.
+const WHOLE_RESOLUTION: f64 = 0.04;
+
 /// A launch this long hardly depends on what the caches held before it, and needs fewer repeats.
 pub(crate) const LONG_SECONDS: f64 = 1e-2;
 
@@ -24,7 +27,7 @@ pub(crate) struct Measurement {
     pub outcome: Result<Timing, Failure>,
     /// The energy of one launch, if that has been measured.
     pub joules: Option<f64>,
-    /// The timing scaled to the goal, where that is not speed.
+    /// The timing scaled to the goal where that is not speed, or to the whole launches where it is partial.
     #[serde(skip)]
     pub scored: Option<Timing>,
 }
@@ -127,6 +130,12 @@ impl FailureKind {
 pub(crate) struct Timing {
     /// The seconds of the variant and of the base, in each round.
     pub rounds: Vec<[f64; 2]>,
+    /// They are scaled up from a part of the grid, and the variant's output may not have been checked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
+    /// The rounds of whole launches that have confirmed partial ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub whole_rounds: Vec<[f64; 2]>,
 }
 
 /// The middle value, or NaN if there is none.
@@ -140,6 +149,24 @@ pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 impl Timing {
+    /// That of whole launches.
+    pub fn of(rounds: Vec<[f64; 2]>) -> Self {
+        Self { rounds, ..Self::default() }
+    }
+
+    /// The factor by which whole launches contradict the partial rounds, or 1 if they agree. `None` if none has run.
+    pub fn correction(&self) -> Option<f64> {
+        let whole = Some(Self::of(self.whole_rounds.clone())).filter(|whole| !whole.rounds.is_empty())?;
+        let factor = whole.ratio() / self.ratio();
+        let differs = (whole.beats(self) || self.beats(&whole)) && factor.ln().abs() > WHOLE_RESOLUTION;
+        Some(if differs { factor } else { 1.0 })
+    }
+
+    /// The same with the variant's seconds multiplied.
+    pub fn scaled(&self, factor: f64) -> Self {
+        Self { rounds: self.rounds.iter().map(|[own, base]| [own * factor, *base]).collect(), ..self.clone() }
+    }
+
     pub fn ratios(&self) -> impl Iterator<Item = f64> {
         self.rounds.iter().map(|[own, base]| own / base)
     }
@@ -164,10 +191,12 @@ impl Timing {
     }
 }
 
-/// The base's time, over all rounds of a site's measurements.
+/// The base's time, over all whole rounds of a site's measurements.
 pub(crate) fn base_seconds<'a>(measurements: impl IntoIterator<Item = &'a Measurement>) -> f64 {
     let timings = measurements.into_iter().filter_map(Measurement::timing);
-    median(timings.flat_map(|timing| &timing.rounds).map(|[_, base]| *base))
+    let whole =
+        timings.flat_map(|timing| if timing.is_partial { &timing.whole_rounds } else { &timing.rounds });
+    median(whole.map(|[_, base]| *base))
 }
 
 #[cfg(test)]
@@ -175,12 +204,23 @@ mod tests {
     use super::*;
 
     fn timing(rounds: &[[f64; 2]]) -> Timing {
-        Timing { rounds: rounds.to_vec() }
+        Timing::of(rounds.to_vec())
     }
 
     #[test]
     fn drift_and_an_outlier_do_not_move_the_ratio() {
         assert_eq!(timing(&[[1.0, 2.0], [2.0, 4.0], [9.0, 2.0], [1.5, 3.0], [1.0, 2.0]]).ratio(), 0.5);
+    }
+
+    #[test]
+    fn whole_launches_correct_a_part_only_where_they_contradict_it() {
+        let correction = |whole: &[[f64; 2]]| {
+            Timing { is_partial: true, whole_rounds: whole.to_vec(), ..timing(&[[0.5, 1.0]; 5]) }.correction()
+        };
+        assert_eq!(correction(&[]), None);
+        assert_eq!(correction(&[[0.51, 1.0]; 2]), Some(1.0));
+        assert_eq!(correction(&[[0.4, 1.0], [0.7, 1.0]]), Some(1.0));
+        assert_eq!(correction(&[[1.0, 1.0]; 2]), Some(2.0));
     }
 
     #[test]

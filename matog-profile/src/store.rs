@@ -211,7 +211,10 @@ impl Store {
     pub fn absorb(&self, other: &Self) -> Result<()> {
         let transaction = self.connection.unchecked_transaction()?;
         let precedence = |measurement: &Measurement| {
-            let rounds = measurement.outcome.as_ref().map_or(usize::MAX, |timing| timing.rounds.len());
+            let rounds = measurement
+                .outcome
+                .as_ref()
+                .map_or((usize::MAX, 0), |timing| (timing.whole_rounds.len(), timing.rounds.len()));
             let text = serde_json::to_string(measurement).ok();
             (measurement.is_final(), measurement.outcome.is_err(), measurement.joules.is_some(), rounds, text)
         };

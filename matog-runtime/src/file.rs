@@ -35,6 +35,22 @@ pub(crate) struct Contents {
     pub payload: Vec<u8>,
 }
 
+/// Bytes whose hash serves both as their digest and as a file's checksum.
+pub(crate) struct Hashed<'a> {
+    pub bytes: &'a [u8],
+    hash: blake3::Hash,
+}
+
+impl<'a> Hashed<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, hash: blake3::hash(bytes) }
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest(std::array::from_fn(|i| self.hash.as_bytes()[i]))
+    }
+}
+
 fn refusal(message: String) -> Error {
     Error::new(ErrorKind::File, message)
 }
@@ -50,9 +66,8 @@ impl Format {
         Self { name, magic: *magic, version: 1, max_payload: u64::MAX }
     }
 
-    fn header(&self, payload: &[u8]) -> Vec<u8> {
-        let checksum = blake3::hash(payload);
-        [&self.magic[..], &self.version.to_le_bytes(), checksum.as_bytes()].concat()
+    fn header(&self, payload: &Hashed) -> Vec<u8> {
+        [&self.magic[..], &self.version.to_le_bytes(), payload.hash.as_bytes()].concat()
     }
 
     /// Checks the first bytes of a file, and returns its version.
@@ -111,13 +126,17 @@ impl Format {
 
     /// Writes a file atomically: a reader sees the old contents or the new, whole.
     pub fn write(&self, path: &Path, payload: &[u8]) -> Result<()> {
+        self.write_hashed(path, &Hashed::new(payload))
+    }
+
+    pub fn write_hashed(&self, path: &Path, payload: &Hashed) -> Result<()> {
         let write = || {
             let mut builder = tempfile::Builder::new();
             // An ordinary file's mode, narrowed by the umask; a temporary one would be private.
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
             let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
             file.as_file_mut().write_all(&self.header(payload))?;
-            file.as_file_mut().write_all(payload)?;
+            file.as_file_mut().write_all(payload.bytes)?;
             file.persist(path)?;
             std::io::Result::Ok(())
         };
@@ -179,8 +198,7 @@ impl Digest {
     }
 
     pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
-        let hash = blake3::hash(bytes);
-        Self(std::array::from_fn(|i| hash.as_bytes()[i]))
+        Hashed::new(bytes).digest()
     }
 }
 
@@ -197,7 +215,7 @@ mod tests {
     const NOTE: Format = Format::encoded("note", b"MATOGTST", 1);
 
     fn sealed(payload: &[u8]) -> Vec<u8> {
-        [&NOTE.header(payload), payload].concat()
+        [&NOTE.header(&Hashed::new(payload)), payload].concat()
     }
 
     #[test]

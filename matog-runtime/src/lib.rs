@@ -49,7 +49,7 @@ pub mod __derive {
 #[doc(hidden)]
 pub mod __profiler {
     pub use crate::backend::cuda::Nvrtc;
-    pub use crate::backend::{Compiler, Toolchain, open as open_driver};
+    pub use crate::backend::{Allocation, Compiler, Toolchain, open as open_driver};
     pub use crate::capture::{
         CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES, Declaration, Event,
         VISITS_VARIABLE, Visit, kind, load_records,
@@ -58,7 +58,8 @@ pub mod __profiler {
     pub use crate::codegen::{Checked, Unit, check_kernel};
     pub use crate::file::Digest;
     pub use crate::host_type::schema_of;
-    pub use crate::layout::{Mapping, TILE_WIDTHS};
+    pub use crate::kernel::Blocks;
+    pub use crate::layout::{Accesses, ElementUse, LeafSet, Mapping, Pattern, TILE_WIDTHS, Traffic};
     pub use crate::plan::{
         Choice, Family, Feature, Forecast, InitialLayout, KernelPlan, Leaf, MAX_LAYOUTS, Node, Observed,
         Plan, RegionPlan, Section, SitePlan, Tree, Use,
@@ -76,7 +77,7 @@ pub mod __profiler {
 #[doc(hidden)]
 pub mod __testing {
     pub use crate::__profiler::*;
-    pub use crate::backend::{Address, Allocation, Driver, Mark, Module, Parameters};
+    pub use crate::backend::{Address, Driver, Mark, Module, Parameters};
     pub use crate::plan::Bundle;
     pub use crate::properties::Grid;
     pub use crate::schema::{Struct, Type};

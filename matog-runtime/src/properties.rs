@@ -137,4 +137,25 @@ pub struct Grid {
     pub shared_bytes: u32,
     /// The last blocks should start first. The CPU's driver sees to that, and on a GPU the entry does.
     pub is_reversed: bool,
+    /// Only these blocks run. It is for the CPU alone.
+    pub part: Option<Part>,
+}
+
+/// Some of a grid's blocks, which are numbered with x fastest.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Part {
+    pub(crate) first: u64,
+    /// It is not zero.
+    pub(crate) count: u64,
+}
+
+impl Grid {
+    /// One with no dynamic shared memory, whose blocks all run in the usual order.
+    pub fn new(blocks: [u32; 3], threads: [u32; 3]) -> Self {
+        Self { blocks, threads, shared_bytes: 0, is_reversed: false, part: None }
+    }
+
+    pub(crate) fn block_count(&self) -> u64 {
+        self.blocks.into_iter().map(u64::from).product()
+    }
 }

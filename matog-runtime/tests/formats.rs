@@ -150,6 +150,7 @@ fn expected_kernel(call: &Call, signature: Digest) -> KernelPlan {
     KernelPlan {
         name: "mix".into(),
         repeating: 0,
+        verified_constants: Vec::new(),
         signature,
         families: call.families(),
         sites: vec![SitePlan { size: Size { threads: 5, elements: 9 }, choices, forecasts, profiled: true }],

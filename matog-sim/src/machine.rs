@@ -84,6 +84,7 @@ impl Machine {
             10 => 32, // WARP_SIZE
             14 => TEXTURE_ALIGNMENT,
             16 => MULTIPROCESSORS,
+            38 => 1 << 16, // L2_CACHE_SIZE, though nothing is cached
             39 => MULTIPROCESSOR_THREADS,
             51 => PITCH_ALIGNMENT,
             69 => MAX_LINEAR_TEXTURE,

@@ -101,7 +101,8 @@ fn alternate_launches_are_reversed(target: Target) {
     let array = device.zeroed::<i32>("before", blocks).unwrap();
     let descents =
         || array.to_vec().unwrap().into_iter().zip(0..).filter(|(before, own)| before > own).count();
-    unsafe { subject.kernel.launch_before(&subject.call, &[array.raw()], &settings) }.unwrap();
+    unsafe { subject.kernel.launch_blocks(&subject.call, &[array.raw()], &settings, Blocks::Forward) }
+        .unwrap();
     assert!(descents() < blocks / 2);
     unsafe { subject.kernel.launch_with(&subject.call, &[array.raw()], &settings) }.unwrap();
     assert!(descents() > blocks / 2);

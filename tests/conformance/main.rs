@@ -9,6 +9,7 @@ mod entry;
 mod entry_code;
 mod errors;
 mod examples;
+mod first_guess;
 mod gpu_only;
 mod groups;
 mod growth;
@@ -26,6 +27,7 @@ mod proxies;
 mod random;
 mod random_kernel;
 mod regions;
+mod replay;
 mod rocm;
 #[path = "../support/scripted.rs"]
 mod scripted;
@@ -190,6 +192,7 @@ fn main() {
         ("plans", plans::CASES),
         ("properties", properties::CASES),
         ("proxies", proxies::CASES),
+        ("replay", replay::CASES),
         ("types", types::CASES),
         ("verdicts", verdicts::CASES),
     ];
@@ -198,7 +201,7 @@ fn main() {
     let in_opencl =
         "arrays growth live plans regions examples::portable properties::conversions properties::kernels";
     let for_gfx90a = "entry::each examples suite symbols::a_constant properties::conversions porting::co one_edit::a_kernel \
-        groups libraries::the_standard libraries::nvidia_pairs libraries::nvidia_cub libraries::glm";
+        groups replay::one libraries::the_standard libraries::nvidia_pairs libraries::nvidia_cub libraries::glm";
     let with_timers = ("timers", timers::CASES);
     let with_textures = ("textures", textures::CASES);
     let no_textures = ("textures", textures::ELSEWHERE);
@@ -208,12 +211,15 @@ fn main() {
         with_textures,
         ("textures", textures::ON_THE_HOST),
         ("entry", entry::ON_THE_HOST),
+        ("replay", replay::ON_THE_HOST),
+        ("first_guess", first_guess::CASES),
         no_grid_sync,
     ];
     let for_cuda = [with_timers, with_textures, ("gpu_only", gpu_only::CASES), ("entry", entry::WITH_NVRTC)];
+    let for_sim = [&for_cuda[..], &[("replay", replay::ON_THE_SIMULATOR)]].concat();
     let targets: [(_, _, _, &[_]); _] = [
         ("host", Target::Host, "", &for_host),
-        ("sim", Target::Sim, "", &for_cuda),
+        ("sim", Target::Sim, "", &for_sim),
         (
             "sm_90",
             Target::Sm90,

@@ -73,6 +73,7 @@ fn planned(device: &Device, name: &str, sites: &[(usize, u8, i64)]) -> KernelPla
     KernelPlan {
         name: name.to_owned(),
         repeating: 0,
+        verified_constants: Vec::new(),
         signature: call(1).signature(kernel.program().id),
         families: call(1).families(),
         sites: sites.iter().map(site).collect(),

@@ -124,6 +124,7 @@ fn plan_file(
     let planned = KernelPlan {
         name: "k".to_owned(),
         repeating: 0,
+        verified_constants: Vec::new(),
         signature: call.signature(kernel.program().id),
         families: call.families(),
         sites: vec![site],

@@ -6,6 +6,8 @@ mod clock;
 mod corpus;
 #[path = "../support/counts.rs"]
 mod counts;
+#[path = "../support/ported.rs"]
+mod ported;
 #[path = "../../tests/support/public/mod.rs"]
 mod public;
 #[path = "../support/race.rs"]
@@ -16,39 +18,15 @@ mod support;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use matog::{Adapt, Device, Source};
-use matog_runtime::__testing::{Driver, Properties, open_driver};
+use anyhow::{Result, ensure};
+use matog::{Adapt, Device};
+use matog_runtime::__testing::{Driver, open_driver};
 
 use self::clock::{CONVERSIONS, Clock, TRANSFERS};
-use self::public::{PROGRAMS, Program, Scale, Setup};
+use self::ported::{ORIGINAL, TUNED, version};
+use self::public::{PROGRAMS, Program};
 use self::race::{SUBJECT, geometric_mean, profile, speed, take_turns, work_directory};
 use self::support::Report;
-
-/// A program is either as its authors wrote it, or has the edits that let matog choose its layouts.
-const ORIGINAL: &str = "original";
-const TUNED: &str = "tuned";
-
-fn version(program: &Program, name: &str, device: &Properties) -> Result<(Source, Setup)> {
-    let corpus = corpus::directory().context("the corpus is absent; name its directory in MATOG_CORPUS")?;
-    let scale = match device.gpu {
-        _ if counts::is_simulated(device) => Scale::Tiny,
-        true => Scale::Gpu,
-        false => Scale::Cpu,
-    };
-    let is_original = name == ORIGINAL;
-    let source =
-        if is_original { program.port.unchanged(&corpus)? } else { program.port.derived(&corpus)?.0 };
-    Ok((source, Setup { scale, has_authors_blocks: is_original }))
-}
-
-fn subject(name: &str, version_name: &str) -> Result<()> {
-    let program = PROGRAMS.iter().find(|program| program.name == name).context("no such program")?;
-    let device = Device::open()?;
-    let (source, setup) = version(program, version_name, device.driver().properties())?;
-    (program.run)(&device, &source, setup)?;
-    Ok(())
-}
 
 /// The tuned program's speed over the original's, in kernels and conversions.
 fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<f64> {
@@ -86,7 +64,7 @@ fn main() -> Result<()> {
     if let [_, command, name, version] = &Vec::from_iter(std::env::args())[..]
         && command == SUBJECT
     {
-        return subject(name, version);
+        return ported::run(&Device::open()?, name, version);
     }
     let mut report = Report::from_args();
     let temporary = tempfile::tempdir()?;
@@ -98,7 +76,7 @@ fn main() -> Result<()> {
     for program @ Program { name, .. } in
         Vec::from_iter(PROGRAMS.iter().filter(|program| report.wants(program.name)))
     {
-        if counts::is_simulated(device) {
+        if support::is_simulated(device) {
             let plan = profile(&[name, TUNED], false, &work)?.0;
             let tuned = counts::count(&[name, TUNED], Some(&plan), &work)?;
             counts::compare(&mut report, name, tuned, counts::count(&[name, ORIGINAL], None, &work)?);

@@ -31,7 +31,7 @@ const TUNED: usize = HANDS.len();
 
 fn scale(program: &Program, device: &Properties) -> Scale {
     match device.gpu {
-        _ if counts::is_simulated(device) => program.tiny,
+        _ if support::is_simulated(device) => program.tiny,
         true => program.gpu,
         false => program.cpu,
     }
@@ -151,7 +151,7 @@ fn main() -> Result<()> {
     eprintln!("on {} (`{}`)", driver.properties().name, driver.properties().backend);
     let mut outcomes = Vec::new();
     let programs = Vec::from_iter(PROGRAMS.iter().filter(|program| report.wants(program.name)));
-    if counts::is_simulated(driver.properties()) {
+    if support::is_simulated(driver.properties()) {
         programs.iter().try_for_each(|program| compare_counts(program, &work, &mut report))?;
         report.finish();
         return Ok(());

@@ -4,17 +4,12 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use matog_runtime::__testing::Properties;
 
 use crate::race::SUBJECT;
 use crate::support::Report;
 
 /// The instructions and the sectors of all kernels and conversions in a run.
 pub type Counts = [f64; 2];
-
-pub fn is_simulated(device: &Properties) -> bool {
-    device.name.starts_with("Simulated")
-}
 
 /// Runs this executable with these arguments, under a plan or with no tuning and C's layout.
 pub fn count(arguments: &[&str], plan: Option<&Path>, work: &Path) -> Result<Counts> {

@@ -32,6 +32,11 @@ pub(crate) struct Kernel {
     /// The speed against the default, and its standard error as a fraction of it.
     pub gain: f64,
     pub noise: f64,
+    /// The default settings in the layouts that were predicted to be best, and the fastest of all variants.
+    pub predicted_ms: Option<f64>,
+    pub fastest_ms: f64,
+    /// `None` if the kernel could not be traced.
+    pub memory: Option<Memory>,
     pub choice: Configuration,
     pub failed: Vec<Failed>,
     pub front: Vec<Point>,
@@ -49,6 +54,19 @@ pub(crate) struct Kernel {
     pub energies: Vec<[f64; 2]>,
     #[serde(skip)]
     pub accesses: Vec<FieldAccess>,
+}
+
+/// What one launch loads from its arrays and stores to them, as a few traced blocks suggest.
+#[derive(Serialize)]
+pub(crate) struct Memory {
+    pub useful_bytes: f64,
+    /// The bytes of the sectors or cache lines that hold those, in the default layouts and in the plan's.
+    pub default_bytes: f64,
+    pub plan_bytes: f64,
+    /// The plan's bytes in a second, over those of a copy.
+    pub bandwidth_share: Option<f64>,
+    /// For each array, how the elements of neighbouring threads relate.
+    pub patterns: std::collections::BTreeMap<String, &'static str>,
 }
 
 #[derive(Serialize)]

@@ -6,6 +6,6 @@ mod page;
 mod text;
 
 pub(crate) use self::data::{
-    ArrayHistory, Attempt, Failed, FieldAccess, Kernel, Point, Region, Report, Span,
+    ArrayHistory, Attempt, Failed, FieldAccess, Kernel, Memory, Point, Region, Report, Span,
 };
 pub(crate) use self::page::page;

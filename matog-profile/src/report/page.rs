@@ -86,6 +86,9 @@ fn details(kernel: &Kernel) -> Result<Markup> {
         BTreeSet::from_iter(kernel.measured.iter().flat_map(|(configuration, _)| configuration.keys()));
     Ok(html! {
         h3 { code { (kernel.name) } " on " (kernel.threads()) " threads: " (kernel.measured.len()) " variants" }
+        @if let Some(memory) = &kernel.memory {
+            (table(&["array", "elements of neighbouring threads"], memory.patterns.iter().map(|(array, pattern)| vec![array.clone(), (*pattern).to_owned()])))
+        }
         div.charts {
             @for knob in knobs { (figure(knob, charts::knob(kernel, knob)?)) }
             @if !kernel.predicted.is_empty() { (figure("predicted from the other variants", charts::predictions(kernel)?)) }
@@ -106,6 +109,10 @@ fn device(report: &Report) -> Result<Markup> {
     Ok(html! {
         h1 { "Tuning on " (report.device) }
         (table(&Kernel::HEADER, report.kernels.iter().map(Kernel::row)))
+        @if report.kernels.iter().any(|kernel| kernel.memory.is_some()) {
+            p { "“Useful” is the share of the moved bytes that a kernel uses, with the default layouts and with the plan’s. “Of copy” \
+                 compares the bytes that it moves in a second with a copy’s. A layout can help where the first is low and the second high." }
+        }
         @for region in &report.regions { h2 { (region.title()) } (table(&Region::HEADER, region.rows())) }
         @if !report.histories.is_empty() {
             h2 { "Layouts over time" }

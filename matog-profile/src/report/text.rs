@@ -6,8 +6,9 @@ use super::data::{Attempt, Kernel, Point, Region, Report};
 use crate::output::table;
 
 impl Kernel {
-    pub(super) const HEADER: [&str; 8] =
-        ["kernel", "threads", "launches", "share", "base ms", "plan ms", "gain", "choice"];
+    pub(super) const HEADER: [&str; 10] = [
+        "kernel", "threads", "launches", "share", "base ms", "plan ms", "gain", "useful", "of copy", "choice",
+    ];
 
     pub(super) fn threads(&self) -> String {
         Vec::from_iter(self.threads.iter().map(usize::to_string)).join("x")
@@ -18,6 +19,12 @@ impl Kernel {
     }
 
     pub(super) fn row(&self) -> Vec<String> {
+        let useful = self.memory.as_ref().map(|memory| {
+            let [before, after] =
+                [memory.default_bytes, memory.plan_bytes].map(|moved| 100.0 * memory.useful_bytes / moved);
+            format!("{before:.0}% to {after:.0}%")
+        });
+        let of_copy = self.memory.as_ref().and_then(|memory| memory.bandwidth_share);
         vec![
             self.name.clone(),
             self.threads(),
@@ -26,6 +33,8 @@ impl Kernel {
             format!("{:.3}", self.default_ms),
             format!("{:.3}", self.plan_ms),
             format!("{:.2} ±{:.0}%", self.gain, 100.0 * self.noise),
+            useful.unwrap_or_default(),
+            of_copy.map_or(String::new(), |share| format!("{:.0}%", 100.0 * share)),
             self.changes.clone(),
         ]
     }
@@ -72,7 +81,7 @@ fn mark(chosen: bool) -> String {
 /// Without the failed variants, unless the format is `{:#}`.
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", table(&Kernel::HEADER, &Vec::from_iter(self.kernels.iter().map(Kernel::row)), 1..7))?;
+        write!(f, "{}", table(&Kernel::HEADER, &Vec::from_iter(self.kernels.iter().map(Kernel::row)), 1..9))?;
         for kernel in &self.kernels {
             if !kernel.front.is_empty() {
                 let rows = Vec::from_iter(kernel.front.iter().map(Point::row));

@@ -2,16 +2,20 @@
 
 use std::collections::HashMap;
 
+use matog_runtime::__profiler::Variant;
 use matog_runtime::Layout;
 
 use super::layout_sets::LayoutSets;
 use super::task::Task;
 use super::ties;
-use crate::measurement::base_seconds;
+use crate::measurement::{RESOLUTION, base_seconds};
 use crate::solve::Table;
 
 /// A transfer that converts needs no second copy of the array, so it must win a tie with a separate conversion.
 const TRANSFER_DISCOUNT: f64 = 0.95;
+
+/// A layout that has not been measured is hoped to lose only this share of what is predicted.
+const HOPE: f64 = 0.5;
 
 /// The seconds of one of the task's launches. A combination of layouts that was not measured is predicted from the
 /// effect of each layout on the fastest combination. `None` if the kernel ran in no listed layouts.
@@ -56,6 +60,30 @@ pub(super) fn launch_table(task: &Task, sets: &LayoutSets) -> Option<Table> {
     Some(Table { base, effects, known, converts: true })
 }
 
+/// Gives a table a low estimate for each layout that an array has never had. `bandwidth` is that of a copy.
+pub(super) fn add_hopes(table: &mut Table, task: &Task, sets: &LayoutSets, bandwidth: Option<f64>) {
+    let cheapest = table.known.iter().min_by(|a, b| a.1.total_cmp(b.1).then(a.0.cmp(b.0)));
+    let Some(fastest) = cheapest.map(|(indices, _)| sets.layouts(task, indices)) else { return };
+    let least = task.prediction.traffic(&fastest).cost;
+    // A launch that is faster than a copy of its bytes finds them in a cache.
+    let seconds_per_byte = bandwidth.map_or(0.0, |bandwidth| (1.0 / bandwidth).min(table.base / least));
+    for (array, set) in sets.of_arrays(task).into_iter().enumerate() {
+        for (index, layout) in sets.by_type[set].layouts.iter().enumerate() {
+            if table.known.keys().any(|indices| usize::from(indices[array]) == index) {
+                continue;
+            }
+            let other =
+                task.with_layout(&Variant { layouts: fastest.clone(), ..task.base.clone() }, layout, |own| {
+                    own == array
+                });
+            if other.layouts != fastest {
+                let more_bytes = (task.prediction.traffic(&other.layouts).cost - least).max(0.0);
+                table.effects[array][index] = RESOLUTION * table.base + HOPE * more_bytes * seconds_per_byte;
+            }
+        }
+    }
+}
+
 /// The cost of a combination with one array's layout changed. If that has not run, this is the least cost of any
 /// combination in which the array has that layout.
 fn cost_with_change(known: &HashMap<Vec<u8>, f64>, combination: &[u8], array: usize, layout: u8) -> f64 {
@@ -93,4 +121,17 @@ pub(super) fn transfer_table(
         }
     };
     Table { effects: vec![(0..set.layouts.len()).map(cost).collect()], ..Table::default() }
+}
+
+/// A copy of an array has that array's layout, of this many.
+pub(super) fn clone_table(layouts: usize) -> Table {
+    let known = (0..layouts as u8).map(|layout| (vec![layout; 2], 0.0)).collect();
+    Table { base: f64::INFINITY, effects: vec![vec![0.0; layouts]; 2], known, converts: false }
+}
+
+/// An array is converted to the layout that it is lent in. `None` if that is not listed.
+pub(super) fn loan_table(sets: &LayoutSets, set: usize, layout: &Layout) -> Option<Table> {
+    let layouts = &sets.by_type[set].layouts;
+    let effects = layouts.iter().map(|other| if other == layout { 0.0 } else { f64::INFINITY }).collect();
+    layouts.contains(layout).then(|| Table { effects: vec![effects], converts: true, ..Table::default() })
 }

@@ -1,34 +1,22 @@
 //! Searches the variants of each site.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::collections::HashSet;
+use std::time::Instant;
 
 use anyhow::Result;
 use matog_runtime::__profiler::{Digest, Variant};
-use matog_runtime::Layout;
 
+use super::effort::{Effort, importance};
 use super::measurer::{BATCH, Measurer};
 use super::options::Limits;
-use super::task::{Task, fixed_layouts};
-use super::workload::ArrayType;
-use crate::grouping::{Proposals, propose};
-use crate::knobs::Knobs;
+use super::prediction::Outlook;
+use super::seeds::{self, AllProposals, propose_layouts};
+use super::sweep::Sweep;
+use super::task::{Importance, Task};
+use crate::knobs::{Kind, Knobs};
 use crate::measurement::{Measurement, Timing};
 use crate::search::nsga::Nsga;
-use crate::search::{Observation, Search, Space, Strategy};
-
-/// The most measurements for a site, where the user gives no budget.
-const DEFAULT_BUDGET: usize = 150;
-
-/// The same where there are several objectives. Each variant's energy takes a while to measure.
-const FRONT_BUDGET: usize = 60;
-
-/// A site with less than this share of the time gets this many measurements.
-const MINOR_SHARE: f64 = 0.02;
-const MINOR_BUDGET: usize = 12;
-
-/// The measurements for the settings of one combination of layouts.
-const SETTINGS_BUDGET: usize = 8;
+use crate::search::{Observation, Point, Search, Space, Strategy};
 
 /// The most other sites that a search learns from.
 const MAX_PRIORS: usize = 6;
@@ -36,135 +24,113 @@ const MAX_PRIORS: usize = 6;
 /// A time counts as a gain if it is below this fraction of the best one.
 const GAIN: f64 = 0.97;
 
-/// How a search goes, and when it ends.
-#[derive(Clone, Copy)]
-struct Effort {
-    strategy: Strategy,
-    /// The most measurements, counting earlier ones.
-    budget: usize,
-    /// It ends after this many measurements without a gain.
-    patience: usize,
-    deadline: Option<Instant>,
-    /// It looks for a Pareto front, and not for the best variant under the first objective.
-    seeks_front: bool,
-}
-
-impl Effort {
-    /// The effort for a task's whole space, if all tasks together take `all_seconds`.
-    fn for_task(task: &Task, limits: Limits, all_seconds: f64, deadline: Option<Instant>) -> Self {
-        let seeks_front = task.goal.objectives.len() > 1;
-        let mut patience = usize::MAX;
-        let budget = if let Some(budget) = limits.budget {
-            budget as usize
-        } else if limits.seconds.is_some() || limits.strategy == Strategy::Exhaustive {
-            usize::MAX
-        } else if task.is_negligible {
-            1
-        } else if task.total_seconds() < MINOR_SHARE * all_seconds {
-            MINOR_BUDGET
-        } else if seeks_front {
-            FRONT_BUDGET
-        } else {
-            if limits.strategy == Strategy::Guided {
-                patience = task.rounds().patience * task.knobs.count().max(3);
-            }
-            DEFAULT_BUDGET
-        };
-        Self { strategy: limits.strategy, budget, patience, deadline, seeks_front }
-    }
-
-    fn is_overdue(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() > deadline)
-    }
-}
-
-/// The layouts to try for each type of array, from the leaves that the kernels use together.
-fn propose_layouts(tasks: &[Task]) -> HashMap<ArrayType, Proposals> {
-    let mut uses = HashMap::<Digest, Vec<&[usize]>>::new();
-    for task in tasks {
-        for leaves_by_array in [&task.baseline.only_read, &task.baseline.touched] {
-            for (array, leaves) in task.sample.call.arrays.iter().zip(leaves_by_array) {
-                uses.entry(array.schema.id).or_default().push(leaves);
-            }
-        }
-    }
-    let mut proposals = HashMap::new();
-    for array in tasks.iter().flat_map(|task| &task.sample.call.arrays) {
-        let uses = uses.entry(array.schema.id).or_default();
-        let array_type = ArrayType::of(&array.schema, &array.extents);
-        proposals.entry(array_type).or_insert_with(|| propose(&array.schema, uses));
-    }
-    proposals
-}
-
-/// What the guided search starts from: the layouts that tell most, each given to all arrays of one type, and
-/// constants.
-fn guided_seeds(measurer: &Measurer, task: &Task, proposals: &HashMap<ArrayType, Proposals>) -> Vec<Variant> {
-    let array_types = task.array_types();
-    let mut seeds = Vec::new();
-    for array_type in &array_types {
-        let mut layouts = fixed_layouts().to_vec();
-        if let Ok(one_warp) = Layout::aosoa(measurer.device.wavefront) {
-            layouts.push(one_warp);
-        }
-        layouts.extend_from_slice(&proposals[array_type].groupings);
-        let reversed = Vec::from_iter((0..array_type.rank).rev().map(|dimension| dimension.to_string()));
-        if let Ok(transposed) = format!("soa order({})", reversed.join(",")).parse() {
-            layouts.push(transposed);
-        }
-        for layout in &layouts {
-            seeds.push(task.with_layout(&task.base, layout, |array| array_types[array] == *array_type));
-        }
-    }
-    seeds.push(task.knobs.with_constants(task.base.clone()));
-    seeds
-}
-
-/// Searches each task's whole space.
-pub(super) fn search_all(measurer: &mut Measurer, tasks: &mut [Task], limits: Limits) -> Result<()> {
+/// Gives each task its knobs, and measures the layouts that its search starts from.
+pub(super) fn seed_all(measurer: &mut Measurer, tasks: &mut [Task], limits: Limits) -> Result<Vec<Outlook>> {
     let proposals = propose_layouts(tasks);
-    let all_seconds: f64 = tasks.iter().map(Task::total_seconds).sum();
-    let end = limits.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
-    let mut unsearched_seconds = all_seconds;
-    measurer.begin_stage("searching", tasks.len());
-    for task in tasks {
-        let layouts = Vec::from_iter(task.array_types().iter().map(|array_type| proposals[array_type].all()));
-        let mut knobs =
-            Knobs::new(&task.site.program, &task.sample.call, &task.site.limits, &layouts, &measurer.device)?;
-        if limits.without_entry_knobs {
-            knobs.remove_entry_knobs();
-        }
-        task.knobs = knobs.clone();
+    let mut outlooks = Vec::new();
+    measurer.begin_stage("predicting", tasks.len());
+    for index in 0..tasks.len() {
+        tasks[index].importance = importance(measurer, tasks, index, limits)?;
+        outlooks.push(seed(measurer, &mut tasks[index], &proposals, limits)?);
+        measurer.progress.inc(1);
+    }
+    Ok(outlooks)
+}
 
-        let mut seeds = vec![task.base.clone()];
-        if limits.strategy == Strategy::Guided {
-            seeds.extend(guided_seeds(measurer, task, &proposals));
-        }
+fn seed(
+    measurer: &mut Measurer,
+    task: &mut Task,
+    proposals: &AllProposals,
+    limits: Limits,
+) -> Result<Outlook> {
+    let layouts = Vec::from_iter(task.array_types().iter().map(|array_type| proposals[array_type].all()));
+    task.knobs =
+        Knobs::new(&task.site.program, &task.sample.call, &task.site.limits, &layouts, &measurer.device)?;
+    if limits.without_entry_knobs {
+        task.knobs.remove_entry_knobs();
+    }
+    if limits.all_layouts {
+        task.knobs.keep_only_layouts();
+    }
+    measurer.relabel_base(task)?;
+    let retries = std::mem::take(&mut task.retries);
+    measurer.measure(task, &retries)?;
+    if limits.strategy != Strategy::Guided || task.importance == Importance::Negligible {
+        return Ok(Outlook::default());
+    }
+    let permits = |variant: &Variant| task.site.permits(&task.sample.call, variant, &measurer.device);
+    let outlook = task.prediction.outlook(&task.knobs, &permits);
+    task.predicted = outlook.best.clone();
+    let mut seeds = vec![task.base.clone()];
+    seeds.extend(seeds::guided(task, &outlook, proposals, &measurer.device));
+    if limits.all_layouts {
+        seeds.extend(seeds::by_type(task, |array_type| proposals[array_type].all()));
+    }
+    let mut distinct = HashSet::new();
+    seeds.retain(|seed| (*seed == task.base || task.shard.owns(seed)) && distinct.insert(seed.clone()));
+    seeds.truncate(limits.budget.map_or(usize::MAX, |budget| budget as usize));
+    measurer.measure(task, &seeds)?;
+    task.seeds = seeds;
+    Ok(outlook)
+}
+
+/// Searches each task's whole space, until the moment `end` if there is one. Returns whether no search was cut short.
+pub(super) fn search_all(
+    measurer: &mut Measurer,
+    tasks: &mut [Task],
+    outlooks: &[Outlook],
+    limits: Limits,
+    end: Option<Instant>,
+) -> Result<bool> {
+    let mut is_complete = true;
+    measurer.begin_stage("searching", tasks.len());
+    for (index, outlook) in outlooks.iter().enumerate() {
         // Each site gets its share of the time that is left. The `max` turns a NaN into 0.
-        let share = (task.total_seconds() / unsearched_seconds).clamp(0.0, 1.0).max(0.0);
+        let unsearched_seconds: f64 = tasks[index..].iter().map(Task::least_total_seconds).sum();
+        let task = &mut tasks[index];
+        let share = (task.least_total_seconds() / unsearched_seconds).clamp(0.0, 1.0).max(0.0);
         let deadline =
             end.map(|end| Instant::now() + end.saturating_duration_since(Instant::now()).mul_f64(share));
-        unsearched_seconds -= task.total_seconds();
-        let effort = Effort::for_task(task, limits, all_seconds, deadline);
-
-        measurer.relabel_base(task)?;
-        let retries = std::mem::take(&mut task.retries);
-        measurer.measure(task, &retries)?;
-        explore(measurer, task, &knobs, seeds, effort)?;
-        if !measurer.is_stopped {
+        let effort = Effort::for_task(task, limits, deadline);
+        let mut seeds = task.seeds.clone();
+        if limits.strategy == Strategy::Guided {
+            seeds.extend(seeds::few_combinations(task));
+        }
+        is_complete &= explore(measurer, task, &task.knobs.clone(), seeds, outlook, effort)?;
+        undo_layout_changes(measurer, task)?;
+        if !measurer.is_stopped && task.importance != Importance::Negligible {
             measurer.say(format_args!("searched `{}`: {} variants", task.name(), task.measured.len()));
         }
         measurer.progress.inc(1);
     }
-    Ok(())
+    Ok(is_complete)
 }
 
-fn measurements_since_gain(told: &[Observation]) -> usize {
+/// Tries the leader without each of its changes to a layout, since one may have come along with another by chance.
+fn undo_layout_changes(measurer: &mut Measurer, task: &mut Task) -> Result<()> {
+    loop {
+        let Some(leader) = task.simplest(|_| true).map(|leader| leader.variant.clone()) else {
+            return Ok(());
+        };
+        let is_plain = task.fixed_combinations().contains(&leader.layouts)
+            || task.predicted.as_ref().is_some_and(|predicted| predicted.layouts == leader.layouts);
+        let count = task.measured.len();
+        if !is_plain {
+            measurer.measure(task, &task.knobs.simpler(&leader, |kind| kind == Kind::Layout))?;
+        }
+        if task.measured.len() == count {
+            return Ok(());
+        }
+    }
+}
+
+/// How many of the strategy's own proposals have been measured since the last gain. The others are `prescribed`.
+fn proposals_since_gain(told: &[Observation], prescribed: &HashSet<Point>) -> usize {
     let mut best = f64::INFINITY;
     let mut since = 0;
-    for &(_, time) in told {
-        since += 1;
-        if let Some(time) = time
+    for (point, time) in told {
+        since += usize::from(!prescribed.contains(point));
+        if let Some(time) = *time
             && time < GAIN * best
         {
             best = time;
@@ -209,14 +175,16 @@ fn search_key(task: &Task, knobs: &Knobs, space: &Space, effort: Effort) -> Dige
     ))
 }
 
-/// Searches the knobs, after measuring the `seeds`, unless an earlier run has done so.
-fn explore(
+/// Searches the knobs, after measuring the `seeds`, unless an earlier run has done so. Returns whether the search ended
+/// before its deadline.
+pub(super) fn explore(
     measurer: &mut Measurer,
     task: &mut Task,
     knobs: &Knobs,
     mut seeds: Vec<Variant>,
+    outlook: &Outlook,
     effort: Effort,
-) -> Result<()> {
+) -> Result<bool> {
     let site = task.site;
     let sample = task.sample;
     let shard = task.shard;
@@ -224,44 +192,64 @@ fn explore(
     let device = measurer.device.clone();
     // Every shard has the base, against which it times its own variants, and the start of each search.
     let is_own = |variant: &Variant| shard.owns(variant) || *variant == base || *variant == knobs.base;
-    let space = knobs.space(|variant| is_own(variant) && site.permits(&sample.call, variant, &device));
+    let permits = |variant: &Variant| is_own(variant) && site.permits(&sample.call, variant, &device);
+    let space = knobs.space(|point| !outlook.is_hopeless(point) && permits(&knobs.variant(point)));
     let key = search_key(task, knobs, &space, effort);
     if measurer.is_stopped || measurer.fact::<()>(&key)?.is_some() {
-        return Ok(());
+        return Ok(true);
     }
+    seeds.retain(permits);
     let is_complete = if effort.seeks_front {
-        seeds.retain(is_own);
         seeds.truncate(effort.budget);
         measurer.measure(task, &seeds)?;
         find_front(measurer, task, knobs, &space, effort)?
     } else {
-        find_best(measurer, task, knobs, &space, &seeds, effort)?
+        let mut priors = priors(measurer, task, &space)?;
+        if !outlook.prior.is_empty() {
+            priors.push(outlook.prior.clone());
+        }
+        let search = Search::new(&space, effort.strategy, 0, &priors);
+        find_best(measurer, task, knobs, search, seeds, &permits, effort)?
     };
     // After a failure that may have been the machine's, the next run must search again.
     if is_complete && task.measured.iter().all(Measurement::is_final) {
         measurer.set_fact(&key, &())?;
     }
-    Ok(())
+    Ok(is_complete)
 }
 
-/// Searches for one objective. Returns whether the search ended before its deadline.
+/// Searches for one objective: the seeds, any sweep, and then what the strategy proposes. Returns whether the search ended
+/// before its deadline.
 fn find_best(
     measurer: &mut Measurer,
     task: &mut Task,
     knobs: &Knobs,
-    space: &Space,
-    seeds: &[Variant],
+    mut search: Search,
+    mut seeds: Vec<Variant>,
+    permits: &dyn Fn(&Variant) -> bool,
     effort: Effort,
 ) -> Result<bool> {
-    let mut search = Search::new(space, effort.strategy, 0, &priors(measurer, task, space)?);
-    let mut pending = Vec::from_iter(seeds.iter().filter_map(|seed| knobs.point(seed)));
-    pending.retain(|point| space.permits(point));
+    let mut sweep = (effort.strategy == Strategy::Guided).then(|| Sweep::new(knobs));
+    let mut distinct = HashSet::new();
+    seeds.retain(|seed| distinct.insert(seed.clone()));
+    // A sweep that would spend the budget on its first few knobs tells less than the model's proposals do.
+    if sweep.take_if(|sweep| effort.patience > 0 && seeds.len() + sweep.size() > effort.budget).is_some() {
+        seeds.push(knobs.with_constants(knobs.base.clone()));
+    }
+    let points = |variants: Vec<Variant>| {
+        Vec::from_iter(
+            variants.iter().filter(|variant| permits(variant)).filter_map(|variant| knobs.point(variant)),
+        )
+    };
+    let mut prescribed = HashSet::new();
+    let mut pending = points(seeds);
+    pending.retain(|point| prescribed.insert(point.clone()));
     let mut untold = Vec::from_iter(task.measured.iter().map(|known| known.variant.clone()));
     loop {
         let fully_measured = |variant: &Variant| task.find(variant).filter(|known| !task.lacks_energy(known));
-        for variant in &untold {
-            if let Some(point) = knobs.point(variant)
-                && let Some(known) = fully_measured(variant)
+        for variant in untold.drain(..) {
+            if let Some(point) = knobs.point(&variant)
+                && let Some(known) = fully_measured(&variant)
             {
                 search.tell(point, task.cost(known).map(Timing::ratio));
             }
@@ -269,7 +257,14 @@ fn find_best(
         let budget_left = effort.budget.saturating_sub(search.told().len());
         pending.retain(|point| fully_measured(&knobs.variant(point)).is_none());
         pending.truncate(budget_left);
-        if pending.is_empty() && measurements_since_gain(search.told()) < effort.patience {
+        if pending.is_empty()
+            && let Some(variants) = sweep.as_mut().and_then(|sweep| sweep.next(task, permits))
+        {
+            pending = points(variants);
+            pending.retain(|point| prescribed.insert(point.clone()));
+            continue;
+        }
+        if pending.is_empty() && proposals_since_gain(search.told(), &prescribed) < effort.patience {
             pending.extend(std::iter::from_fn(|| search.ask()).take(budget_left.min(BATCH)));
         }
         if pending.is_empty() {
@@ -321,41 +316,5 @@ fn find_front(
         if !measurer.confirm(task, &front)? {
             return Ok(is_complete);
         }
-    }
-}
-
-/// Finds and confirms the best settings for these layouts. Returns whether that told anything new.
-pub(super) fn tune_settings(
-    measurer: &mut Measurer,
-    task: &mut Task,
-    layouts: &[Layout],
-    strategy: Strategy,
-) -> Result<bool> {
-    let count_before = task.measured.len();
-    let with_defaults = Variant { layouts: layouts.to_vec(), ..task.base.clone() };
-    let mut seeds = vec![with_defaults.clone()];
-    if let Some(best) = task.ranking().first() {
-        seeds.push(Variant { layouts: layouts.to_vec(), settings: best.variant.settings.clone() });
-    }
-    seeds.push(task.knobs.with_constants(seeds[seeds.len() - 1].clone()));
-    seeds.dedup();
-    let knobs = task.knobs.settings_around(with_defaults.clone());
-    let budget = if task.is_negligible { 1 } else { SETTINGS_BUDGET };
-    let effort = Effort { strategy, budget, patience: usize::MAX, deadline: None, seeks_front: false };
-    explore(measurer, task, &knobs, seeds, effort)?;
-
-    let mut has_news = task.measured.len() > count_before;
-    loop {
-        let fastest = task.ranking().into_iter().find(|ranked| ranked.variant.layouts == layouts);
-        let best = [fastest, task.choice(layouts)].into_iter().flatten();
-        let mut candidates = Vec::from_iter(best.map(|ranked| ranked.variant.clone()));
-        candidates.dedup();
-        if !candidates.contains(&with_defaults) {
-            candidates.push(with_defaults.clone());
-        }
-        if !measurer.confirm(task, &candidates)? {
-            return Ok(has_news);
-        }
-        has_news = true;
     }
 }

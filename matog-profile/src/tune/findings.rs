@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use matog_runtime::__profiler::{Mapping, Variant};
+use matog_runtime::__profiler::{Mapping, Pattern, Variant};
 
 use super::inputs::{Usage, winner};
 use super::layout_sets::LayoutSets;
 use super::task::Task;
 use super::timeline::{History, Timeline};
 use crate::measurement::base_seconds;
-use crate::report::{ArrayHistory, Failed, FieldAccess, Kernel, Point, Report, Span};
+use crate::report::{ArrayHistory, Failed, FieldAccess, Kernel, Memory, Point, Report, Span};
 use crate::search::{Search, Space, Strategy};
 use crate::solve::Schedule;
 
@@ -83,6 +83,33 @@ fn field_accesses(task: &Task) -> Vec<FieldAccess> {
     accesses
 }
 
+fn pattern_name(pattern: Pattern) -> &'static str {
+    match pattern {
+        Pattern::Same => "same",
+        Pattern::Own => "own",
+        Pattern::Stencil => "stencil",
+        Pattern::Stride => "stride",
+        Pattern::Scattered => "scattered",
+    }
+}
+
+/// What a trace says of the launch's bytes, if the choice takes this many seconds.
+fn memory(task: &Task, choice: &Variant, seconds: f64, bandwidth: Option<f64>) -> Option<Memory> {
+    if !task.prediction.is_traced {
+        return None;
+    }
+    let [default, planned] = [&task.base, choice].map(|variant| task.prediction.traffic(&variant.layouts));
+    let named =
+        |(array, pattern)| (task.site.program.array_name(&task.sample.call, array), pattern_name(pattern));
+    Some(Memory {
+        useful_bytes: planned.useful.round(),
+        default_bytes: default.moved.round(),
+        plan_bytes: planned.moved.round(),
+        bandwidth_share: bandwidth.map(|bandwidth| planned.moved / seconds / bandwidth),
+        patterns: task.prediction.patterns().into_iter().map(named).collect(),
+    })
+}
+
 fn front(task: &Task, choice: &Variant) -> Vec<Point> {
     let mut points = Vec::new();
     for (variant, figures) in task.front() {
@@ -100,8 +127,9 @@ fn front(task: &Task, choice: &Variant) -> Vec<Point> {
 }
 
 /// Its `share` is left at 0, since that depends on the other kernels.
-fn kernel(task: &Task, choice: &Variant, is_detailed: bool) -> Option<Kernel> {
+fn kernel(task: &Task, choice: &Variant, bandwidth: Option<f64>, is_detailed: bool) -> Option<Kernel> {
     let timing = task.timing(choice)?;
+    let timing = task.cost_of(choice).filter(|_| timing.is_partial).unwrap_or(timing);
     let default_ms = 1e3 * base_seconds(&task.measured);
     let mut measured = Vec::new();
     let mut failed = Vec::new();
@@ -125,6 +153,13 @@ fn kernel(task: &Task, choice: &Variant, is_detailed: bool) -> Option<Kernel> {
         plan_ms: default_ms * timing.ratio(),
         gain: 1.0 / timing.ratio(),
         noise: timing.noise(),
+        predicted_ms: task
+            .predicted
+            .as_ref()
+            .and_then(|predicted| task.timing(predicted))
+            .map(|own| default_ms * own.ratio()),
+        fastest_ms: measured.iter().map(|(_, ms)| *ms).fold(f64::INFINITY, f64::min),
+        memory: memory(task, choice, 1e-3 * default_ms * timing.ratio(), bandwidth),
         choice: task.knobs.configuration(choice),
         failed,
         front: front(task, choice),
@@ -178,12 +213,13 @@ pub(super) fn report(
     usage: &Usage,
     timeline: &Timeline,
     schedule: &Schedule,
+    bandwidth: Option<f64>,
     is_detailed: bool,
 ) -> Result<Report> {
     let mut kernels = Vec::new();
     for task in tasks {
         if let Some(winner) = winner(task, sets, usage)
-            && let Some(kernel) = kernel(task, winner.variant, is_detailed)
+            && let Some(kernel) = kernel(task, winner.variant, bandwidth, is_detailed)
         {
             kernels.push(kernel);
         }

@@ -7,7 +7,7 @@ use matog_runtime::__profiler::{Feature, Leaf, Node, Tree, Variant};
 
 use super::layout_sets::LayoutSets;
 use super::measurer::Measurer;
-use super::task::{Ranked, Task};
+use super::task::{Importance, Ranked, Task};
 use crate::learn::{Examples, launch_features, observed_features};
 use crate::measurement::{Timing, base_seconds};
 
@@ -63,7 +63,9 @@ pub(super) fn exchange_winners(
             let task = &mut tasks[input];
             let count_before = measurer.new_variants;
             measurer.measure(task, &winners)?;
-            has_news |= measurer.confirm(task, &winners)?;
+            if task.importance != Importance::Negligible {
+                has_news |= measurer.confirm(task, &winners)?;
+            }
             has_news |= measurer.new_variants > count_before;
         }
     }

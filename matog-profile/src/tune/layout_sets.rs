@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use matog_runtime::__profiler::{Digest, Family, MAX_LAYOUTS, Mapping};
+use matog_runtime::__profiler::{Digest, Event, Family, MAX_LAYOUTS, Mapping};
 use matog_runtime::Layout;
 
 use super::measurer::Measurer;
 use super::task::{Ranked, Task, fixed_layouts};
-use super::workload::ArrayType;
+use super::workload::{ArrayType, Workload};
 
-/// The most layouts in a set, but for those that arrays are limited to. Their square is the number of conversions
-/// to time.
+/// The most layouts in a set, but for those that arrays are limited to or lent in.
 const SHORTLIST: usize = 7;
 
 /// A set of layouts for each type of array. Between equally fast layouts, the one that is listed first is chosen.
@@ -20,6 +19,8 @@ pub(super) struct LayoutSets {
     pub by_type: Vec<Family>,
     /// The seconds that a conversion takes however small the array is.
     pub conversion_overhead: f64,
+    /// The index of a set and of two of its layouts, for each conversion that could not be timed in this run.
+    pub failed_conversions: BTreeSet<(usize, usize, usize)>,
 }
 
 /// Whether all arrays of one type have the same layout.
@@ -40,13 +41,16 @@ fn best_variants<'a>(task: &'a Task) -> Vec<Ranked<'a>> {
 
     let mut others = ranking;
     others.retain(|ranked| ranked.variant.layouts != best.variant.layouts);
-    [Some(best), task.best_of(&uniform), task.best_of(&others)].into_iter().flatten().collect()
+    [task.simplest(|_| true), Some(best), task.best_of(&uniform), task.best_of(&others)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 impl LayoutSets {
     /// Lists the fixed layouts, and then the best ones of the tasks, which come costliest first. No conversion is
-    /// possible until its cost has been measured.
-    fn new(tasks: &[Task]) -> Result<Self> {
+    /// possible until it has been given a cost.
+    fn new(workload: &Workload, tasks: &[Task]) -> Result<Self> {
         let mut sets = Self::default();
         for array in tasks.iter().flat_map(|task| &task.sample.call.arrays) {
             let array_type = ArrayType::of(&array.schema, &array.extents);
@@ -65,6 +69,16 @@ impl LayoutSets {
         }
         for task in tasks {
             sets.add_layouts(task, &task.base.layouts, MAX_LAYOUTS);
+        }
+        for capture in workload.runs.iter().map(|run| &run.capture) {
+            for event in capture.trace.distinct() {
+                let Event::Loan { layout, .. } = event else { continue };
+                for declared in
+                    capture.declarations.iter().filter(|declared| declared.layouts.contains(layout))
+                {
+                    sets.add_layout(ArrayType::of(&declared.schema, &declared.extents), layout, MAX_LAYOUTS);
+                }
+            }
         }
         for task in tasks {
             for (variant, _) in task.front() {
@@ -117,7 +131,7 @@ impl LayoutSets {
     }
 
     /// Offline, these are the sets that were saved for these measurements, if there are any.
-    pub fn load_or_new(measurer: &Measurer, tasks: &[Task]) -> Result<Self> {
+    pub fn load_or_new(measurer: &Measurer, workload: &Workload, tasks: &[Task]) -> Result<Self> {
         match measurer.fact::<Vec<(Digest, usize, Vec<Layout>)>>(&Self::key(tasks))? {
             Some(saved) if measurer.is_offline() => {
                 let mut sets = Self::default();
@@ -127,7 +141,7 @@ impl LayoutSets {
                 sets.forbid_conversions();
                 Ok(sets)
             }
-            _ => Self::new(tasks),
+            _ => Self::new(workload, tasks),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Makes measurements through the worker, unless the store has them.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use matog_runtime::__profiler::{Digest, Properties, Variant};
@@ -12,10 +14,17 @@ use super::workload::{Sample, Workload};
 use crate::measurement::{Failure, Measurement, Timing};
 use crate::regions::Record;
 use crate::store::Store;
-use crate::worker::{Machine, Request, Worker};
+use crate::worker::{Conditions, Machine, Request, Worker};
 
 /// The most variants that are timed together. Each holds its arrays meanwhile.
 pub(super) const BATCH: usize = 4;
+
+/// How often a variant that was screened is timed whole.
+const WHOLE_ROUNDS: usize = 2;
+
+/// The device's bandwidth is that of a copy of this many times its cache, up to this many bytes.
+const CACHES_IN_COPY: usize = 4;
+const MOST_COPIED_BYTES: usize = 256 << 20;
 
 pub(super) struct Measurer {
     pub store: Store,
@@ -28,8 +37,10 @@ pub(super) struct Measurer {
     pub goal: Goal,
     /// Only the timings that the store has are used. That is so with no worker, and after Ctrl-C.
     pub is_stopped: bool,
-    /// The number of variants that this run has measured.
+    /// The number of variants that this run has measured, in all and in each stage.
     pub new_variants: usize,
+    by_stage: Vec<(&'static str, usize)>,
+    stage: &'static str,
     pub progress: ProgressBar,
 }
 
@@ -40,6 +51,7 @@ struct TimingOptions {
     /// The best ratio so far. If it is given, variants that are far slower are dropped early.
     best_ratio: Option<f64>,
     may_use_stand_in: bool,
+    conditions: Conditions,
 }
 
 impl Measurer {
@@ -51,6 +63,8 @@ impl Measurer {
             device: machine.properties.clone(),
             is_stopped: worker.is_none(),
             new_variants: 0,
+            by_stage: Vec::new(),
+            stage: "",
             progress: progress.with_style(style).with_finish(ProgressFinish::AndClear),
             store,
             worker,
@@ -78,7 +92,39 @@ impl Measurer {
         self.worker.as_mut().expect("nothing is measured offline")
     }
 
-    pub fn begin_stage(&self, stage: &'static str, steps: usize) {
+    pub fn cache_bytes(&self) -> usize {
+        self.machine.cache_bytes
+    }
+
+    /// Has every request fail from this moment on.
+    pub fn set_deadline(&mut self, deadline: Option<Instant>) {
+        if let Some(worker) = &mut self.worker {
+            worker.deadline = deadline;
+        }
+    }
+
+    /// Takes the worker out of use, so that only the store is consulted, and brings it back afterwards.
+    pub fn offline<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let worker = self.worker.take();
+        let was_stopped = std::mem::replace(&mut self.is_stopped, true);
+        let outcome = work(self);
+        self.worker = worker;
+        self.is_stopped = was_stopped;
+        outcome
+    }
+
+    /// The variants that each stage has measured, for people.
+    pub fn describe_stages(&self) -> String {
+        Vec::from_iter(self.by_stage.iter().map(|(stage, count)| format!("{count} in {stage}"))).join(", ")
+    }
+
+    /// Says what is being done now.
+    pub fn show(&self, work: impl std::fmt::Display) {
+        self.progress.set_message(format!("{} variants; {work}", self.new_variants));
+    }
+
+    pub fn begin_stage(&mut self, stage: &'static str, steps: usize) {
+        self.stage = stage;
         self.progress.set_prefix(stage);
         self.progress.set_position(0);
         self.progress.set_length(steps as u64);
@@ -152,6 +198,17 @@ impl Measurer {
         Ok(answer)
     }
 
+    /// The seconds to copy this many bytes within the device, if that can be found out.
+    pub fn copy_seconds(&mut self, bytes: usize) -> Result<Option<f64>> {
+        Ok(self.ask_once(&("copy", bytes), &Request::TimeCopy(bytes))?.and_then(Result::ok))
+    }
+
+    /// The bytes that a large copy reads and writes in a second.
+    pub fn bandwidth(&mut self) -> Result<Option<f64>> {
+        let bytes = (CACHES_IN_COPY * self.cache_bytes()).min(MOST_COPIED_BYTES);
+        Ok(self.copy_seconds(bytes)?.map(|seconds| 2.0 * bytes as f64 / seconds))
+    }
+
     /// Replaces a variant's outcome, and keeps any energy that is known of it.
     pub fn record(
         &mut self,
@@ -177,12 +234,20 @@ impl Measurer {
             None => {
                 task.measured.push(measurement);
                 if is_stored {
-                    self.new_variants += 1;
+                    self.count_variant();
                 }
             }
         }
         task.score();
         Ok(())
+    }
+
+    fn count_variant(&mut self) {
+        self.new_variants += 1;
+        match self.by_stage.iter_mut().find(|(stage, _)| *stage == self.stage) {
+            Some((_, count)) => *count += 1,
+            None => self.by_stage.push((self.stage, 1)),
+        }
     }
 
     /// Lists the base under all of the task's knobs, which were not known when it was first timed.
@@ -211,7 +276,8 @@ impl Measurer {
         Ok(())
     }
 
-    /// Compiles, checks and times those of the variants that are permitted and new.
+    /// Compiles, checks and times those of the variants that are permitted and new. If they are screened, a check would take
+    /// far longer than the timing, so only one that takes the lead is checked.
     fn measure_times(&mut self, task: &mut Task, variants: &[Variant]) -> Result<()> {
         if self.is_stopped {
             return Ok(());
@@ -229,6 +295,8 @@ impl Measurer {
             return Ok(());
         }
         let sample = &task.sample.id;
+        let conditions = task.conditions();
+        self.show(format_args!("{}: compiling", task.name()));
         // If a compiler takes the worker down, the checks find out which variant did it.
         let compiled =
             self.worker().ask::<Vec<Option<Failure>>>(&Request::Compile(sample.clone(), new.clone()))?;
@@ -237,9 +305,10 @@ impl Measurer {
             let mut correct = Vec::new();
             for variant in batch {
                 let changes = task.knobs.changes(variant).join(" ");
-                self.progress.set_message(format!("{}: {changes}", task.name()));
+                self.show(format_args!("{}: {changes}", task.name()));
                 let checked = match compile_failures.next().flatten() {
                     Some(failure) if failure.is_final() => Err(failure),
+                    _ if conditions.share.is_some() => Ok(()),
                     _ => self.worker().ask::<()>(&Request::Check(sample.clone(), variant.clone().into()))?,
                 };
                 match checked {
@@ -253,10 +322,28 @@ impl Measurer {
             } else {
                 Some(task.ranking().first().map_or(1.0, |best| best.timing.ratio()))
             };
-            let options = TimingOptions { rounds: task.rounds().initial, best_ratio, may_use_stand_in: true };
+            let options = TimingOptions {
+                rounds: task.rounds().initial,
+                best_ratio,
+                may_use_stand_in: true,
+                conditions,
+            };
             self.add_rounds(task, &correct, options)?;
         }
+        while let Some(leader) = task.simplest(|_| true).map(|leader| leader.variant.clone())
+            && self.fails_first_check(task, &leader)?
+        {}
         Ok(())
+    }
+
+    /// Checks a variant that has only been screened. Returns whether that has ruled it out.
+    fn fails_first_check(&mut self, task: &mut Task, variant: &Variant) -> Result<bool> {
+        if !task.timing(variant).is_some_and(|timing| timing.is_partial) {
+            return Ok(false);
+        }
+        let Some(Err(failure)) = self.check(task, task.sample, variant)? else { return Ok(false) };
+        self.record(task, variant, Err(failure))?;
+        Ok(true)
     }
 
     /// Times the variants together, and adds the rounds to their timings.
@@ -272,22 +359,30 @@ impl Measurer {
             rounds: options.rounds,
             best_ratio: options.best_ratio,
             stand_in: stand_in.map(Box::new),
+            conditions: options.conditions,
         };
-        let against_base = TimingOptions { may_use_stand_in: false, ..options };
+        let conditions = Conditions { unrestored: 0, ..options.conditions };
+        let against_base = TimingOptions { may_use_stand_in: false, conditions, ..options };
         match self.worker().ask::<Vec<Vec<[f64; 2]>>>(&request)? {
             Ok(timings) => {
                 for (variant, rounds) in variants.iter().zip(timings) {
                     let mut timing = task.timing(variant).cloned().unwrap_or_default();
-                    for [own, base] in rounds {
-                        // The base's ratio to itself is exactly 1.
-                        let own = if *variant == task.base { base } else { own };
-                        timing.rounds.push([own, base]);
-                    }
+                    timing.is_partial |= options.conditions.share.is_some();
+                    let is_confirmation = timing.is_partial && options.conditions.share.is_none();
+                    let known = if is_confirmation { &mut timing.whole_rounds } else { &mut timing.rounds };
+                    // The base's ratio to itself is exactly 1.
+                    known.extend(
+                        rounds
+                            .into_iter()
+                            .map(|[own, base]| [if *variant == task.base { base } else { own }, base]),
+                    );
                     self.record(task, variant, Ok(timing))?;
                 }
             }
-            // The fault may be the stand-in's.
-            Err(_) if has_stand_in => self.add_rounds(task, variants, against_base)?,
+            // The fault may be the stand-in's, or that of an array that was not restored.
+            Err(_) if has_stand_in || options.conditions.unrestored != 0 => {
+                self.add_rounds(task, variants, against_base)?
+            }
             Err(failure) if variants.len() == 1 => self.record(task, &variants[0], Err(failure))?,
             // One of them fails only now and then, or they do not fit in memory together.
             Err(_) => {
@@ -305,13 +400,39 @@ impl Measurer {
         if self.is_stopped {
             return Ok(false);
         }
-        let rounds = task.rounds().confirmed;
-        let mut unconfirmed = variants.to_vec();
-        unconfirmed.retain(|variant| task.timing(variant).is_some_and(|timing| timing.rounds.len() < rounds));
+        let mut unconfirmed = Vec::new();
+        for variant in variants {
+            if task.is_unconfirmed(variant) && !unconfirmed.contains(variant) {
+                unconfirmed.push(variant.clone());
+            }
+        }
+        let options = TimingOptions {
+            rounds: task.rounds().confirmed,
+            best_ratio: None,
+            may_use_stand_in: true,
+            conditions: task.conditions(),
+        };
         for batch in unconfirmed.chunks(BATCH) {
-            self.progress.set_message(format!("{}: confirming", task.name()));
-            self.add_rounds(task, batch, TimingOptions { rounds, best_ratio: None, may_use_stand_in: true })?;
+            self.show(format_args!("{}: confirming", task.name()));
+            self.add_rounds(task, batch, options)?;
         }
         Ok(!unconfirmed.is_empty())
+    }
+
+    /// Checks a variant that has only been screened, and times it whole. Returns whether there was such a thing to do.
+    pub fn confirm_whole(&mut self, task: &mut Task, variant: &Variant) -> Result<bool> {
+        let is_screened =
+            task.timing(variant).is_some_and(|timing| timing.is_partial && timing.whole_rounds.is_empty());
+        if self.is_stopped || !is_screened {
+            return Ok(false);
+        }
+        if !self.fails_first_check(task, variant)? {
+            self.show(format_args!("{}: confirming whole", task.name()));
+            let conditions = task.whole_conditions();
+            let options =
+                TimingOptions { rounds: WHOLE_ROUNDS, best_ratio: None, may_use_stand_in: false, conditions };
+            self.add_rounds(task, std::slice::from_ref(variant), options)?;
+        }
+        Ok(true)
     }
 }

@@ -1,7 +1,9 @@
 //! `matog tune`: measures the captured launches, and writes a plan.
 
+mod cache_state;
 mod conversions;
 mod cost_table;
+mod effort;
 mod embed;
 mod explore;
 mod findings;
@@ -11,11 +13,15 @@ mod layout_sets;
 mod measurer;
 mod offline;
 mod options;
+mod prediction;
 mod replay;
 mod section;
+mod seeds;
+mod settings;
 mod shard;
 mod stages;
 mod summary;
+mod sweep;
 mod task;
 mod ties;
 mod timeline;

@@ -31,7 +31,7 @@ pub(crate) fn conclusions(
         }
         let workload = Workload::load(directory, Some(machine.properties.backend.language()))?;
         let mut measurer = Measurer::new(directory.store()?, machine, goal.clone(), None)?;
-        let tuned = stages::run(&mut measurer, &workload, Limits::default(), is_detailed)?;
+        let tuned = stages::run(&mut measurer, &workload, Limits::default(), None, is_detailed)?;
         let own_points = Vec::from_iter(tuned.report.kernels.iter().flat_map(|kernel| &kernel.front));
         goal.points.retain(|id| own_points.iter().any(|point| point.id == *id));
         goals.push((device_key, goal));

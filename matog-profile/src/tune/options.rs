@@ -19,12 +19,15 @@ pub(crate) struct Limits {
     /// Search this many variants of each kind of launch [default: until gains dry up]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub budget: Option<u32>,
-    /// Search for this many seconds in all; confirming the winners takes longer
+    /// Tune for at most this many seconds in all, and then write the best plan so far
     #[arg(long, value_name = "S")]
     pub seconds: Option<u32>,
     /// Leave the entry as it is, as for a benchmark's baseline
     #[arg(long, hide = true, env = "MATOG_TEST_WITHOUT_ENTRY_KNOBS")]
     pub without_entry_knobs: bool,
+    /// Measure every proposed layout and nothing else, to judge the prediction by
+    #[arg(long, hide = true)]
+    pub all_layouts: bool,
     #[arg(skip)]
     pub shard: Option<Shard>,
 }

@@ -42,7 +42,10 @@ pub(super) fn section(
     for model in models {
         let latest = model.inputs[0].task;
         untuned.remove(&latest.site.signature);
+        let samples = model.inputs.iter().flat_map(|input| &input.task.site.samples);
+        let constants = BTreeSet::from_iter(samples.flat_map(|sample| sample.call.constants_ids()));
         kernels.push(KernelPlan {
+            verified_constants: constants.into_iter().collect(),
             name: latest.name().to_owned(),
             signature: latest.site.signature,
             families: latest.sample.call.families(),

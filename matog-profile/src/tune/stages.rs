@@ -1,20 +1,21 @@
 //! The stages of tuning, from captures to a plan's section.
 
-use std::collections::HashMap;
+use std::time::Instant;
 
 use anyhow::Result;
-use matog_runtime::__profiler::{Section, Variant};
+use matog_runtime::__profiler::Section;
 
-use super::explore::{search_all, tune_settings};
+use super::explore::{search_all, seed_all};
 use super::inputs::{InputModel, Usage, exchange_winners};
 use super::layout_sets::LayoutSets;
 use super::measurer::Measurer;
 use super::options::Limits;
 use super::replay::start_tasks;
 use super::section::section;
+use super::settings::{confirm_settings, search_settings, with_best_settings};
 use super::shard::Shard;
 use super::summary::Summary;
-use super::task::Task;
+use super::task::{FIXED_LAYOUTS, Task};
 use super::timeline::Timeline;
 use super::verify::{verify, verify_for_merge};
 use super::workload::Workload;
@@ -24,8 +25,16 @@ use crate::report::Report;
 use crate::search::Strategy;
 use crate::solve::Schedule;
 
-/// A site with less than this share of its run's time gets only the fixed layouts, and no search for its settings.
-const NEGLIGIBLE_SHARE: f64 = 0.005;
+/// A fixed layout gets settings of its own if all kernels take at most this many times as long as in the best one.
+const CONTENDING: f64 = 1.2;
+
+/// How often a schedule is solved for with estimates, and the variants that it names are measured.
+const HOPEFUL_REVISIONS: usize = 4;
+
+/// Under a time limit, the search first gets this share of what is left, which shows how long the later stages take. It
+/// then goes on, and leaves them this many times as long.
+const FIRST_SEARCH_SHARE: f64 = 0.4;
+const RESERVE_FACTOR: f64 = 1.3;
 
 /// How often the schedule is solved again after its variants have been measured further. It is solved again
 /// without limit while one of them turns out to be wrong.
@@ -52,28 +61,41 @@ impl std::fmt::Display for Tuned {
 
 /// A schedule, with the problem that it solves.
 struct Solution<'a> {
+    sets: LayoutSets,
     timeline: Timeline<'a>,
     schedule: Schedule,
     usage: Usage,
 }
 
+/// Under a time limit, the stages aim to be done by the moment `end`.
 pub(super) fn run(
     measurer: &mut Measurer,
     workload: &Workload,
     limits: Limits,
+    end: Option<Instant>,
     is_detailed: bool,
 ) -> Result<Tuned> {
     let mut summary = Summary::default();
     let mut tasks = start_tasks(measurer, workload, limits.shard.unwrap_or(Shard::WHOLE), &mut summary)?;
-    if limits.budget.is_none() && limits.seconds.is_none() && limits.strategy == Strategy::Guided {
-        mark_negligible(&mut tasks);
+    let bandwidth = if tasks.is_empty() { None } else { measurer.bandwidth()? };
+    let outlooks = seed_all(measurer, &mut tasks, limits)?;
+    if limits.strategy == Strategy::Guided && !measurer.is_stopped {
+        note_scheduled_layouts(measurer, workload, &mut tasks)?;
     }
-    search_all(measurer, &mut tasks, limits)?;
-    let mut sets = LayoutSets::load_or_new(measurer, &tasks)?;
-    compare_listed_layouts(measurer, &mut tasks, &sets, limits.strategy)?;
-    conversions::measure_costs(measurer, &tasks, &mut sets)?;
-    let Solution { timeline, schedule, usage } =
-        solve(measurer, workload, &mut tasks, &sets, limits.strategy)?;
+    check_best_so_far(measurer, workload, &mut tasks, end)?;
+    let left = |end: Instant| end.saturating_duration_since(Instant::now());
+    let first_end = end.map(|end| Instant::now() + left(end).mul_f64(FIRST_SEARCH_SHARE));
+    let is_complete = search_all(measurer, &mut tasks, &outlooks, limits, first_end)?;
+    let searched = Instant::now();
+    check_best_so_far(measurer, workload, &mut tasks, end)?;
+    let mut solution = conclude(measurer, workload, &mut tasks, limits, bandwidth)?;
+    let reserve = searched.elapsed().mul_f64(RESERVE_FACTOR);
+    if let Some(end) = end.filter(|&end| !is_complete && left(end) > reserve) {
+        search_all(measurer, &mut tasks, &outlooks, limits, Some(end - reserve))?;
+        check_best_so_far(measurer, workload, &mut tasks, Some(end))?;
+        solution = conclude(measurer, workload, &mut tasks, limits, bandwidth)?;
+    }
+    let Solution { sets, timeline, schedule, usage } = solution;
     if limits.shard.is_some() {
         verify_for_merge(measurer, &mut tasks, &sets)?;
     }
@@ -96,90 +118,157 @@ pub(super) fn run(
     let report = Report {
         device: measurer.device_key.clone(),
         regions: regions::describe(&records),
-        ..findings::report(&tasks, &sets, &usage, &timeline, &schedule, is_detailed)?
+        ..findings::report(&tasks, &sets, &usage, &timeline, &schedule, bandwidth, is_detailed)?
     };
     Ok(Tuned { section, report, summary })
 }
 
-fn mark_negligible(tasks: &mut [Task]) {
-    let mut seconds_by_capture = HashMap::<_, f64>::new();
-    for task in &*tasks {
-        *seconds_by_capture.entry(&task.sample.id.capture).or_default() += task.total_seconds();
-    }
+/// Solves for a schedule from what little has been measured, so that settings are tuned in the layouts that will run.
+fn note_scheduled_layouts(measurer: &mut Measurer, workload: &Workload, tasks: &mut [Task]) -> Result<()> {
+    let mut sets = LayoutSets::load_or_new(measurer, workload, tasks)?;
+    conversions::update_costs(measurer, tasks, &mut sets)?;
+    let timeline = Timeline::new(workload, tasks, &sets);
+    let usage = timeline.usage(&timeline.problem.solve());
     for task in tasks {
-        task.is_negligible =
-            task.total_seconds() < NEGLIGIBLE_SHARE * seconds_by_capture[&task.sample.id.capture];
+        task.scheduled = usage[task.index].first().map(|indices| sets.layouts(task, indices));
+    }
+    Ok(())
+}
+
+/// Under a time limit, checks the variants of the best schedule so far. If the time then runs out, the plan can use those.
+fn check_best_so_far(
+    measurer: &mut Measurer,
+    workload: &Workload,
+    tasks: &mut [Task],
+    end: Option<Instant>,
+) -> Result<()> {
+    if end.is_none() {
+        return Ok(());
+    }
+    let mut sets = LayoutSets::load_or_new(measurer, workload, tasks)?;
+    conversions::update_costs(measurer, tasks, &mut sets)?;
+    loop {
+        let timeline = Timeline::new(workload, tasks, &sets);
+        let usage = timeline.usage(&timeline.problem.solve());
+        if !verify(measurer, tasks, &sets, &usage)? {
+            return Ok(());
+        }
     }
 }
 
-/// Runs each kernel in the layouts that the others favour, and tunes its settings for the fixed layouts.
-fn compare_listed_layouts(
+/// The stages after the search.
+fn conclude<'a>(
     measurer: &mut Measurer,
+    workload: &'a Workload,
     tasks: &mut [Task],
-    sets: &LayoutSets,
-    strategy: Strategy,
-) -> Result<()> {
-    measurer.begin_stage("comparing", tasks.len());
-    for task in tasks {
-        let variants = untried_layouts(task, sets);
+    limits: Limits,
+    bandwidth: Option<f64>,
+) -> Result<Solution<'a>> {
+    let mut sets = LayoutSets::load_or_new(measurer, workload, tasks)?;
+    measurer.begin_stage("comparing", 2 * tasks.len() + HOPEFUL_REVISIONS);
+    compare_fixed_layouts(measurer, tasks, limits)?;
+    conversions::update_costs(measurer, tasks, &mut sets)?;
+    compare_listed_layouts(measurer, workload, tasks, &mut sets, bandwidth)?;
+    solve(measurer, workload, tasks, sets, limits)
+}
+
+/// Runs each kernel in the fixed layouts, and tunes its settings for those that may be the best of them, which is what
+/// `matog compare` holds a plan against.
+fn compare_fixed_layouts(measurer: &mut Measurer, tasks: &mut [Task], limits: Limits) -> Result<()> {
+    let mut totals = [0.0; FIXED_LAYOUTS.len()];
+    for task in &mut *tasks {
+        let variants = task.fixed_variants();
         measurer.measure(task, &variants)?;
-        for layouts in task.fixed_combinations() {
-            tune_settings(measurer, task, &layouts, strategy)?;
+        for (total, variant) in totals.iter_mut().zip(&variants) {
+            *total += task.total_seconds() * task.cost_of(variant).map_or(1.0, |timing| timing.ratio());
+        }
+        measurer.progress.inc(1);
+    }
+    let least = totals.into_iter().fold(f64::INFINITY, f64::min);
+    let is_scheduled = |fixed: usize| {
+        tasks.iter().all(|task| task.scheduled.as_ref() == Some(&task.fixed_combinations()[fixed]))
+    };
+    // One that the schedule keeps to has been searched already, and no other is likely to pass it.
+    let scheduled = (0..totals.len()).find(|&fixed| is_scheduled(fixed));
+    let best = scheduled.or_else(|| totals.iter().position(|&total| total == least));
+    for task in tasks {
+        for (fixed, (layouts, total)) in task.fixed_combinations().into_iter().zip(totals).enumerate() {
+            if Some(fixed) == best {
+                search_settings(measurer, task, &layouts, limits)?;
+            } else if total <= CONTENDING * least {
+                measurer.measure(task, &[with_best_settings(task, &layouts)])?;
+            }
         }
         measurer.progress.inc(1);
     }
     Ok(())
 }
 
-/// The fastest variant, changed to each listed layout: for one array at a time, and for all arrays of one type.
-/// Combinations that have been measured are left out.
-fn untried_layouts(task: &Task, sets: &LayoutSets) -> Vec<Variant> {
-    let mut ranking = task.ranking().into_iter().map(|ranked| ranked.variant);
-    let fastest =
-        ranking.find(|variant| sets.indices(task, &variant.layouts).is_some()).unwrap_or(&task.base);
-    let array_sets = sets.of_arrays(task);
-    let mut variants = Vec::new();
-    for (array, &set) in array_sets.iter().enumerate() {
-        for layout in &sets.by_type[set].layouts {
-            variants.push(task.with_layout(fastest, layout, |other| other == array));
-            variants.push(task.with_layout(fastest, layout, |other| array_sets[other] == set));
+/// Runs each kernel in those of the others' layouts in which a schedule would have it, if they were as fast as they might be.
+fn compare_listed_layouts(
+    measurer: &mut Measurer,
+    workload: &Workload,
+    tasks: &mut [Task],
+    sets: &mut LayoutSets,
+    bandwidth: Option<f64>,
+) -> Result<()> {
+    for _ in 0..HOPEFUL_REVISIONS {
+        if measurer.is_stopped {
+            break;
+        }
+        let timeline = Timeline::hopeful(workload, tasks, sets, bandwidth);
+        let schedule = timeline.problem.solve();
+        let usage = timeline.usage(&schedule);
+        let count_before = measurer.new_variants;
+        for task in &mut *tasks {
+            let mut combinations =
+                Vec::from_iter(usage[task.index].iter().map(|indices| sets.layouts(task, indices)));
+            combinations
+                .retain(|layouts| task.measured.iter().all(|known| known.variant.layouts != *layouts));
+            let variants =
+                Vec::from_iter(combinations.iter().map(|layouts| with_best_settings(task, layouts)));
+            measurer.measure(task, &variants)?;
+        }
+        measurer.progress.inc(1);
+        if measurer.new_variants == count_before {
+            break;
         }
     }
-    variants.retain(|variant| task.measured.iter().all(|known| known.variant.layouts != variant.layouts));
-    variants
+    Ok(())
 }
 
-/// Solves for a schedule and measures its variants further, in turns, until it is stable and verified.
+/// Solves for a schedule and measures its variants and conversions further, in turns, until it is stable and verified.
 fn solve<'a>(
     measurer: &mut Measurer,
     workload: &'a Workload,
     tasks: &mut [Task],
-    sets: &LayoutSets,
-    strategy: Strategy,
+    mut sets: LayoutSets,
+    limits: Limits,
 ) -> Result<Solution<'a>> {
     measurer.begin_stage("confirming", REVISIONS);
     let mut revision = 0;
     // This ends, since each revision past the limit rules out a variant.
     loop {
         revision += 1;
-        let timeline = Timeline::new(workload, tasks, sets);
+        let timeline = Timeline::new(workload, tasks, &sets);
         let schedule = timeline.problem.solve();
         let usage = timeline.usage(&schedule);
-        let mut has_news = false;
+        let mut has_news = conversions::time(measurer, tasks, &mut sets, &timeline.conversions(&schedule))?;
         for task in &mut *tasks {
             for indices in &usage[task.index] {
                 let layouts = sets.layouts(task, indices);
-                has_news |= tune_settings(measurer, task, &layouts, strategy)?;
+                has_news |= search_settings(measurer, task, &layouts, limits)?;
+                has_news |= confirm_settings(measurer, task, &layouts)?;
             }
         }
-        has_news |= exchange_winners(measurer, tasks, sets, &usage)?;
+        has_news |= exchange_winners(measurer, tasks, &sets, &usage)?;
         measurer.progress.inc(1);
         if has_news && revision < REVISIONS {
             continue;
         }
-        let has_ruled_out = verify(measurer, tasks, sets, &usage)?;
+        let has_ruled_out = verify(measurer, tasks, &sets, &usage)?;
         if !has_ruled_out {
-            return Ok(Solution { timeline, schedule, usage });
+            return Ok(Solution { sets, timeline, schedule, usage });
         }
     }
 }

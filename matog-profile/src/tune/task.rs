@@ -2,15 +2,17 @@
 
 use matog_runtime::__profiler::{Digest, Mapping, Variant};
 use matog_runtime::Layout;
+use serde::{Deserialize, Serialize};
 
 use super::goal::{Goal, TimeAndEnergy};
+use super::prediction::Prediction;
 use super::shard::Shard;
 use super::ties;
 use super::workload::{ArrayType, ProfiledSite, Sample};
 use crate::knobs::Knobs;
 use crate::measurement::{Failure, FailureKind, LONG_SECONDS, Measurement, Timing, base_seconds};
 use crate::search::nsga;
-use crate::worker::{Baseline, StandIn};
+use crate::worker::{Baseline, Cache, Conditions, StandIn};
 
 /// The layouts that `matog compare` holds fixed. The default comes first, and so wins ties.
 pub(crate) const FIXED_LAYOUTS: [&str; 3] = ["soa", "aos", "aosoa32"];
@@ -36,13 +38,38 @@ pub(super) struct Task<'a> {
     pub goal: Goal,
     /// The part of the site's variants that the search may try.
     pub shard: Shard,
-    /// The site takes too little of its run's time for a search to pay.
-    pub is_negligible: bool,
+    pub importance: Importance,
+    pub prediction: Prediction,
+    /// The base in the layouts that the prediction favours.
+    pub predicted: Option<Variant>,
+    /// What its search has measured first.
+    pub seeds: Vec<Variant>,
+    /// The program's launches find their arrays outside the cache.
+    pub is_cold: bool,
+    pub cache_bytes: usize,
+    /// The layouts that a schedule gives it before any settings are tuned.
+    pub scheduled: Option<Vec<Layout>>,
     /// Variants that may not be chosen, since they could not be checked on every sample.
     pub unverified: Vec<Variant>,
     /// Variants whose stored failures may have been the machine's, and which are measured again.
     pub retries: Vec<Variant>,
 }
+
+/// How much of the time a site takes.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Importance {
+    Major,
+    /// It gets a short search.
+    Minor,
+    /// No search would pay, and neither would longer timings.
+    Negligible,
+}
+
+/// A long launch is screened on a part of its grid that takes the base about this many seconds.
+const PART_SECONDS: f64 = 6e-3;
+
+/// A launch that moves this many times the size of the cache hardly depends on what that holds.
+const CACHES_IN_LARGE_LAUNCH: f64 = 4.0;
 
 /// How much timing a site's variants get.
 pub(super) struct Rounds {
@@ -50,8 +77,6 @@ pub(super) struct Rounds {
     pub initial: usize,
     /// How often it must have been timed before it may be chosen.
     pub confirmed: usize,
-    /// For each knob, how many variants without a gain end a search that has no budget.
-    pub patience: usize,
 }
 
 /// A variant that ran rightly, with its cost over the base's.
@@ -62,13 +87,58 @@ pub(super) struct Ranked<'a> {
 }
 
 impl Task<'_> {
-    /// A long launch averages much of its own noise away, so it gets fewer rounds.
+    /// The base's time, if it is long. Only the first timing decides, so that a resumed run agrees.
+    fn long_seconds(&self) -> Option<f64> {
+        let &[_, seconds] = self.timing(&self.base)?.rounds.first()?;
+        (seconds > LONG_SECONDS).then_some(seconds)
+    }
+
+    fn can_screen(&self) -> bool {
+        self.goal.is_speed() && !self.goal.needs_energy() && self.site.program.has_independent_blocks()
+    }
+
+    /// A long launch that runs whole averages much of its own noise away, so it gets fewer rounds.
     pub fn rounds(&self) -> Rounds {
-        // Only the first timing decides, so that a resumed run agrees.
-        match self.timing(&self.base).and_then(|timing| timing.rounds.first()) {
-            Some(&[_, seconds]) if seconds > LONG_SECONDS => Rounds { initial: 3, confirmed: 8, patience: 4 },
-            _ => Rounds { initial: 5, confirmed: 15, patience: 6 },
+        match self.long_seconds() {
+            Some(_) if !self.can_screen() => Rounds { initial: 3, confirmed: 8 },
+            _ => Rounds { initial: 5, confirmed: 15 },
         }
+    }
+
+    /// How its whole launches are timed.
+    pub fn whole_conditions(&self) -> Conditions {
+        let bytes = self.prediction.traffic(&self.base.layouts).useful;
+        let is_large = self.prediction.is_traced && bytes > CACHES_IN_LARGE_LAUNCH * self.cache_bytes as f64;
+        let cache = match self.is_cold {
+            _ if is_large || self.long_seconds().is_some() => Cache::Any,
+            true => Cache::Cold,
+            false => Cache::Warm,
+        };
+        Conditions { share: None, cache, unrestored: self.prediction.only_stored() }
+    }
+
+    /// How its variants are timed. A long launch is screened on a part of its grid, the rest of which would have emptied the
+    /// cache.
+    pub fn conditions(&self) -> Conditions {
+        match self.long_seconds().filter(|_| self.can_screen()) {
+            Some(seconds) => Conditions {
+                share: Some(PART_SECONDS / seconds),
+                cache: Cache::Cold,
+                ..self.whole_conditions()
+            },
+            None => self.whole_conditions(),
+        }
+    }
+
+    /// How many rounds a variant has had, up to those that confirm it. The base's ratio is certain.
+    fn sureness(&self, Ranked { variant, timing }: &Ranked) -> usize {
+        let confirmed = self.rounds().confirmed;
+        if **variant == self.base { confirmed } else { timing.rounds.len().min(confirmed) }
+    }
+
+    pub fn is_unconfirmed(&self, variant: &Variant) -> bool {
+        self.timing(variant)
+            .is_some_and(|timing| self.sureness(&Ranked { variant, timing }) < self.rounds().confirmed)
     }
 
     /// A much faster variant to time in place of the base, if the base takes long.
@@ -79,6 +149,7 @@ impl Task<'_> {
         for measurement in &self.measured {
             // Following each new best variant would add up their luck, so only twice the speed counts.
             if let Some(timing) = measurement.timing()
+                && !timing.is_partial
                 && timing.rounds.len() >= enough_rounds
                 && timing.ratio() < ratio / 2.0
             {
@@ -107,6 +178,11 @@ impl Task<'_> {
         (base_seconds(&self.measured) * self.site.launches as f64).max(0.0)
     }
 
+    /// The same for the fastest variant so far.
+    pub fn least_total_seconds(&self) -> f64 {
+        self.total_seconds() * self.ranking().first().map_or(1.0, |fastest| fastest.timing.ratio())
+    }
+
     /// The variant with this layout for every array that `is_wanted` selects and that may have it.
     pub fn with_layout(
         &self,
@@ -129,6 +205,11 @@ impl Task<'_> {
     /// Its arrays' layouts under each of the [`FIXED_LAYOUTS`]. A plan has settings for those as well.
     pub fn fixed_combinations(&self) -> [Vec<Layout>; 3] {
         fixed_layouts().map(|layout| self.with_layout(&self.base, &layout, |_| true).layouts)
+    }
+
+    /// The base in each of the fixed layouts.
+    pub fn fixed_variants(&self) -> [Variant; FIXED_LAYOUTS.len()] {
+        self.fixed_combinations().map(|layouts| Variant { layouts, ..self.base.clone() })
     }
 
     /// How a variant differs from the base, for people.
@@ -200,7 +281,7 @@ impl Task<'_> {
     /// Scales each timing to its cost under the goal. All later stages take that cost for the time.
     pub fn score(&mut self) {
         if self.goal.is_speed() {
-            return;
+            return self.score_parts();
         }
         let all = self.energies();
         let mut variants = all.iter().map(|(variant, _)| *variant);
@@ -215,7 +296,7 @@ impl Task<'_> {
             let base = figures_of(&self.base)?;
             let is_picked = picked.map(|picked| *picked == measurement.variant);
             let factor = self.goal.score(own, base, fastest, is_picked) / timing.ratio();
-            Some(Timing { rounds: timing.rounds.iter().map(|[own, base]| [own * factor, *base]).collect() })
+            Some(timing.scaled(factor))
         };
         let scores = Vec::from_iter(self.measured.iter().map(scaled));
         for (measurement, scored) in self.measured.iter_mut().zip(scores) {
@@ -223,12 +304,33 @@ impl Task<'_> {
         }
     }
 
+    /// Corrects each partial timing as the nearest was corrected that has since been timed whole. Otherwise, where a part
+    /// flatters, every near variant would have to be timed whole in turn.
+    fn score_parts(&mut self) {
+        let mut corrections = vec![(1.0, 1.0)];
+        for timing in self.measured.iter().filter_map(Measurement::timing) {
+            corrections.extend(timing.correction().map(|factor| (timing.ratio(), factor)));
+        }
+        for measurement in &mut self.measured {
+            measurement.scored = measurement.timing().filter(|timing| timing.is_partial).and_then(|timing| {
+                let distance = |partial: f64| (partial / timing.ratio()).ln().abs();
+                let (_, factor) =
+                    corrections.iter().min_by(|a, b| distance(a.0).total_cmp(&distance(b.0)))?;
+                Some(timing.scaled(*factor))
+            });
+        }
+    }
+
+    pub fn cost_of(&self, variant: &Variant) -> Option<&Timing> {
+        self.cost(self.find(variant)?)
+    }
+
     /// What a variant costs under the goal, if it may be chosen.
     pub fn cost<'b>(&self, measurement: &'b Measurement) -> Option<&'b Timing> {
         if self.unverified.contains(&measurement.variant) {
             return None;
         }
-        if self.goal.is_speed() { measurement.timing() } else { measurement.scored.as_ref() }
+        measurement.scored.as_ref().or(measurement.timing().filter(|_| self.goal.is_speed()))
     }
 
     /// The variants that may be chosen, best first.
@@ -255,17 +357,30 @@ impl Task<'_> {
         })
     }
 
-    /// The variant to use with these layouts: the one with the fewest changes that the fastest does not beat.
-    pub fn choice(&self, layouts: &[Layout]) -> Option<Ranked<'_>> {
-        let mut ranking = self.ranking();
-        ranking.retain(|ranked| ranked.variant.layouts == layouts);
+    /// Of a ranking, the variant with the fewest changes that the fastest does not beat.
+    fn simplest_of<'b>(&self, mut ranking: Vec<Ranked<'b>>) -> Option<Ranked<'b>> {
         let fastest = ranking.first()?.timing;
-        // A variant that was timed only briefly is too uncertain to be beaten, which is no merit.
-        let enough_rounds = fastest.rounds.len().min(self.rounds().confirmed);
-        ranking.retain(|ranked| !fastest.beats(ranked.timing) && ranked.timing.rounds.len() >= enough_rounds);
+        ranking.retain(|ranked| !fastest.beats(ranked.timing));
         let changes = |ranked: &Ranked| self.knobs.changes(ranked.variant).len();
         let fewest = ranking.iter().map(changes).min()?;
         ranking.retain(|ranked| changes(ranked) == fewest);
         self.best_of(&ranking)
+    }
+
+    /// Of the variants that pass a test, the one with the fewest changes that the fastest does not beat.
+    pub fn simplest(&self, is_wanted: impl Fn(&Variant) -> bool) -> Option<Ranked<'_>> {
+        let mut ranking = self.ranking();
+        ranking.retain(|ranked| is_wanted(ranked.variant));
+        self.simplest_of(ranking)
+    }
+
+    /// The variant to use with these layouts: the simplest of those that were timed as well as the fastest.
+    pub fn choice(&self, layouts: &[Layout]) -> Option<Ranked<'_>> {
+        let mut ranking = self.ranking();
+        ranking.retain(|ranked| ranked.variant.layouts == layouts);
+        // A variant that was timed only briefly is too uncertain to be beaten, which is no merit.
+        let enough = self.sureness(ranking.first()?);
+        ranking.retain(|ranked| self.sureness(ranked) >= enough);
+        self.simplest_of(ranking)
     }
 }

@@ -57,7 +57,7 @@ mod tests {
 
     /// The costs of a kernel that is twice as fast in layouts 1 to 3 as in the default.
     fn kernel_costs(rng: &mut Rng) -> Vec<f64> {
-        let timings = [1.0, 0.5, 0.5, 0.5].map(|ratio| Timing { rounds: vec![[noisy(ratio, rng), 1.0]; 5] });
+        let timings = [1.0, 0.5, 0.5, 0.5].map(|ratio| Timing::of(vec![[noisy(ratio, rng), 1.0]; 5]));
         let mut order = [0, 1, 2, 3];
         order.sort_by(|&a, &b| timings[a].ratio().total_cmp(&timings[b].ratio()));
         let ratios = equalised_ratios(&order.map(|layout| &timings[layout]), Some(&timings[0]));

@@ -1,10 +1,12 @@
 //! The traces as one problem for the solver, and what its solution says of them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use matog_runtime::__profiler::{Declaration, Event, Mapping, Use};
+use matog_runtime::Layout;
 
-use super::cost_table::{launch_table, transfer_table};
+use super::conversions::Conversion;
+use super::cost_table::{add_hopes, clone_table, launch_table, loan_table, transfer_table};
 use super::inputs::Usage;
 use super::layout_sets::LayoutSets;
 use super::task::Task;
@@ -26,9 +28,11 @@ struct TracedArray {
     declaration: usize,
     /// The index of its set of layouts, if a tuned kernel takes arrays of its type.
     set: Option<usize>,
+    /// It starts in the layout of the array that it is a copy of.
+    is_clone: bool,
 }
 
-/// Table `i` of the problem is that of the workload's site `i`. The tables of transfers follow.
+/// Table `i` of the problem is that of the workload's site `i`. The tables of the other events follow.
 pub(super) struct Timeline<'a> {
     pub workload: &'a Workload,
     pub problem: Problem,
@@ -69,12 +73,25 @@ pub(super) struct ForecastKey {
 /// For each layout, the median seconds of a launch and of all later ones, above the least.
 pub(super) type Forecasts = BTreeMap<ForecastKey, Vec<f64>>;
 
-/// Transfers that are alike in all of this share a table.
+/// Events that are alike in all of this share a table.
 #[derive(PartialEq, Eq, Hash)]
-struct TransferKey {
-    set: usize,
-    is_upload: bool,
-    elements: u64,
+enum TableKey {
+    Transfer { set: usize, is_upload: bool, elements: u64 },
+    Clone { set: usize },
+    Loan { set: usize, layout: Layout },
+}
+
+/// The index of the table for a kind of event, which is made when it is first needed.
+fn table_for(
+    problem: &mut Problem,
+    known: &mut HashMap<TableKey, Option<usize>>,
+    key: TableKey,
+    make: impl FnOnce() -> Option<Table>,
+) -> Option<usize> {
+    *known.entry(key).or_insert_with(|| {
+        problem.tables.push(make()?);
+        Some(problem.tables.len() - 1)
+    })
 }
 
 /// An array that has no set has no choice, which the solver takes as one layout.
@@ -111,15 +128,29 @@ impl<'a> Timeline<'a> {
             }
         }
         let mut timeline = Self { workload, problem, arrays: Vec::new() };
-        let mut transfer_tables = HashMap::new();
+        let mut tables = HashMap::new();
         for run in 0..workload.runs.len() {
-            timeline.add_run(run, sets, &mut transfer_tables);
+            timeline.add_run(run, sets, &mut tables);
+        }
+        timeline
+    }
+
+    /// The same, but with low estimates for the layouts that a kernel has not run in. `bandwidth` is that of a copy.
+    pub fn hopeful(
+        workload: &'a Workload,
+        tasks: &[Task],
+        sets: &LayoutSets,
+        bandwidth: Option<f64>,
+    ) -> Self {
+        let mut timeline = Self::new(workload, tasks, sets);
+        for task in tasks {
+            add_hopes(&mut timeline.problem.tables[task.index], task, sets, bandwidth);
         }
         timeline
     }
 
     /// Adds the arrays and the steps of one run's trace.
-    fn add_run(&mut self, run: usize, sets: &LayoutSets, transfer_tables: &mut HashMap<TransferKey, usize>) {
+    fn add_run(&mut self, run: usize, sets: &LayoutSets, tables: &mut HashMap<TableKey, Option<usize>>) {
         let recorded = &self.workload.runs[run];
         let declarations = &recorded.capture.declarations;
         let problem = &mut self.problem;
@@ -134,23 +165,50 @@ impl<'a> Timeline<'a> {
         let mut numbers = HashMap::new();
         let mut launched = Vec::new();
         for event in recorded.capture.trace.events(MAX_EVENTS) {
+            let with_set = |array: u32| {
+                let number: u32 = *numbers.get(&array)?;
+                Some((number, self.arrays[number as usize].set?))
+            };
             match *event {
                 Event::Creation { array, declaration } => {
                     let declaration = declaration as usize;
                     numbers.insert(array, problem.add_array(first_kind + declaration));
-                    self.arrays.push(TracedArray { run, declaration, set: declared_sets[declaration] });
+                    self.arrays.push(TracedArray {
+                        run,
+                        declaration,
+                        set: declared_sets[declaration],
+                        is_clone: false,
+                    });
                 }
                 Event::Transfer { array, upload, elements } => {
-                    let Some(&number) = numbers.get(&array) else { continue };
-                    let traced = self.arrays[number as usize];
-                    let Some(set) = traced.set else { continue };
-                    let key = TransferKey { set, is_upload: upload, elements };
-                    let table = *transfer_tables.entry(key).or_insert_with(|| {
-                        let records = Mapping::records(&declarations[traced.declaration].schema).layout;
-                        problem.tables.push(transfer_table(sets, set, &records, upload, elements as f64));
-                        problem.tables.len() - 1
-                    });
-                    problem.add_step(table, &[number]);
+                    let Some((number, set)) = with_set(array) else { continue };
+                    let declaration = &declarations[self.arrays[number as usize].declaration];
+                    let make = || {
+                        let records = Mapping::records(&declaration.schema).layout;
+                        Some(transfer_table(sets, set, &records, upload, elements as f64))
+                    };
+                    let key = TableKey::Transfer { set, is_upload: upload, elements };
+                    if let Some(table) = table_for(problem, tables, key, make) {
+                        problem.add_step(table, &[number]);
+                    }
+                }
+                Event::Clone { array, source } => {
+                    let make = |set| Some(clone_table(layout_count(sets, Some(set))));
+                    if let Some((copy, set)) = with_set(array)
+                        && let Some((original, _)) =
+                            with_set(source).filter(|&(other, own)| other != copy && own == set)
+                        && let Some(table) = table_for(problem, tables, TableKey::Clone { set }, || make(set))
+                    {
+                        problem.add_step(table, &[original, copy]);
+                        self.arrays[copy as usize].is_clone = true;
+                    }
+                }
+                Event::Loan { array, ref layout } => {
+                    let Some((number, set)) = with_set(array) else { continue };
+                    let key = TableKey::Loan { set, layout: layout.clone() };
+                    if let Some(table) = table_for(problem, tables, key, || loan_table(sets, set, layout)) {
+                        problem.add_step(table, &[number]);
+                    }
                 }
                 Event::Launch { site, ref arrays } => {
                     let table = recorded.sites[site as usize];
@@ -190,14 +248,31 @@ impl<'a> Timeline<'a> {
         counts.into_iter().map(most_used_first).collect()
     }
 
+    /// The conversions that a schedule makes.
+    pub fn conversions(&self, schedule: &Schedule) -> BTreeSet<Conversion> {
+        let mut current = vec![None; self.arrays.len()];
+        let mut conversions = BTreeSet::new();
+        for step in self.problem.steps(schedule) {
+            for (&array, &to) in step.arrays.iter().zip(step.layouts) {
+                if let Some(from) = current[array as usize].replace(to).filter(|&from| from != to)
+                    && let Some(set) = self.arrays[array as usize].set
+                {
+                    conversions.insert((set, from.into(), to.into()));
+                }
+            }
+        }
+        conversions
+    }
+
     /// One for each declaration of each run whose arrays are used, the latest run first.
     pub fn first_layouts(&self, schedule: &Schedule) -> Vec<FirstLayout<'a>> {
         let mut is_counted = vec![false; self.arrays.len()];
         let mut counts = BTreeMap::<_, BTreeMap<u8, usize>>::new();
         for step in self.problem.steps(schedule) {
             for (&array, &layout) in step.arrays.iter().zip(step.layouts) {
-                let TracedArray { run, declaration, set } = self.arrays[array as usize];
+                let TracedArray { run, declaration, set, is_clone } = self.arrays[array as usize];
                 if let Some(set) = set
+                    && !is_clone
                     && !is_counted[array as usize]
                 {
                     is_counted[array as usize] = true;
@@ -224,7 +299,8 @@ impl<'a> Timeline<'a> {
         let mut histories = BTreeMap::new();
         for (time, step) in self.problem.steps(schedule).enumerate() {
             for (&array, &layout) in step.arrays.iter().zip(step.layouts) {
-                let TracedArray { run: 0, declaration, set: Some(set) } = self.arrays[array as usize] else {
+                let TracedArray { run: 0, declaration, set: Some(set), .. } = self.arrays[array as usize]
+                else {
                     continue;
                 };
                 let declaration = self.declaration(0, declaration);

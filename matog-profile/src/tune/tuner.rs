@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use matog_runtime::__profiler::{Digest, Plan, RegionPlan, Section, Toolchain};
@@ -20,12 +20,18 @@ use crate::interrupt::Interrupted;
 use crate::output::print;
 use crate::regions::Record;
 use crate::store::Store;
-use crate::worker::{Machine, Worker};
+use crate::worker::{Machine, OutOfTime, Worker};
 
 pub(crate) struct Tuner {
     measurer: Measurer,
     limits: Limits,
+    /// How much of any time limit has been used.
+    spent: Duration,
+    has_run_out_of_time: bool,
 }
+
+/// The share of a time limit after which nothing more is measured. The rest is for writing the plan.
+const MEASURING_SHARE: f64 = 0.97;
 
 /// Opens the store that a shard has to itself.
 fn shard_store(directory: &Directory, machine: &Machine, shard: Shard) -> Result<Store> {
@@ -37,6 +43,7 @@ fn shard_store(directory: &Directory, machine: &Machine, shard: Shard) -> Result
 
 impl Tuner {
     pub fn new(directory: &Directory, options: &TuneOptions, shard: Option<Shard>) -> Result<Self> {
+        let start = Instant::now();
         let language =
             Workload::load(directory, None)?.sites.first().map(|site| site.program.spec.language());
         let mut worker = Worker::new(Duration::from_secs(options.timeout.into()), language);
@@ -47,7 +54,8 @@ impl Tuner {
         };
         let measurer = Measurer::new(store, machine, options.goal.clone(), Some(worker))?;
         measurer.say(format_args!("tuning for {}", measurer.device_key));
-        Ok(Self { measurer, limits: Limits { shard, ..options.limits } })
+        let limits = Limits { shard, ..options.limits };
+        Ok(Self { measurer, limits, spent: start.elapsed(), has_run_out_of_time: false })
     }
 
     /// A section of a plan that has the program's own choices, and no kernels.
@@ -63,7 +71,7 @@ impl Tuner {
         self.measurer.store.set_fact(&self.measurer.device_key, Store::REGIONS, &records)
     }
 
-    /// Tunes the kernels of one run, if it has any. The time allowed is divided among `run_count` such runs.
+    /// Tunes the kernels of one run, if it has any. The time allowed is divided among `run_count` such runs and the final plan.
     pub fn tune_run(&mut self, command: &[OsString], run: &Path, run_count: u32) -> Result<Option<Section>> {
         let captures =
             entries(run)?.into_iter().map(|path| CaptureFile { command: command_bytes(command), path });
@@ -71,21 +79,41 @@ impl Tuner {
         if workload.sites.is_empty() {
             return Ok(None);
         }
-        let seconds = self.limits.seconds.map(|seconds| seconds.div_ceil(run_count));
-        let tuned = stages::run(&mut self.measurer, &workload, Limits { seconds, ..self.limits }, false)?;
-        Ok(Some(tuned.section))
+        let time = self.time_limit().map(|limit| limit / (run_count + 1));
+        Ok(Some(self.run_within(&workload, time)?.section))
+    }
+
+    fn time_limit(&self) -> Option<Duration> {
+        self.limits.seconds.map(|seconds| Duration::from_secs(seconds.into()))
+    }
+
+    /// Runs the stages. If the time runs out, it runs them again on what has been stored, which takes only variants that
+    /// have been checked.
+    fn run_within(&mut self, workload: &Workload, time: Option<Duration>) -> Result<Tuned> {
+        let start = Instant::now();
+        let end = time.map(|time| start + time.mul_f64(MEASURING_SHARE));
+        self.measurer.set_deadline(end);
+        let mut outcome = stages::run(&mut self.measurer, workload, self.limits, end, false);
+        self.has_run_out_of_time = outcome.as_ref().is_err_and(|error| error.is::<OutOfTime>());
+        if self.has_run_out_of_time {
+            outcome =
+                self.measurer.offline(|measurer| stages::run(measurer, workload, self.limits, None, false));
+        }
+        self.spent += start.elapsed();
+        outcome
     }
 
     /// Runs the stages. After Ctrl-C it runs them again, on the timings that have been stored so far.
     fn run_stages(&mut self, workload: &Workload) -> Result<Tuned> {
-        match stages::run(&mut self.measurer, workload, self.limits, false) {
+        let time_left = |tuner: &Self| tuner.time_limit().map(|limit| limit.saturating_sub(tuner.spent));
+        match self.run_within(workload, time_left(self)) {
             Err(error) if error.is::<Interrupted>() => {
                 let writes_plan = self.limits.shard.is_none();
                 if writes_plan {
                     self.measurer.say("checking the best variants so far; another Ctrl-C ends that too");
                 }
                 self.measurer.stop(writes_plan);
-                stages::run(&mut self.measurer, workload, self.limits, false)
+                self.run_within(workload, time_left(self))
             }
             outcome => outcome,
         }
@@ -105,24 +133,38 @@ impl Tuner {
         self.measurer.progress.finish_and_clear();
         tuned.summary.print_warnings();
 
+        if self.has_run_out_of_time {
+            eprintln!(
+                "warning: the time ran out before all was measured and checked; run `matog tune` again to go on"
+            );
+        }
+
         let count = self.measurer.new_variants;
+        let stages =
+            if count == 0 { String::new() } else { format!(" ({})", self.measurer.describe_stages()) };
         let was_interrupted = self.measurer.is_stopped;
         if self.limits.shard.is_some() {
             print(format_args!(
-                "Measured {count} new variants. Run `matog merge` when all shards are done."
+                "Measured {count} new variants{stages}. Run `matog merge` when all shards are done."
             ))?;
             return if was_interrupted { Err(Interrupted.into()) } else { Ok(()) };
         }
-        if tuned.is_empty() {
+        if tuned.is_empty() && !self.has_run_out_of_time {
             if was_interrupted {
                 return Err(Interrupted.into());
             }
             bail!("no kernel could be tuned");
         }
         let mut plan = existing_plan(&options.plan)?;
-        plan.insert(tuned.section.clone());
+        // A run that had no time to measure must not wipe out what the plan has.
+        if !tuned.is_empty() {
+            plan.insert(tuned.section.clone());
+        }
         plan.save(&options.plan)?;
-        print(format_args!("{tuned}\nMeasured {count} new variants, and wrote {}", options.plan.display()))?;
+        print(format_args!(
+            "{tuned}\nMeasured {count} new variants{stages}, and wrote {}",
+            options.plan.display()
+        ))?;
         if was_interrupted {
             return Err(Interrupted).context("this is the best plan so far; run `matog tune` to go on");
         }

@@ -63,14 +63,19 @@ fn merge_candidates(task: &Task, sets: &LayoutSets) -> Vec<Variant> {
     candidates
 }
 
-/// The variants that a plan may run on the task's input: its choices for the scheduled and the fixed layouts,
-/// the points of its front, and the winners of the kernel's other inputs.
+/// The variants that a plan may run on the task's input: its choices for the scheduled layouts, the points of its front,
+/// and the winners of the kernel's other inputs. A choice for a fixed layout is among them if its settings are its own.
 fn planned_variants(task: &Task, sets: &LayoutSets, usage: &Usage, winners: &[Variant]) -> Vec<Variant> {
     let scheduled = usage[task.index].iter().map(|indices| sets.layouts(task, indices));
-    let combinations = scheduled.chain(task.fixed_combinations());
-    let choices = combinations.filter_map(|layouts| Some(task.choice(&layouts)?.variant));
-    let front = task.front().into_iter().map(|(variant, _)| variant);
-    choices.chain(front).chain(winners).cloned().collect()
+    let choice = |layouts: Vec<_>| Some(task.choice(&layouts)?.variant);
+    let mut variants = Vec::from_iter(scheduled.filter_map(choice));
+    for fixed in task.fixed_combinations().into_iter().filter_map(choice) {
+        if variants.iter().chain([&&task.base]).all(|listed| listed.settings != fixed.settings) {
+            variants.push(fixed);
+        }
+    }
+    variants.extend(task.front().into_iter().map(|(variant, _)| variant).chain(winners));
+    variants.into_iter().cloned().collect()
 }
 
 /// Returns whether any variant was ruled out. Loading a sample costs more than a check, so each is loaded once.
@@ -108,7 +113,7 @@ fn check_on_sample(
         if !is_permitted || !task.has_passed(variant) || task.unverified.contains(variant) {
             continue;
         }
-        measurer.progress.set_message(format!("{}: checking {}", task.name(), task.describe(variant)));
+        measurer.show(format_args!("{}: checking {}", task.name(), task.describe(variant)));
         match measurer.check(task, sample, variant)? {
             Some(Ok(())) => continue,
             Some(Err(failure)) => measurer.record(task, variant, Err(failure))?,

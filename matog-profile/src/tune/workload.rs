@@ -48,6 +48,8 @@ pub(crate) struct Sample {
 pub(crate) struct ProfiledSite {
     /// Leaves out the arrays' contents, so that an edit to one kernel keeps the others' timings.
     pub key: Digest,
+    /// The same, whatever values beside their defaults the kernel's parameters have.
+    pub lineage: Digest,
     pub program: Program,
     pub signature: Digest,
     pub call: Call,
@@ -189,14 +191,18 @@ impl<'a> Builder<'a> {
         let program = Program::new(spec).with_context(|| file.path.display().to_string())?;
         let signature = site.call.signature(program.id);
         // Stores keep their measurements under this key, so what it hashes must not change.
-        let key = Digest::of(&(
-            &file.command,
-            signature,
-            &site.limits,
-            &site.call.size,
-            Vec::from_iter(site.call.arrays.iter().map(ArrayShape::identity)),
-            kind([], &site.observed),
-        ));
+        let key_for = |signature: Digest| {
+            let arrays = Vec::from_iter(site.call.arrays.iter().map(ArrayShape::identity));
+            Digest::of(&(
+                &file.command,
+                signature,
+                &site.limits,
+                &site.call.size,
+                arrays,
+                kind([], &site.observed),
+            ))
+        };
+        let key = key_for(signature);
         if let Some(&known) = self.indices.get(&key) {
             return Ok(known);
         }
@@ -205,6 +211,7 @@ impl<'a> Builder<'a> {
         self.latest_runs.push(file.run());
         self.workload.sites.push(ProfiledSite {
             key,
+            lineage: key_for(site.call.signature(program.lineage())),
             program,
             signature,
             call: site.call.clone(),

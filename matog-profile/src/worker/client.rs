@@ -2,7 +2,7 @@
 //! machine caused a failure.
 
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use matog_runtime::__profiler::Language;
@@ -24,6 +24,16 @@ const GRACE: f64 = 3.0;
 
 /// On a CPU, a kernel's deadline is in CPU time. The tuner waits up to this many times as long for it to pass.
 const PATIENCE: u32 = 20;
+
+/// The error of a request that the worker's deadline has ended.
+#[derive(Debug)]
+pub(crate) struct OutOfTime;
+
+impl std::fmt::Display for OutOfTime {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("the time is up")
+    }
+}
 
 /// How one attempt at a request has ended.
 enum Attempt {
@@ -91,11 +101,13 @@ pub(crate) struct Worker {
     is_on_cpu: bool,
     /// Ctrl-C ends a request.
     is_interruptible: bool,
+    /// So does this moment.
+    pub deadline: Option<Instant>,
 }
 
 impl Worker {
     pub fn new(timeout: Duration, language: Option<Language>) -> Self {
-        Self { process: None, timeout, language, is_on_cpu: false, is_interruptible: true }
+        Self { process: None, timeout, language, is_on_cpu: false, is_interruptible: true, deadline: None }
     }
 
     /// Lets the last requests of a run that has been interrupted finish.
@@ -138,8 +150,12 @@ impl Worker {
         }
     }
 
-    fn check_interrupt(&self) -> Result<(), interrupt::Interrupted> {
-        if self.is_interruptible { interrupt::check() } else { Ok(()) }
+    fn check_interrupt(&self) -> Result<()> {
+        if self.is_interruptible {
+            interrupt::check()?;
+        }
+        anyhow::ensure!(self.deadline.is_none_or(|deadline| Instant::now() < deadline), OutOfTime);
+        Ok(())
     }
 
     fn attempt(&mut self, request: &Request) -> Result<Attempt> {

@@ -4,22 +4,25 @@ use std::sync::Arc;
 
 use matog_runtime::__profiler::{Mapping, Scalar, Schema};
 
-struct Float {
-    value: f64,
-    /// The tolerance of its type, for where the user gives none.
-    default_tolerance: f64,
+/// The tolerance of a type, for where the user gives none.
+pub(super) fn default_tolerance(scalar: Scalar) -> f64 {
+    match scalar {
+        Scalar::F64 => 1e-9,
+        Scalar::F32 => 1e-4,
+        Scalar::F16 | Scalar::Bf16 => 2e-2,
+        _ => 0.0,
+    }
 }
 
 /// `None` if the type is no float.
-fn float(scalar: Scalar, bytes: &[u8]) -> Option<Float> {
-    let (value, default_tolerance) = match scalar {
-        Scalar::F64 => (f64::from_le_bytes(bytes.try_into().ok()?), 1e-9),
-        Scalar::F32 => (f32::from_le_bytes(bytes.try_into().ok()?).into(), 1e-4),
-        Scalar::F16 => (half::f16::from_le_bytes(bytes.try_into().ok()?).to_f64(), 2e-2),
-        Scalar::Bf16 => (half::bf16::from_le_bytes(bytes.try_into().ok()?).to_f64(), 2e-2),
+fn float(scalar: Scalar, bytes: &[u8]) -> Option<f64> {
+    Some(match scalar {
+        Scalar::F64 => f64::from_le_bytes(bytes.try_into().ok()?),
+        Scalar::F32 => f32::from_le_bytes(bytes.try_into().ok()?).into(),
+        Scalar::F16 => half::f16::from_le_bytes(bytes.try_into().ok()?).to_f64(),
+        Scalar::Bf16 => half::bf16::from_le_bytes(bytes.try_into().ok()?).to_f64(),
         _ => return None,
-    };
-    Some(Float { value, default_tolerance })
+    })
 }
 
 /// One leaf of an array's records.
@@ -40,7 +43,7 @@ impl Column<'_> {
 
     /// The median size of the floats that are not zero.
     fn typical_size(self, records: &[u8]) -> f64 {
-        let sizes = self.values(records).filter_map(|bytes| Some(float(self.scalar, bytes)?.value.abs()));
+        let sizes = self.values(records).filter_map(|bytes| Some(float(self.scalar, bytes)?.abs()));
         crate::measurement::median(sizes.filter(|size| size.is_normal()))
     }
 
@@ -51,10 +54,11 @@ impl Column<'_> {
             if expected == actual {
                 continue;
             }
-            if let Some(Float { value: expected, default_tolerance }) = float(self.scalar, expected)
-                && let Some(Float { value: actual, .. }) = float(self.scalar, actual)
+            if let Some(expected) = float(self.scalar, expected)
+                && let Some(actual) = float(self.scalar, actual)
             {
-                let allowed = tolerance.unwrap_or(default_tolerance) * expected.abs().max(*typical);
+                let allowed =
+                    tolerance.unwrap_or(default_tolerance(self.scalar)) * expected.abs().max(*typical);
                 let is_close = expected.is_finite() && (actual - expected).abs() <= allowed;
                 let are_both_nan = expected.is_nan() && actual.is_nan();
                 if !is_close && !are_both_nan {
@@ -106,20 +110,16 @@ pub(crate) fn difference(
     })
 }
 
-/// Whether each leaf differs in any record.
-pub(super) fn changed_leaves(schema: &Arc<Schema>, before: &[u8], after: &[u8]) -> Vec<bool> {
-    columns(schema).map(|column| column.values(before).ne(column.values(after))).collect()
-}
-
 /// Whether each float that changed is NaN afterwards.
 pub(super) fn changed_floats_are_nan<'a>(
     schema: &'a Arc<Schema>,
     before: &'a [u8],
     after: &'a [u8],
 ) -> impl Iterator<Item = bool> {
-    columns(schema).flat_map(move |column| {
+    let has_floats = |column: &Column| default_tolerance(column.scalar) > 0.0;
+    columns(schema).filter(has_floats).flat_map(move |column| {
         let changed = column.values(before).zip(column.values(after)).filter(|(old, new)| old != new);
-        changed.filter_map(move |(_, new)| Some(float(column.scalar, new)?.value.is_nan()))
+        changed.filter_map(move |(_, new)| Some(float(column.scalar, new)?.is_nan()))
     })
 }
 

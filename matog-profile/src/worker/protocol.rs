@@ -28,13 +28,38 @@ pub(crate) struct StandIn {
     pub ratio: f64,
 }
 
+/// How a launch is timed.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Conditions {
+    /// Only about this share of the grid runs, and its time is scaled to the whole.
+    pub share: Option<f64>,
+    pub cache: Cache,
+    /// A bit for each array whose old contents the kernel does not read, so that it need not be restored.
+    pub unrestored: u64,
+}
+
+/// What the cache holds when a launch is timed.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Cache {
+    /// What the same launch has just left there.
+    Warm,
+    /// None of its arrays.
+    Cold,
+    /// It makes no difference.
+    Any,
+}
+
 /// Each is answered with the type that it names.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     /// [`Machine`].
     Describe,
+    /// `()`. Compiles what the next two requests need for these samples, on all cores.
+    Prepare(Vec<SampleId>),
     /// [`Baseline`]. The worker finds this out before any other work on a sample.
     Baseline(SampleId),
+    /// `Vec<Option<Accesses>>`, for each distinct array. It is empty if the CPU cannot run the kernel.
+    Trace(SampleId),
     /// `Vec<Option<Failure>>`. Compiles on all cores.
     Compile(SampleId, Vec<Variant>),
     /// `()`. Runs the variant once, and compares its output.
@@ -47,12 +72,14 @@ pub(crate) enum Request {
         /// If this is given, a variant that is far slower is dropped early.
         best_ratio: Option<f64>,
         stand_in: Option<Box<StandIn>>,
+        conditions: Conditions,
     },
     /// `f64`: the joules of one launch.
     Energy(SampleId, Box<Variant>),
+    /// `f64`: the seconds to copy this many bytes within the device.
+    TimeCopy(usize),
     /// `Vec<Option<f64>>`: the seconds to convert one of the sample's arrays, for each pair from and to.
-    /// With `tiny`, the array has one element instead.
-    TimeConversions { sample: SampleId, array: usize, pairs: Vec<[Layout; 2]>, tiny: bool },
+    TimeConversions { sample: SampleId, array: usize, pairs: Vec<[Layout; 2]> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,6 +96,9 @@ pub(crate) enum Reply {
 pub(crate) struct Machine {
     pub properties: Properties,
     pub compiler: String,
+    /// The size of its last cache. An older store has none.
+    #[serde(default)]
+    pub cache_bytes: usize,
 }
 
 impl Machine {
@@ -91,6 +121,9 @@ pub(crate) struct Baseline {
     pub writes_only_nan: bool,
     /// How its output differed between two runs.
     pub unsteady: Option<String>,
+    /// The second of those runs, by the clock.
+    #[serde(default)]
+    pub seconds: Option<f64>,
 }
 
 /// An error in the worker, as the tuner is told of it.

@@ -1,20 +1,22 @@
 //! The worker's end: answers requests until the tuner goes away.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock, mpsc};
 
 use anyhow::Result;
-use matog_runtime::__profiler::{Call, RawArray, Variant};
-use matog_runtime::{Device, Kernel, Layout};
+use matog_runtime::__profiler::open_driver;
+use matog_runtime::{Backend, Device, Layout};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::conversions::time_conversions;
 use super::interleave::time_interleaved;
+use super::library::{Launch, Library};
+use super::loaded::Loaded;
 use super::protocol::{Machine, Reply, Request, SCRATCH, SampleId, StandIn, failure, send};
-use super::replay::Replay;
 use super::timer::Timer;
 use crate::files::name_starts_with;
 use crate::measurement::{Failure, FailureKind};
@@ -41,11 +43,11 @@ pub(crate) fn serve() -> Result<()> {
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
 
     let report = |reply: Reply| _ = send(&stream, &reply);
-    let device = Device::open();
-    let mut server = device.as_ref().map_err(Clone::clone).map(|device| Server {
-        device,
-        report: &report,
-        replay: None,
+    let library = Device::builder().saving_compiles().open().map(Library::new);
+    let mut server = library.as_ref().map_err(Clone::clone).map(|library| Server {
+        library,
+        on_cpu: OnceLock::new(),
+        loaded: Loaded::new(library, &report),
         timer: None,
     });
     for line in requests {
@@ -59,68 +61,83 @@ pub(crate) fn serve() -> Result<()> {
 }
 
 struct Server<'a> {
-    device: &'a Device,
-    report: &'a dyn Fn(Reply),
-    replay: Option<Replay<'a>>,
+    library: &'a Library,
+    /// The same kernels on the CPU, which alone can trace them.
+    on_cpu: OnceLock<Option<Library>>,
+    loaded: Loaded<'a>,
     timer: Option<Timer<'a>>,
 }
 
-impl<'a> Server<'a> {
-    /// Loads a sample, unless it is the one that is loaded.
-    fn load(&mut self, id: SampleId) -> Result<(&mut Replay<'a>, &Timer<'a>)> {
-        // Any other sample is freed before this one takes its memory.
-        let loaded = self.replay.take().filter(|replay| replay.id == id);
-        let replay = match loaded {
-            Some(replay) => replay,
-            None => Replay::load(id, self.device, self.report)?,
-        };
-        let timer = match self.timer.take() {
-            Some(timer) => timer,
-            None => Timer::new(self.device)?,
-        };
-        Ok((self.replay.insert(replay), self.timer.insert(timer)))
-    }
+/// `None` if there is no compiler for the CPU, which a machine with a GPU can do without.
+fn open_cpu() -> Option<Library> {
+    let driver = open_driver(Some(Backend::Host)).ok()?;
+    driver.compiler().ok()?;
+    Device::builder().saving_compiles().open_driver(driver).ok().map(Library::new)
+}
 
+/// The timer, which is made when it is first needed.
+fn timer<'a, 'b>(timer: &'b mut Option<Timer<'a>>, device: &'a Device) -> Result<&'b mut Timer<'a>> {
+    let made = timer.take().map_or_else(|| Timer::new(device), Ok)?;
+    Ok(timer.insert(made))
+}
+
+impl Server<'_> {
     /// Answers one line of JSON. The kind of failure for the outer error has yet to be worked out.
     fn answer(&mut self, line: &str) -> Result<Result<Value, Failure>> {
-        let device = self.device;
+        let library = self.library;
+        let device = &library.device;
         let answer = match serde_json::from_str(line)? {
             Request::Describe => json!(Machine {
                 properties: device.driver().properties().clone(),
                 compiler: device.driver().compiler()?.description().to_owned(),
+                cache_bytes: device.driver().cache_bytes(),
             }),
-            Request::Baseline(id) => {
-                let (replay, _) = self.load(id)?;
-                json!(replay.baseline()?)
+            Request::Prepare(samples) => {
+                prepare(library, self.on_cpu.get_or_init(open_cpu).as_ref(), &samples);
+                Value::Null
+            }
+            Request::Baseline(id) => json!(self.loaded.get(id, true)?.baseline(library)?),
+            Request::Trace(id) => {
+                let on_cpu = self.on_cpu.get_or_init(open_cpu).as_ref();
+                let replay = self.loaded.get(id, true)?;
+                // A kernel that the CPU cannot run has harmed nothing, so this worker need not be replaced.
+                json!(on_cpu.and_then(|on_cpu| replay.trace(on_cpu).ok()).unwrap_or_default())
             }
             Request::Compile(id, variants) => {
-                let (replay, _) = self.load(id)?;
-                replay.keep_only(&variants);
-                json!(compile(device, &replay.kernel, &replay.call, &variants))
+                self.loaded.get(id.clone(), true)?.keep_only(&variants);
+                let Launch { kernel, call, .. } = library.launch(&id)?;
+                let compile = |variant| {
+                    kernel.compile_variant(&call, variant).err().map(|error| failure(&error.into()))
+                };
+                json!(variants.par_iter().with_max_len(1).map(compile).collect::<Vec<_>>())
             }
             Request::Check(id, variant) => {
-                let (replay, _) = self.load(id)?;
-                if let Some(difference) = replay.check(&variant)? {
+                if let Some(difference) = self.loaded.get(id, false)?.check(&variant)? {
                     return Ok(Err(Failure::new(FailureKind::Wrong, difference)));
                 }
                 Value::Null
             }
-            Request::Time { sample, variants, rounds, best_ratio, stand_in } => {
-                let (replay, timer) = self.load(sample)?;
+            Request::Time { sample, variants, rounds, best_ratio, stand_in, conditions } => {
+                let timer = timer(&mut self.timer, device)?;
+                let replay = self.loaded.get(sample, true)?;
                 let base = match stand_in {
                     Some(stand_in) => *stand_in,
-                    None => StandIn { variant: replay.base.clone(), ratio: 1.0 },
+                    None => StandIn { variant: replay.launch.base.clone(), ratio: 1.0 },
                 };
                 replay.keep_only(&[&variants[..], std::slice::from_ref(&base.variant)].concat());
-                replay.find_expected()?;
+                let mut base_seconds = 0.0;
                 let time = |index: Option<usize>| match index {
-                    Some(index) => replay.time(&variants[index], timer),
-                    None => Ok(replay.time(&base.variant, timer)? / base.ratio),
+                    Some(index) if variants[index] == replay.launch.base => Ok(base_seconds),
+                    Some(index) => replay.time(&variants[index], timer, conditions),
+                    None => {
+                        base_seconds = replay.time(&base.variant, timer, conditions)? / base.ratio;
+                        Ok(base_seconds)
+                    }
                 };
                 json!(time_interleaved(variants.len(), rounds, best_ratio, time)?)
             }
             Request::Energy(id, variant) => {
-                let (replay, _) = self.load(id)?;
+                let replay = self.loaded.get(id, true)?;
                 let sensor = crate::energy::open(device);
                 match sensor.and_then(|mut sensor| replay.joules(&variant, &mut *sensor)) {
                     // The sensor failed, which is no fault of the variant's.
@@ -130,14 +147,13 @@ impl<'a> Server<'a> {
                     joules => json!(joules?),
                 }
             }
-            Request::TimeConversions { sample, array, pairs, tiny } => {
-                let (replay, timer) = self.load(sample)?;
+            Request::TimeCopy(bytes) => json!(timer(&mut self.timer, device)?.time_copy(bytes)?),
+            Request::TimeConversions { sample, array, pairs } => {
+                let timer = timer(&mut self.timer, device)?;
+                let replay = self.loaded.get(sample, true)?;
                 replay.keep_only(&[]);
-                let converted = if tiny {
-                    smallest(device, &replay.call, array, &Layout::aos())?
-                } else {
-                    replay.input(array, &Layout::aos())?
-                };
+                let converted =
+                    replay.input(array, &pairs.first().map_or(Layout::aos(), |[from, _]| from.clone()))?;
                 // A failure here shows again when the conversion is timed.
                 pairs.par_iter().for_each(|[from, to]| _ = converted.compile_conversion(to, from));
                 json!(time_conversions(&pairs, |layout| timer.time(|| converted.convert(layout)).ok()))
@@ -147,21 +163,23 @@ impl<'a> Server<'a> {
     }
 }
 
-/// An array of one element that is otherwise like one of the call's.
-fn smallest(device: &Device, call: &Call, array: usize, layout: &Layout) -> matog_runtime::Result<RawArray> {
-    let shape = &call.arrays[array];
-    RawArray::new(device, "sample", &shape.schema, &vec![1; shape.extents.len()], Some(layout))
-}
-
-/// Compiles the variants, and the transfers that their layouts need. Nothing is timed meanwhile.
-fn compile(device: &Device, kernel: &Kernel, call: &Call, variants: &[Variant]) -> Vec<Option<Failure>> {
-    let one = |variant: &Variant| {
-        kernel.compile_variant(call, variant)?;
-        for (array, layout) in variant.layouts.iter().enumerate() {
-            let array = smallest(device, call, array, layout)?;
-            array.write_records(&array.records()?)?;
+/// Compiles what the first look at these samples needs, on all cores. A failure shows again when the code is needed.
+fn prepare(library: &Library, on_cpu: Option<&Library>, samples: &[SampleId]) {
+    let mut signatures = HashSet::new();
+    let mut jobs = Vec::<Box<dyn Fn() + Sync>>::new();
+    // Any transfer that converts compiles the one kernel for all of them.
+    jobs.push(Box::new(|| _ = library.device.array("first", &[[0_u8; 2]])));
+    for id in samples {
+        let Ok(launch) = library.launch(id).map(Arc::new) else { continue };
+        if !signatures.insert(launch.signature()) {
+            continue;
         }
-        Ok(())
-    };
-    variants.par_iter().map(|variant| one(variant).err().as_ref().map(failure)).collect()
+        let probed = launch.clone();
+        jobs.push(Box::new(move || _ = library.touched(&probed)));
+        jobs.push(Box::new(move || _ = launch.kernel.compile_variant(&launch.call, &launch.base)));
+        if let Some(Ok(Launch { kernel, call, base, .. })) = on_cpu.map(|on_cpu| on_cpu.launch(id)) {
+            jobs.push(Box::new(move || _ = kernel.compile_traced(&call, &base.settings)));
+        }
+    }
+    jobs.par_iter().with_max_len(1).for_each(|job| job());
 }

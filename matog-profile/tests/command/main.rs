@@ -10,6 +10,7 @@ mod cluster;
 #[path = "../support/corpus.rs"]
 mod corpus;
 mod deploy;
+mod effort;
 mod ending;
 mod energy;
 mod fleet;
@@ -80,6 +81,9 @@ fn main() {
         ),
         ("choices", choices::CASES, true),
         ("cluster", cluster::CASES, true),
+        ("effort", effort::CASES, true),
+        ("effort", effort::ON_THE_HOST, is_host),
+        ("effort", effort::ON_THE_SIMULATOR, has_sim),
         ("ending", ending::CASES, is_host),
         ("energy", energy::ON_THE_HOST, is_host),
         ("fleet", fleet::CASES, true),

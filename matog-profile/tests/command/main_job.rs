@@ -35,7 +35,7 @@ pub fn trials(is_required: impl Fn(&'static str) -> bool) -> Vec<Trial> {
 
 fn particles_is_tuned_and_stays_right(job: &Job) {
     let program = "particles --side 7 --steps 2 --substeps 4";
-    let results = job.tune("--budget 4", program);
+    let results = job.tune("--budget 8", program);
     job.assert_gain(program);
     assert!(values_tried(&results, "grains.layout") > 1);
 }

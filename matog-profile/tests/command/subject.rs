@@ -60,7 +60,7 @@ struct Options {
     /// How often each kernel runs in its phase
     #[arg(long, default_value_t = 2)]
     launches: u32,
-    /// `V` is below this
+    /// `V` is below this, or below the number in the file `values`
     #[arg(long, default_value_t = 1)]
     values: i64,
     #[arg(long, default_value_t = 0)]
@@ -88,6 +88,12 @@ struct Options {
     /// End a phase once the array has stayed in this layout, and report the number of launches
     #[arg(long)]
     until: Option<Layout>,
+    /// The second kernel gets a copy of the array
+    #[arg(long)]
+    clone: bool,
+    /// Lend the array in this layout before the second kernel
+    #[arg(long)]
+    lend: Option<Layout>,
     /// The body of a reference kernel
     #[arg(long)]
     reference: Option<String>,
@@ -106,7 +112,8 @@ fn kernel(device: &Device, name: &str, body: &str, options: &Options) -> matog::
     let source =
         Source::new(format!("subject.{extension}"), text.replace("NAME", name).replace("BODY", body));
     options.step.inspect(|&step| device.set_symbol(&source, "step", &[step]).unwrap());
-    let builder = device.kernel(&source, name).block(64).parameter("V", 0..options.values);
+    let values = std::fs::read_to_string("values").map_or(options.values, |text| text.parse().unwrap());
+    let builder = device.kernel(&source, name).block(64).parameter("V", 0..values);
     let builder = builder.base("V", options.base).unchecked("notes");
     options.tolerance.into_iter().fold(builder, |builder, tolerance| builder.tolerance("p", tolerance))
 }
@@ -133,6 +140,12 @@ fn run(options: &Options) -> matog::Result<()> {
         let Ok(body) = std::fs::read_to_string(format!("{name}.{}", language(&device).0)) else { continue };
         let builder = kernel(&device, name, &body, options);
         let kernel = reference.iter().fold(builder, |builder, other| builder.reference(other)).build()?;
+        if name == "second" && options.clone {
+            p = p.try_clone()?;
+        }
+        if let Some(layout) = options.lend.as_ref().filter(|_| name == "second") {
+            p.lend(layout)?;
+        }
         let mut stayed = 0;
         for launch in 0..options.launches {
             // SAFETY: each test's default variant keeps to its own element. The tuner runs the others.

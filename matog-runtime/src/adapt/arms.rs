@@ -10,6 +10,7 @@ use super::conversions::Conversions;
 use super::estimates::{Estimate, Estimates};
 use super::history::{History, current_layouts, may_convert};
 use super::layout_set::{LayoutMask, LayoutSet, PerLayout, ZEROS};
+use super::prediction::Prediction;
 use super::reason::Reason;
 use crate::variant::Settings;
 
@@ -31,6 +32,8 @@ pub(super) struct Arm {
     pub savings: Vec<SlotSavings>,
     /// Whether `savings` were computed from the present costs.
     has_current_savings: bool,
+    /// Whether the layouts that the prediction prefers to these have been given an arm.
+    has_rival: bool,
 }
 
 /// How far an arm has come in trying the neighbours of its settings. It tries them all in rounds, until a
@@ -68,6 +71,7 @@ pub(super) struct Arms {
     pub list: Vec<Arm>,
     /// Each regime has an estimate for each arm, in the order of `list`.
     pub estimates: Estimates,
+    pub prediction: Prediction,
     /// The arm of the latest launch.
     running: usize,
     last_id: u32,
@@ -76,13 +80,19 @@ pub(super) struct Arms {
 impl Arms {
     /// The caller must [push](Self::push) an arm for each of the estimates.
     pub fn new(estimates: Estimates) -> Self {
-        Self { list: Vec::new(), estimates, running: 0, last_id: 0 }
+        Self { list: Vec::new(), estimates, prediction: Prediction::default(), running: 0, last_id: 0 }
     }
 
     /// The arms that a site of a nearby size starts with.
     pub fn inherit(other: &Self) -> Self {
         let estimates = Estimates::inherit(&other.estimates);
-        let mut arms = Self { list: other.list.clone(), estimates, running: 0, last_id: other.last_id };
+        let mut arms = Self {
+            list: other.list.clone(),
+            estimates,
+            prediction: other.prediction.clone(),
+            running: 0,
+            last_id: other.last_id,
+        };
         arms.invalidate_savings();
         arms
     }
@@ -107,6 +117,7 @@ impl Arms {
             search: SettingsSearch::default(),
             savings: Vec::new(),
             has_current_savings: false,
+            has_rival: false,
         }
     }
 
@@ -148,8 +159,40 @@ impl Arms {
             replace_or_push(&mut regime.estimates, index, Estimate::guess(guess));
         }
         replace_or_push(&mut self.list, index, arm);
-        self.invalidate_savings();
+        self.update_guesses();
         index
+    }
+
+    /// Adds an arm for the layouts that the prediction prefers to those of this one, so that regret can lead there.
+    #[inline]
+    pub fn add_rival(&mut self, arm: usize, arrays: &[&mut History]) {
+        if !self.list[arm].has_rival && self.list.len() < MAX_ARMS {
+            self.list[arm].has_rival = true;
+            self.find_or_add(self.prediction.improved(self.list[arm].layouts, arrays), arrays.len());
+        }
+    }
+
+    /// What the prediction makes of these layouts' cost, beside the running arm's or else any other that was measured.
+    pub fn predicted_cost(&self, layouts: Combination) -> Option<f64> {
+        let mut arms = std::iter::once(self.running).chain(0..self.list.len());
+        let measured =
+            arms.find_map(|arm| Some((self.list.get(arm)?, self.estimates.of(arm).measured_cost()?)));
+        match measured {
+            Some((arm, cost)) => self.prediction.cost_beside(arm.layouts, cost, layouts),
+            None => self.prediction.cost(layouts),
+        }
+    }
+
+    /// Notes that the costs, the arms or the prediction have changed, and guesses anew at each arm that never ran.
+    pub fn update_guesses(&mut self) {
+        for arm in 0..self.list.len() {
+            let has_run =
+                self.estimates.regimes.iter().any(|regime| regime.estimates[arm].measured_cost().is_some());
+            if !has_run && let Some(cost) = self.predicted_cost(self.list[arm].layouts) {
+                self.estimates.regime_mut().estimates[arm].cost = Some(cost);
+            }
+        }
+        self.invalidate_savings();
     }
 
     /// The end of the list while there is room, and after that the place of the slowest arm.

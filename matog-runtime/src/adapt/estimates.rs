@@ -34,7 +34,7 @@ const ERRATIC_SPAN: f64 = 16.0;
 /// A trial is due once the site has run for the trial's cost times a *wait factor*. The factor starts at the
 /// minimum, or higher where there is a plan, and grows with each trial up to the maximum.
 pub(super) const MIN_WAIT_FACTOR: f64 = 4.0;
-const PLANNED_WAIT_FACTOR: f64 = 16.0;
+pub(super) const PLANNED_WAIT_FACTOR: f64 = 16.0;
 pub(super) const MAX_WAIT_FACTOR: f64 = 256.0;
 
 /// The cost of one arm in one regime.
@@ -246,7 +246,8 @@ impl Estimates {
         self.next_wait_factor = MIN_WAIT_FACTOR.max(self.next_wait_factor / 2.0);
     }
 
-    pub fn record_timing(&mut self, arm: usize, timing: f64) -> Option<Change> {
+    /// Takes a timing, of which `enough` complete a measurement.
+    pub fn record_timing(&mut self, arm: usize, timing: f64, enough: usize) -> Option<Change> {
         let was_erratic = self.is_erratic();
         self.compare_with_latest(arm, timing);
         let is_erratic = self.is_erratic();
@@ -264,7 +265,7 @@ impl Estimates {
             Estimate { cost: Some(cost), measured_at: Some(_), .. } => {
                 self.check_for_drift(arm, cost, timing)
             }
-            _ => self.continue_measurement(arm, timing),
+            _ => self.continue_measurement(arm, timing, enough),
         }
     }
 
@@ -279,7 +280,7 @@ impl Estimates {
     }
 
     /// Takes a timing of an arm that is being measured.
-    fn continue_measurement(&mut self, arm: usize, timing: f64) -> Option<Change> {
+    fn continue_measurement(&mut self, arm: usize, timing: f64, enough: usize) -> Option<Change> {
         let trial_slowdown = self.trial_slowdown();
         let regime = &mut self.regimes[0];
         let measured = regime.estimates.iter().filter(|estimate| estimate.measured_at.is_some());
@@ -287,7 +288,7 @@ impl Estimates {
 
         let estimate = &mut regime.estimates[arm];
         estimate.timings.push(if best_cost.is_some() { timing / trial_slowdown } else { timing });
-        let cost = estimate.timings.conclusive_median(best_cost)?;
+        let cost = estimate.timings.conclusive_median(best_cost, enough)?;
 
         if let Some(earlier) = estimate.measured_cost()
             && factor_between(earlier, cost) > OUTLIER_FACTOR

@@ -13,9 +13,9 @@ use super::estimates::{MAX_WAIT_FACTOR, MIN_WAIT_FACTOR};
 use super::history::{History, may_convert};
 use super::layout_set::LayoutSet;
 use super::layout_trials::{MIN_TRIAL_COST, TrialStart};
-use super::messages::{Finding, Neighbour, Proposal};
+use super::messages::{Finding, Neighbour, Proposal, TrialKind};
 use super::reason::Reason;
-use super::recent_timings::RecentTimings;
+use super::recent_timings::{KEPT_TIMINGS, RecentTimings};
 use crate::variant::Settings;
 
 /// A trial is called off after this many launches without a result. A GPU's timings may lag far behind.
@@ -26,6 +26,9 @@ const CLEAR_LAYOUT_GAIN: f64 = 0.9;
 
 /// Settings that take at most this share of the time before their trial are adopted without a second trial.
 const CLEAR_SETTINGS_GAIN: f64 = 0.85;
+
+/// A plan counts as this many trials of settings.
+const PLANNED_TRIALS: i32 = 4;
 
 pub(super) struct Trial {
     /// The [id](super::arms::Arm::id) of the arm that the trial runs in.
@@ -102,6 +105,11 @@ pub(super) struct Explorer {
 }
 
 impl Explorer {
+    /// One for a site that starts from a plan, and so has less to gain from trials of settings.
+    pub fn after_earlier_trials() -> Self {
+        Self { settings_trials: PLANNED_TRIALS, ..Self::default() }
+    }
+
     /// Counts a launch of this arm, and returns the trial that the launch is part of, if any.
     pub fn count_launch(&mut self, arm_id: u32, seconds: f64) -> Option<&Trial> {
         self.layout_budget.seconds += seconds;
@@ -114,6 +122,15 @@ impl Explorer {
     /// Ends the trial of the layouts or the settings with this id, if there is one.
     pub fn cancel_trial(&mut self, id: u32) {
         self.trial.take_if(|trial| trial.id() == id);
+    }
+
+    /// Proposes no trial of this kind until the site has run for this many more seconds.
+    pub fn postpone(&mut self, kind: TrialKind, seconds: f64) {
+        let budget = match kind {
+            TrialKind::Layouts => &mut self.layout_budget,
+            TrialKind::Settings => &mut self.settings_budget,
+        };
+        budget.required = budget.seconds + seconds;
     }
 
     /// Ends any trial and empties the budgets. A regime that passes quickly is then never explored.
@@ -275,7 +292,7 @@ impl Explorer {
         let cost = arms.cost(arm)?;
         let baseline = cost * arms.estimates.trial_slowdown();
         candidate.timings.push(timing);
-        let measured = candidate.timings.conclusive_median(Some(baseline))?;
+        let measured = candidate.timings.conclusive_median(Some(baseline), KEPT_TIMINGS)?;
 
         let candidate = self.trial.take()?.candidate?;
         let search = &mut arms.list[arm].search;

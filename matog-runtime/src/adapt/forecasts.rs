@@ -5,6 +5,7 @@ use super::combination::Combination;
 use super::conversions::Conversions;
 use super::history::{History, may_convert};
 use super::layout_set::{LayoutSet, PerLayout};
+use super::phase::Lesson;
 use super::reason::Reason;
 use crate::plan::{Forecast, SitePlan, Use};
 
@@ -19,15 +20,17 @@ struct FutureCosts {
     previous_use: Option<Use>,
     /// The seconds for each element, less those of the best layout.
     by_layout: PerLayout,
+    /// A run has learned it, and no profile.
+    is_learned: bool,
 }
 
 impl FutureCosts {
-    fn new(forecast: &Forecast) -> Self {
+    fn new(forecast: &Forecast, is_learned: bool) -> Self {
         let mut by_layout: PerLayout = [f32::INFINITY; _];
         for (entry, &cost) in by_layout.iter_mut().zip(&forecast.costs) {
             *entry = cost as f32;
         }
-        Self { previous_use: forecast.previous, by_layout }
+        Self { previous_use: forecast.previous, by_layout, is_learned }
     }
 }
 
@@ -77,9 +80,33 @@ impl Forecasts {
         let mut by_slot = Vec::new();
         for &array in slots {
             let forecasts = plan.forecasts.get(array).into_iter().flatten();
-            by_slot.push(forecasts.map(FutureCosts::new).collect());
+            by_slot.push(forecasts.map(|forecast| FutureCosts::new(forecast, !plan.profiled)).collect());
         }
         Self { by_slot }
+    }
+
+    /// Has arrays convert at once at such a start of a phase. The lesson is that of `array`.
+    pub fn learn(&mut self, lesson: &Lesson, array: &History, layout_set: &LayoutSet) {
+        let Lesson { start, from, to, saving, payback } = *lesson;
+        // A forecast is weighed against the cost that was expected before any conversion was timed.
+        let expected_saving = payback * layout_set.planned_conversion_cost(from, to, array.elements);
+        let mut by_layout: PerLayout = [f32::INFINITY; _];
+        by_layout[from] = saving.max(expected_saving) / array.elements;
+        by_layout[to] = 0.0;
+        self.by_slot.resize_with(self.by_slot.len().max(start.slot + 1), Vec::new);
+        let previous_use = Some(start.previous_use);
+        self.by_slot[start.slot].retain(|other| other.previous_use != previous_use);
+        self.by_slot[start.slot].push(FutureCosts { previous_use, by_layout, is_learned: true });
+    }
+
+    /// What runs have learned for the array in a slot, as a plan stores it.
+    pub fn learned(&self, slot: usize) -> Vec<Forecast> {
+        let learned = self.by_slot.get(slot).into_iter().flatten().filter(|costs| costs.is_learned);
+        let stored = |costs: &FutureCosts| Forecast {
+            previous: costs.previous_use,
+            costs: costs.by_layout.map(f64::from).to_vec(),
+        };
+        learned.map(stored).collect()
     }
 
     /// The forecast for the array in a slot, unless there is none or the array is in its best layout.

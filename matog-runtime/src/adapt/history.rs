@@ -7,6 +7,7 @@
 
 use super::combination::Combination;
 use super::layout_set::{LayoutMask, LayoutSet, PerLayout, UNLISTED, ZEROS};
+use super::phase::{Lesson, Phase, PhaseStart};
 use super::reason::Reason;
 use crate::plan::Use;
 
@@ -24,6 +25,8 @@ pub(crate) struct History {
     pub(super) layout: usize,
     /// The layouts that the array may be converted to.
     pub(super) allowed: LayoutMask,
+    /// The application has said which those are.
+    pub(super) is_limited: bool,
     /// The latest launch that used the array. A plan forecasts what follows from it.
     pub(super) previous_use: Option<Use>,
     /// The regret for each layout, in seconds.
@@ -39,6 +42,7 @@ pub(crate) struct History {
     pending_waste: f32,
     /// The seconds that each layout would have saved on the latest launch.
     latest_savings: PerLayout,
+    phase: Option<Phase>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +62,7 @@ impl History {
             elements: elements.max(1) as f32,
             layout: UNLISTED,
             allowed: LayoutMask::default(),
+            is_limited: false,
             previous_use: None,
             regret: ZEROS,
             name_record,
@@ -65,6 +70,7 @@ impl History {
             waste: 0.0,
             pending_waste: 0.0,
             latest_savings: ZEROS,
+            phase: None,
         }
     }
 
@@ -109,6 +115,22 @@ impl History {
         is_due
     }
 
+    /// Adds the launch that was just counted to the array's phase, or starts one if `start` allows that.
+    #[inline]
+    pub(super) fn follow_phase(&mut self, start: impl FnOnce(&Self) -> Option<PhaseStart>) -> Option<Lesson> {
+        if self.phase.as_mut().is_some_and(|phase| phase.count_launch(&self.latest_savings)) {
+            let lesson = self.phase.as_ref()?.lesson()?;
+            self.phase = None;
+            return Some(lesson);
+        }
+        self.phase = None;
+        let mut phase = Phase::new(start(self)?, self.layout);
+        if phase.count_launch(&self.latest_savings) {
+            self.phase = Some(phase);
+        }
+        None
+    }
+
     /// Whether planned conversions have paid well enough to risk another one of this cost.
     pub(super) fn should_follow_plan(&self, conversion_cost: f32) -> bool {
         self.waste <= MAX_WASTED_CONVERSIONS * conversion_cost
@@ -135,6 +157,8 @@ impl History {
         self.pending_waste = if reason == Reason::Plan { cost - self.latest_savings[to] } else { 0.0 };
         self.last_conversion = Some(PastConversion { from: self.layout, reason });
         self.layout = to;
+        self.latest_savings = ZEROS;
+        self.phase.take_if(|phase| !phase.record_conversion(to, reason, cost));
     }
 }
 

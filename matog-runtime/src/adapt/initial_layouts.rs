@@ -18,6 +18,8 @@ pub(super) struct NameRecord {
     savings: PerLayout,
     /// The layouts for which `savings` says anything.
     known: LayoutMask,
+    /// The layouts whose savings were known at every launch, once there has been one.
+    always_known: Option<LayoutMask>,
     /// The layout in which the latest array started.
     latest_layout: Option<usize>,
 }
@@ -29,6 +31,12 @@ impl NameRecord {
             *total += saving * scale;
         }
         self.known = self.known.union(known);
+        self.always_known = Some(self.always_known.unwrap_or(known).intersection(known));
+    }
+
+    /// Whether a layout's savings cover every launch. Otherwise they may leave out a phase in which it would have lost.
+    pub fn covers_every_launch(&self, layout: usize) -> bool {
+        self.always_known.is_some_and(|known| known.contains(layout))
     }
 
     /// The `allowed` layout in which the next array should start, if there is reason to prefer one.
@@ -82,6 +90,7 @@ impl InitialLayouts {
             layout_set,
             savings: ZEROS,
             known: LayoutMask::default(),
+            always_known: None,
             latest_layout: None,
         });
         self.indices.insert(key, index);

@@ -34,6 +34,10 @@ impl LayoutMask {
         Self(self.0 | other.0)
     }
 
+    pub fn intersection(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
     /// The listed layouts in the mask, in their order.
     pub fn iter(self) -> impl Iterator<Item = usize> {
         (0..MAX_LAYOUTS).filter(move |&layout| self.contains(layout))

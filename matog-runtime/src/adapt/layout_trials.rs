@@ -3,7 +3,7 @@
 use super::arms::Arms;
 use super::combination::Combination;
 use super::conversions::Conversions;
-use super::estimates::{MAX_WAIT_FACTOR, MIN_WAIT_FACTOR, Regime};
+use super::estimates::{MAX_WAIT_FACTOR, MIN_WAIT_FACTOR, PLANNED_WAIT_FACTOR, Regime};
 use super::history::{History, may_convert};
 use super::layout_set::LayoutSet;
 use super::reason::Reason;
@@ -55,7 +55,13 @@ impl TrialStart<'_, '_> {
             return None;
         }
         let to = self.least_recently_measured()?;
-        let wait_factor = if self.cost_ratio(to).is_some() { MAX_WAIT_FACTOR } else { regime.wait_factor };
+        let prediction = &self.arms.prediction;
+        let wait_factor = match self.predicted_ratio(to) {
+            _ if self.cost_ratio(to).is_some() => MAX_WAIT_FACTOR,
+            Some(ratio) if ratio > 1.0 && prediction.is_sure_of(self.layouts(), to) => MAX_WAIT_FACTOR,
+            Some(ratio) if ratio > 1.0 => regime.wait_factor.max(PLANNED_WAIT_FACTOR),
+            _ => regime.wait_factor,
+        };
         let conversions = self.conversions(to);
         Some(NextTrial { conversions, wait: trial_cost(&conversions) * wait_factor })
     }
@@ -90,26 +96,35 @@ impl TrialStart<'_, '_> {
         Some(cost / self.arms.cost(self.arm)?)
     }
 
+    /// The same as the kernel's accesses predict it.
+    fn predicted_ratio(&self, to: Combination) -> Option<f64> {
+        let cost = self.arms.cost(self.arm)?;
+        Some(self.arms.prediction.cost_beside(self.layouts(), cost, to)? / cost)
+    }
+
     /// The conversions that start a trial of these layouts, with the cost of the whole trial.
     fn conversions(&self, to: Combination) -> Conversions {
         let one_way = Conversions::between(self.layouts(), to, Reason::Trial, self.arrays, self.layout_sets);
         // The arrays convert there and back, and lose the time of one more conversion before they turn back.
         let converting = 3.0 * one_way.cost;
         // It takes two slow launches to see that the layouts are worse.
-        let ratio = self.cost_ratio(to).unwrap_or(ASSUMED_COST_RATIO);
+        let assumed = || self.predicted_ratio(to).unwrap_or(0.0).max(ASSUMED_COST_RATIO);
+        let ratio = self.cost_ratio(to).unwrap_or_else(assumed);
         let slow_launches = 2.0 * self.seconds * (ratio - 1.0).max(0.0);
         Conversions { cost: converting + slow_launches as f32, ..one_way }
     }
 
-    /// Among layouts that were never measured, those come first in which all arrays of one type change
-    /// together.
+    /// Among layouts that were never measured, those come first that are predicted to be fastest, and then those
+    /// in which all arrays of one type change together.
     fn least_recently_measured(&self) -> Option<Combination> {
         let from = self.layouts();
         let together = self.single_changes().map(|(slot, layout)| self.change_together(slot, layout));
         let alone = self.single_changes().map(|(slot, layout)| from.with(slot, layout));
         let candidates = together.chain(alone).filter(|&to| to != from && !self.arms.has_failed_in(to));
         // `None` sorts before any measurement.
-        candidates.min_by_key(|&to| self.arms.estimates.of(self.arms.find(to)?).measured_at)
+        let measured_at = |to| self.arms.estimates.of(self.arms.find(to)?).measured_at;
+        // Costs are positive, so their bits sort as they do.
+        candidates.min_by_key(|&to| (measured_at(to), self.arms.prediction.cost(to).map(f64::to_bits)))
     }
 
     /// Each slot, paired with each layout that its array is allowed.

@@ -44,7 +44,11 @@ impl Policy {
             let Some(layout) = record.best_layout(allowed) else { continue };
             let name = record.name.clone();
             let family = families[record.layout_set];
-            section.initial_layouts.retain(|other| other.name != name || other.family != family);
+            let is_same_array = |other: &InitialLayout| other.name == name && other.family == family;
+            if section.initial_layouts.iter().any(is_same_array) && !record.covers_every_launch(layout) {
+                continue;
+            }
+            section.initial_layouts.retain(|other| !is_same_array(other));
             section.initial_layouts.push(InitialLayout { name, family, layouts: Tree::leaf(layout as u8) });
         }
     }
@@ -70,6 +74,7 @@ fn find_or_add_kernel<'a>(section: &'a mut Section, kernel: &KernelSites) -> &'a
         section.kernels.push(KernelPlan {
             name: kernel.name.to_string(),
             repeating: 0,
+            verified_constants: Vec::new(),
             signature: kernel.signature,
             families: kernel.arrays.clone(),
             sites: Vec::new(),
@@ -104,5 +109,9 @@ fn learned_site(kernel: &KernelSites, site: &LiveSite) -> Option<SitePlan> {
     choices.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     let fastest = choices.first_mut()?;
     fastest.scheduled = true;
-    Some(SitePlan { size: site.size, choices, forecasts: Vec::new(), profiled: false })
+    let mut forecasts = vec![Vec::new(); kernel.arrays.len()];
+    for (slot, &array) in kernel.slots.iter().enumerate() {
+        forecasts[array] = site.forecasts.learned(slot);
+    }
+    Some(SitePlan { size: site.size, choices, forecasts, profiled: false })
 }

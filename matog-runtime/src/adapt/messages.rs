@@ -23,6 +23,13 @@ pub(crate) enum Proposal {
     },
 }
 
+/// What a trial changes.
+#[derive(Clone, Copy)]
+pub(crate) enum TrialKind {
+    Layouts,
+    Settings,
+}
+
 /// The answer to [`Proposal::TrySettings`].
 pub(crate) enum Neighbour {
     /// These settings can run now. The label says how they differ from the current ones.

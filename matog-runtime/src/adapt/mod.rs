@@ -18,8 +18,10 @@
 //! sampler            which launches are timed
 //! arms               a site's combinations of layouts, and what each would save
 //! messages           what the policy and its caller tell each other
+//! prediction         what a kernel's accesses say of its costs
 //! conversions        conversions to make together
 //! history            the time that one array has lost in its layout
+//! phase              learns which change of kernels is worth a conversion
 //! initial_layouts    the layout in which new arrays start
 //! estimates          the cost of each arm, and drift
 //! layout_set         the layouts of one element type, and the cost of converting between them
@@ -39,7 +41,9 @@ mod layout_set;
 mod layout_trials;
 mod learned_plan;
 mod messages;
+mod phase;
 mod policy;
+mod prediction;
 mod reason;
 mod recent_timings;
 mod sampler;
@@ -53,6 +57,9 @@ pub(crate) use self::combination::{Combination, MAX_SLOTS};
 pub(crate) use self::conversions::Conversions;
 pub(crate) use self::history::History;
 pub(crate) use self::layout_set::LayoutCandidates;
-pub(crate) use self::messages::{Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimingRequest};
+pub(crate) use self::messages::{
+    Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimingRequest, TrialKind,
+};
 pub(crate) use self::policy::Policy;
+pub(crate) use self::prediction::SlotPrediction;
 pub use self::reason::Reason;

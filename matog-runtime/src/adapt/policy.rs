@@ -8,7 +8,11 @@ use super::history::{History, current_layouts};
 use super::initial_layouts::InitialLayouts;
 use super::kernel_sites::{KernelSites, SiteKey};
 use super::layout_set::{LayoutCandidates, LayoutMask, LayoutSet, UNLISTED, ZEROS};
-use super::messages::{Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimedWork, TimingRequest};
+use super::messages::{
+    Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimedWork, TimingRequest, TrialKind,
+};
+use super::phase::PhaseStart;
+use super::prediction::{Prediction, SlotPrediction};
 use super::reason::Reason;
 use super::site::LiveSite;
 use crate::file::Digest;
@@ -19,6 +23,9 @@ use crate::variant::{Settings, Size};
 /// The seconds that a conversion takes however small the array is, unless a plan has measured that.
 const DEFAULT_OVERHEAD: f64 = 1e-5;
 
+/// The compiles for trials may take this share of the time in kernels, where they take any of it.
+const COMPILING_SHARE: f64 = 0.06;
+
 pub(crate) struct Policy {
     /// Whether it asks for timings and explores. Otherwise it only follows the plan.
     live: bool,
@@ -28,6 +35,8 @@ pub(crate) struct Policy {
     pub(super) layout_sets: Vec<LayoutSet>,
     pub(super) kernels: Vec<KernelSites>,
     pub(super) initial_layouts: InitialLayouts,
+    /// The seconds that the compiles for trials have taken from the kernels.
+    lost_to_compiles: f64,
 }
 
 impl Policy {
@@ -40,6 +49,7 @@ impl Policy {
             layout_sets: Vec::new(),
             kernels: Vec::new(),
             initial_layouts: InitialLayouts::default(),
+            lost_to_compiles: 0.0,
         }
     }
 
@@ -92,6 +102,7 @@ impl Policy {
         let layout_set = &mut self.layout_sets[array.layout_set];
         array.layout = layout_set.find_or_add(layout);
         array.regret = ZEROS;
+        array.is_limited = !limit.is_empty();
 
         let mut allowed =
             if limit.is_empty() { layout_set.allowed_by_default } else { LayoutMask::default() };
@@ -108,6 +119,42 @@ impl Policy {
             allowed.insert(array.layout);
         }
         array.allowed = allowed;
+    }
+
+    /// The layouts of an array's set, to which a `grouping` is added first if there is room.
+    pub fn layouts_with(&mut self, array: &History, grouping: Option<Layout>) -> Vec<Layout> {
+        let layout_set = &mut self.layout_sets[array.layout_set];
+        if let Some(index) = grouping.map(|grouping| layout_set.find_or_add(&grouping))
+            && index != UNLISTED
+        {
+            layout_set.allowed_by_default.insert(index);
+        }
+        layout_set.layouts.clone()
+    }
+
+    /// Tells a site what to expect of the layouts that it has not measured. There is a prediction for each slot.
+    pub fn set_prediction(&mut self, site: SiteId, by_slot: Vec<Option<SlotPrediction>>) {
+        let arms = &mut self.site_mut(site).arms;
+        arms.prediction = Prediction(by_slot);
+        arms.update_guesses();
+    }
+
+    /// The conversions that the prediction favours, with the seconds that they would save on a launch of this much `work`.
+    pub fn predicted_conversions(
+        &self,
+        site: SiteId,
+        arrays: &[&mut History],
+        work: f64,
+    ) -> Option<Conversions> {
+        let arms = &self.kernels[site.kernel].sites[site.index].arms;
+        let from = current_layouts(arrays);
+        let to = Some(arms.prediction.improved(from, arrays))
+            .filter(|&to| to != from && !arms.has_failed_in(to))?;
+        let saving = ((arms.predicted_cost(from)? - arms.predicted_cost(to)?) * work) as f32;
+        Some(Conversions {
+            saving,
+            ..Conversions::between(from, to, Reason::Loss, arrays, &self.layout_sets)
+        })
     }
 
     /// The layout that an index stands for, unless the array is in that layout already.
@@ -155,8 +202,38 @@ impl Policy {
     /// should be done before it. `arrays` has the array of each slot.
     #[inline]
     pub fn propose(&mut self, id: SiteId, arrays: &mut [&mut History], work: f64) -> Option<Proposal> {
+        for array in arrays.iter_mut().filter(|array| !array.is_limited && array.layout != UNLISTED) {
+            array.allowed = array.allowed.union(self.layout_sets[array.layout_set].allowed_by_default);
+        }
         let site = &mut self.kernels[id.kernel].sites[id.index];
-        site.propose(arrays, work, &self.layout_sets, &mut self.initial_layouts, self.live)
+        let proposal = site.propose(arrays, work, &self.layout_sets, &mut self.initial_layouts, self.live);
+        if self.live {
+            self.learn_phases(id, arrays);
+        }
+        proposal
+    }
+
+    /// Follows each array's phase through the launch that was just counted, and passes any lesson to the site at its start.
+    #[inline]
+    fn learn_phases(&mut self, id: SiteId, arrays: &mut [&mut History]) {
+        let kernel = &self.kernels[id.kernel];
+        let signature = kernel.signature;
+        let is_profiled = kernel.sites[id.index].arms.estimates.regime().profiled;
+        for (slot, array) in arrays.iter_mut().enumerate() {
+            let start = |array: &History| {
+                let previous_use =
+                    array.previous_use.filter(|previous| !is_profiled && previous.signature != signature)?;
+                Some(PhaseStart { site: (id.kernel, id.index), slot, previous_use })
+            };
+            if let Some(lesson) = array.follow_phase(start) {
+                let (kernel, index) = lesson.start.site;
+                self.kernels[kernel].sites[index].forecasts.learn(
+                    &lesson,
+                    array,
+                    &self.layout_sets[array.layout_set],
+                );
+            }
+        }
     }
 
     /// The settings that a launch in these layouts would get.
@@ -206,6 +283,20 @@ impl Policy {
         site.mark_failed(conversions, arrays, &self.layout_sets)
     }
 
+    /// Whether the trial that was proposed may have compiles that take this many `seconds` from the kernels. If not, it is
+    /// proposed again later.
+    pub fn afford_compiles(&mut self, site: SiteId, kind: TrialKind, seconds: f64) -> bool {
+        let sites = self.kernels.iter().flat_map(|kernel| &kernel.sites);
+        let run: f64 = sites.flat_map(|site| &site.arms.estimates.regimes).map(|regime| regime.seconds).sum();
+        let shortfall = (self.lost_to_compiles + seconds) / COMPILING_SHARE - run;
+        if shortfall > 0.0 {
+            self.site_mut(site).explorer.postpone(kind, shortfall);
+            return false;
+        }
+        self.lost_to_compiles += seconds;
+        true
+    }
+
     /// Answers a [`Proposal::TrySettings`] for these arrays.
     pub fn try_settings(&mut self, site: SiteId, arrays: &[&mut History], neighbour: Neighbour) {
         self.site_mut(site).try_settings(arrays, neighbour);
@@ -237,8 +328,7 @@ impl Policy {
         let seconds = seconds.filter(|seconds| seconds.is_normal() && *seconds > 0.0);
         match request.0 {
             TimedWork::Launch { site, id, work } => {
-                let timing = seconds.map(|seconds| seconds / work);
-                let finding = self.site_mut(site).record_timing(id, timing)?;
+                let finding = self.site_mut(site).record_timing(id, seconds, work)?;
                 Some((self.kernels[site.kernel].name.clone(), finding))
             }
             TimedWork::Conversion { layout_set, from, to, elements } => {

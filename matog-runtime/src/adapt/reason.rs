@@ -4,9 +4,9 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
-    /// The plan says so.
+    /// The plan says so, or such a conversion has paid before at the start of a phase.
     Plan,
-    /// The time lost in the present layout has paid for a conversion.
+    /// The time lost in the present layout has paid for a conversion, or is predicted to.
     Loss,
     /// Something is tried for a few launches, or such a trial is called off.
     Trial,

@@ -7,6 +7,14 @@ pub(super) const KEPT_TIMINGS: usize = 5;
 const CLEARLY_SLOWER: f64 = 1.15;
 const CLEARLY_FASTER: f64 = 0.75;
 
+/// A launch of this many seconds averages much of its own noise away.
+const LONG_SECONDS: f64 = 0.02;
+
+/// How many timings measure a launch that takes this long.
+pub(super) fn enough_timings(seconds: f64) -> usize {
+    if seconds >= LONG_SECONDS { 2 } else { KEPT_TIMINGS }
+}
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct RecentTimings {
     /// The latest timing comes first.
@@ -52,11 +60,11 @@ impl RecentTimings {
         Some(Summary { min: values[0], median: values[last / 2], max: values[last] })
     }
 
-    /// The median, once there are enough timings to tell how it compares with the `baseline`.
-    pub fn conclusive_median(&self, baseline: Option<f64>) -> Option<f64> {
+    /// The median, once there are `enough` timings, or sooner if it is clear how it compares with the `baseline`.
+    pub fn conclusive_median(&self, baseline: Option<f64>, enough: usize) -> Option<f64> {
         let Summary { min, median, max } = self.summary()?;
         let is_far_from = |baseline: f64| min > CLEARLY_SLOWER * baseline || max < CLEARLY_FASTER * baseline;
         let is_clear_early = self.len >= 2 && baseline.is_some_and(is_far_from);
-        if self.len == KEPT_TIMINGS || is_clear_early { Some(median) } else { None }
+        if self.len >= enough || is_clear_early { Some(median) } else { None }
     }
 }

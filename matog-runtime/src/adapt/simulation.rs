@@ -7,7 +7,8 @@ use fastrand::Rng;
 
 use super::history::current_layouts;
 use super::{
-    Conversions, History, LayoutCandidates, Neighbour, Policy, Proposal, Reason, SiteId, TimingRequest,
+    Conversions, History, LayoutCandidates, Neighbour, Policy, Proposal, Reason, SiteId, SlotPrediction,
+    TimingRequest,
 };
 use crate::file::Digest;
 use crate::layout::Layout;
@@ -60,6 +61,8 @@ pub struct Scenario {
     pub blocks: Vec<f64>,
     /// The layouts that there is no code for.
     pub without_code: Vec<usize>,
+    /// For each kernel of one array that has a prediction, its milliseconds in each layout.
+    pub predicted: Vec<[f64; LAYOUTS]>,
 }
 
 #[derive(Debug, Default)]
@@ -105,6 +108,7 @@ impl Scenario {
             lifetime: usize::MAX,
             blocks: vec![1.0],
             without_code: Vec::new(),
+            predicted: Vec::new(),
         }
     }
 
@@ -223,6 +227,7 @@ fn kernel_plan(step: &Step, forecasts: Vec<Forecast>) -> KernelPlan {
     KernelPlan {
         name: String::new(),
         repeating: 0,
+        verified_constants: Vec::new(),
         signature: Digest::of(&step.kernel),
         families: Vec::new(),
         sites: vec![SitePlan { size: SIZE, choices, forecasts: vec![forecasts], profiled: true }],
@@ -271,7 +276,11 @@ impl Run<'_> {
         let slots = Vec::from_iter(0..arrays.len());
         let families = vec![(self.schema, 1); slots.len()];
         let kernel = self.policy.kernel("", self.signatures[step.kernel], families, &slots);
-        let (site, _) = self.policy.site(kernel, 0, SIZE);
+        let (site, is_first) = self.policy.site(kernel, 0, SIZE);
+        if let Some(costs) = self.scenario.predicted.get(step.kernel).filter(|_| is_first) {
+            let costs = costs.map(|milliseconds| 1e-3 * milliseconds / SIZE.work());
+            self.policy.set_prediction(site, vec![Some(SlotPrediction::new(&costs, false))]);
+        }
 
         match self.policy.propose(site, &mut arrays, SIZE.work()) {
             Some(Proposal::Convert(conversions)) => self.convert(site, conversions, &mut arrays),

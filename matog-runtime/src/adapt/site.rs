@@ -13,6 +13,7 @@ use super::initial_layouts::InitialLayouts;
 use super::layout_set::{LayoutSet, UNLISTED};
 use super::messages::{Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimedWork, TimingRequest};
 use super::reason::Reason;
+use super::recent_timings::enough_timings;
 use super::sampler::Sampler;
 use crate::plan::{Choice, KernelPlan};
 use crate::variant::Size;
@@ -56,8 +57,8 @@ pub(super) struct LiveSite {
     /// The index of the plan's site that it started from.
     pub origin: Option<usize>,
     pub arms: Arms,
-    forecasts: Forecasts,
-    explorer: Explorer,
+    pub forecasts: Forecasts,
+    pub explorer: Explorer,
     sampler: Sampler,
     cooldown: Cooldown,
 }
@@ -78,6 +79,7 @@ impl LiveSite {
         Self {
             origin: Some(origin),
             forecasts: Forecasts::new(&kernel.sites[origin], slots),
+            explorer: Explorer::after_earlier_trials(),
             ..Self::with_arms(leaf, size, planned_arms(kernel, origin, slots))
         }
     }
@@ -106,6 +108,7 @@ impl LiveSite {
         may_explore: bool,
     ) -> Option<Proposal> {
         let arm = self.arms.select(arrays);
+        self.arms.add_rival(arm, arrays);
         match self.explorer.layout_trial_status(&self.arms, arm, arrays, layout_sets) {
             TrialStatus::Running => return None,
             TrialStatus::Overdue(way_back) => return Some(Proposal::Convert(way_back)),
@@ -259,15 +262,16 @@ impl LiveSite {
         }
     }
 
-    /// Takes a launch's seconds for each unit of work, or `None` if its timing is lost.
-    pub fn record_timing(&mut self, id: u32, timing: Option<f64>) -> Option<Finding> {
-        self.sampler.record_answer(timing.is_none());
-        let timing = timing?;
+    /// Takes the seconds of a launch of this much work, or `None` if its timing is lost.
+    pub fn record_timing(&mut self, id: u32, seconds: Option<f64>, work: f64) -> Option<Finding> {
+        self.sampler.record_answer(seconds.is_none());
+        let seconds = seconds?;
+        let timing = seconds / work;
         let Some(arm) = self.arms.find_by_id(id) else {
             return self.explorer.record_settings_timing(&mut self.arms, id, timing);
         };
-        let change = self.arms.estimates.record_timing(arm, timing)?;
-        self.arms.invalidate_savings();
+        let change = self.arms.estimates.record_timing(arm, timing, enough_timings(seconds))?;
+        self.arms.update_guesses();
         match change {
             Change::Costs => {
                 self.explorer.end_layout_trial(&mut self.arms, arm);

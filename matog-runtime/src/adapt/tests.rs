@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::Reason;
-use super::simulation::{LAYOUTS, Scenario, Step, phase};
+use super::simulation::{LAYOUTS, Outcome, Scenario, Step, phase};
 use crate::plan::{Section, Tree};
 
 const SEEDS: u64 = 25;
@@ -399,4 +399,55 @@ fn a_layout_that_has_no_code_gives_way_to_the_next_best_in_the_same_launch() {
 fn no_layout_that_has_code_is_taken_unless_it_pays() {
     let scenario = Scenario { without_code: vec![1], ..turns([3.0, 1.0, 2.9], 4) };
     assert_eq!(scenario.run(false, Some(scenario.plan()), 0).conversions, []);
+}
+
+/// One long gather, and then many short launches that stream.
+fn two_phases(rounds: usize) -> Vec<Step> {
+    (0..rounds)
+        .flat_map(|_| [phase(0, [300.0, 40.0, 250.0], 1), phase(1, [0.4, 3.0, 2.0], 60)].concat())
+        .collect()
+}
+
+#[test]
+fn a_prediction_converts_before_any_timing() {
+    let predicted = vec![[200.0, 30.0, 200.0], [1.0, 4.0, 1.0]];
+    assert_within(1.35, |_| {
+        (Scenario { predicted: predicted.clone(), ..Scenario::new(two_phases(4), 5.0) }, None)
+    });
+    let outcome = Scenario { predicted, ..Scenario::new(two_phases(4), 5.0) }.run(true, None, 0);
+    assert_eq!(outcome.conversions[0], (0, Reason::Loss));
+}
+
+#[test]
+fn a_wrong_prediction_costs_little() {
+    assert_within(1.15, |rng| {
+        let scenario = Scenario::new(phase(0, STREAM, 5000), conversion_cost(rng));
+        (Scenario { predicted: vec![[9.0, 1.0, 9.0]], ..scenario }, None)
+    });
+}
+
+#[test]
+fn a_phase_that_has_paid_for_its_conversion_converts_at_once_from_then_on() {
+    let predicted = vec![[200.0, 30.0, 200.0], [1.0, 4.0, 1.0]];
+    let scenario = Scenario { predicted, ..Scenario::new(two_phases(3), 5.0) };
+    let to_columns = |outcome: &Outcome| {
+        Vec::from_iter(
+            outcome.conversions.iter().map(|(step, _)| step % 61).filter(|launch| (1..5).contains(launch)),
+        )
+    };
+    let first = scenario.run(true, None, 0);
+    assert!(matches!(to_columns(&first)[..], [(2..), 1, 1]), "{:?}", first.conversions);
+    assert_eq!(to_columns(&scenario.run(true, Some(first.learned), 1)), [1; 3]);
+}
+
+#[test]
+fn a_remembered_first_layout_stays_while_it_suits_the_first_phase() {
+    let predicted = vec![[200.0, 30.0, 200.0], [1.0, 4.0, 1.0]];
+    let scenario = Scenario { predicted, ..Scenario::new(two_phases(1), 5.0) };
+    let mut learned = scenario.run(true, None, 0).learned;
+    for seed in 1..6 {
+        let outcome = scenario.run(true, Some(learned), seed);
+        assert!(outcome.conversions.iter().all(|&(step, _)| step > 0), "{seed}: {:?}", outcome.conversions);
+        learned = outcome.learned;
+    }
 }

@@ -8,6 +8,8 @@ use crate::codegen::Unit;
 use crate::properties::{Grid, Properties};
 use crate::{Error, ErrorKind, Result};
 
+pub(super) const GUESSED_CACHE_BYTES: usize = 32 << 20;
+
 /// A device with one in-order queue. Every operation takes effect after all earlier ones.
 ///
 /// # Safety
@@ -18,6 +20,16 @@ use crate::{Error, ErrorKind, Result};
 pub trait Driver: Any + Send + Sync {
     /// What the device is.
     fn properties(&self) -> &Properties;
+
+    /// The size of its last cache, or a guess at that.
+    fn cache_bytes(&self) -> usize {
+        GUESSED_CACHE_BYTES
+    }
+
+    /// About how many seconds its kernels lose to one compile in the background.
+    fn seconds_lost_to_compile(&self) -> f64 {
+        0.0
+    }
 
     /// The compiler for this device.
     fn compiler(&self) -> Result<&dyn Compiler>;

@@ -102,7 +102,7 @@ impl Capture {
         };
         let event = |event: &Event| match event {
             Event::Creation { declaration, .. } => (*declaration as usize) < self.declarations.len(),
-            Event::Transfer { .. } => true,
+            Event::Transfer { .. } | Event::Clone { .. } | Event::Loan { .. } => true,
             Event::Launch { site, arrays } => {
                 self.sites.get(*site as usize).is_some_and(|site| site.limits.len() == arrays.len())
             }

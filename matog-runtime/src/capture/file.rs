@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::contents::Capture;
 use super::version_1;
-use crate::file::{Contents, Digest, Format, decode};
+use crate::file::{Contents, Digest, Format, Hashed, decode};
 use crate::{Error, Result};
 
 /// Names the directory to capture into.
@@ -26,8 +26,8 @@ pub fn load_records(directory: &Path, contents: Digest) -> Result<Vec<u8>> {
     Ok(RECORDS.read(&records_path(directory, contents))?.payload)
 }
 
-pub(crate) fn save_records(directory: &Path, contents: Digest, records: &[u8]) -> Result<()> {
-    RECORDS.write(&records_path(directory, contents), records)
+pub(crate) fn save_records(directory: &Path, records: &Hashed) -> Result<()> {
+    RECORDS.write_hashed(&records_path(directory, records.digest()), records)
 }
 
 impl Capture {

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::layout::Layout;
+
 /// The longest loop body that is folded, in already folded items.
 const LONGEST_BODY: usize = 64;
 
@@ -20,6 +22,10 @@ pub enum Event {
     Transfer { array: u32, upload: bool, elements: u64 },
     /// One of the capture's sites was launched.
     Launch { site: u32, arrays: Vec<u32> },
+    /// The array that has just been made is a copy of another, and has its layout.
+    Clone { array: u32, source: u32 },
+    /// An array was lent to another library, which needs this layout.
+    Loan { array: u32, layout: Layout },
 }
 
 /// A node's index, and how many times it repeats.

@@ -5,7 +5,6 @@ use super::maps::Streams;
 use super::text::emit;
 use crate::Result;
 use crate::layout::{Mapping, Spacing};
-use crate::variant::MemorySpace;
 
 /// Numbers as the elements of a C++ list.
 fn list(numbers: &[usize]) -> String {
@@ -35,7 +34,7 @@ impl Generator<'_> {
             array.spare
         );
         // Only a pointer for each group tells the compiler that a store to one leaves the others alone.
-        if !array.writable && self.build.arrays[id].space != MemorySpace::Probe {
+        if !array.writable {
             let start = |group: usize| mapping.group_start(&geometry, group);
             for (pointer, &group) in others.iter_mut().zip(&streams.roots[1..]) {
                 *pointer = format!("{first} + {}", start(group) - start(streams.roots[0]));
@@ -61,9 +60,6 @@ impl Generator<'_> {
     pub(super) fn known_sizes(&self) -> String {
         let mut out = String::new();
         let Some(folded) = &self.build.folded else { return out };
-        if !folded.is_verified {
-            emit!(out, "    // No profile has verified these constants.");
-        }
         if self.build.is_gpu {
             let (block, grid) = self.build.real_sizes(folded);
             for (sizes, size, index) in

@@ -1,7 +1,5 @@
 //! Generates a kernel's unit in the language of its source.
 
-use std::sync::Arc;
-
 use super::entry::Generator;
 use super::maps::Streams;
 #[cfg(feature = "opencl")]
@@ -10,7 +8,7 @@ use super::unit::Unit;
 use crate::Result;
 use crate::layout::Mapping;
 use crate::properties::Properties;
-use crate::variant::{Build, Call, Constants, Folding, Program, Variant};
+use crate::variant::{Build, Call, Folding, Program, Variant};
 
 /// The unit that runs a kernel.
 pub(crate) fn generate(program: &Program, call: &Call, build: &Build) -> Result<Unit> {
@@ -47,8 +45,7 @@ impl Program {
         let mut build = self.build(call, &Vec::from_iter(&mappings), &variant.settings, &shape, device)?;
         let mut units = vec![generate(self, call, &build)?];
         if build.folding != Folding::None {
-            let constants = Arc::new(Constants::new(call, call.repeating, build.folding));
-            build.folded = Some(self.folded(constants, &shape, true));
+            build.folded = Some(self.folded_as_captured(call, build.folding, &shape));
             units.push(generate(self, call, &build)?);
         }
         Ok(units)

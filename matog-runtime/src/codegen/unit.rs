@@ -24,6 +24,8 @@ pub struct Unit {
     pub(crate) limits_registers: bool,
     /// It has constants that no profile has verified. With `MATOG_GENERAL` defined, it has none.
     pub(crate) has_unverified_constants: bool,
+    /// It logs its accesses.
+    pub(crate) is_traced: bool,
     supplied: Vec<(String, String)>,
     /// The text in three parts: what comes before the user's text, that text, and the entry.
     pub prelude: String,
@@ -68,6 +70,7 @@ impl Unit {
             vendor_headers: VendorHeaders::of(analysis),
             limits_registers: build.bounds.is_some_and(|bounds| bounds.registers.is_some()),
             has_unverified_constants: build.folded.as_ref().is_some_and(|folded| !folded.is_verified),
+            is_traced: build.is_traced,
             supplied: Vec::new(),
             prelude: prelude + &macros(program, build, poses_as_nvcc),
             user: relabelled_text.unwrap_or(&analysis.text).clone(),
@@ -86,6 +89,7 @@ impl Unit {
             vendor_headers: VendorHeaders::default(),
             limits_registers: false,
             has_unverified_constants: false,
+            is_traced: false,
             supplied,
             prelude: if name.ends_with(".cl") { String::new() } else { opening(1, true) },
             user: format!("{}{text}", line_marker(name)),
@@ -123,7 +127,8 @@ impl Unit {
     pub(crate) fn lasting_key(&self, target: Digest) -> Digest {
         let headers: Vec<_> = self.headers().collect();
         let text = (&self.prelude, self.user_digest, &self.entry);
-        Digest::of(&(target, text, headers, &self.options, self.usage_on_cpu.waits()))
+        let flags = (self.usage_on_cpu.waits(), self.has_unverified_constants);
+        Digest::of(&(target, text, headers, &self.options, flags))
     }
 }
 
@@ -132,6 +137,9 @@ pub(super) fn loop_macros(build: &Build) -> String {
     let mut text = String::new();
     if build.is_gpu {
         return text;
+    }
+    if build.is_traced {
+        emit!(text, "#define MATOG_TRACED");
     }
     if build.order == BlockOrder::Tiled {
         emit!(text, "#define MATOG_TILED");

@@ -15,7 +15,10 @@ use crate::capture::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, DEFAULT_CAPTURE_B
 use crate::error::ensure;
 use crate::layout::Layout;
 use crate::properties::Backend;
-use crate::services::{Adapt, Context, Embedded, Loader, METER_VARIABLE, RecordingPaths, Tuning};
+use crate::services::{
+    Adapt, Context, DEFAULT_CACHE_BYTES, DiskCache, Embedded, Learned, Loader, METER_VARIABLE,
+    RecordingPaths, Tuning,
+};
 use crate::{Error, Result};
 
 impl Device {
@@ -50,6 +53,9 @@ pub struct DeviceBuilder {
     layout: Option<Layout>,
     adapt: Adapt,
     cache: Option<PathBuf>,
+    cache_limit: Option<u64>,
+    remembers: bool,
+    saves_compiles: bool,
     memory_limit: Option<usize>,
     strict: bool,
     stream: Option<Arc<CudaStream>>,
@@ -131,6 +137,27 @@ impl DeviceBuilder {
         self
     }
 
+    /// Keeps the cache to about this many bytes (`MATOG_CACHE_BYTES`), by removing what has gone unused for longest.
+    /// The default is 1 GiB.
+    pub fn cache_limit(mut self, bytes: u64) -> Self {
+        self.cache_limit = Some(bytes);
+        self
+    }
+
+    /// Keeps what live tuning learns in the cache, and starts from what this executable last learned there
+    /// (`MATOG_REMEMBER`, `true` or `false`). Several processes may do so at once.
+    pub fn remember(mut self, remember: bool) -> Self {
+        self.remembers = remember;
+        self
+    }
+
+    /// Transfers arrays of all layouts with one kernel, which is slower but saves compiles.
+    #[doc(hidden)]
+    pub fn saving_compiles(mut self) -> Self {
+        self.saves_compiles = true;
+        self
+    }
+
     /// Uses at most this many bytes of the device's memory, conversions and transfers included.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.memory_limit = Some(bytes);
@@ -154,7 +181,14 @@ impl DeviceBuilder {
         if driver.properties().backend != Backend::Host && !loader.has_bundle() {
             loader.check_compiler()?;
         }
-        let context = Context::new(driver, loader, builder.memory_limit, tuning, recording_paths()?);
+        let context = Context::new(
+            driver,
+            loader,
+            builder.memory_limit,
+            tuning,
+            recording_paths()?,
+            builder.saves_compiles,
+        );
         Ok(Device { context, symbols: Arc::default() })
     }
 
@@ -162,7 +196,14 @@ impl DeviceBuilder {
     #[doc(hidden)]
     pub fn open_driver(self, driver: Arc<dyn Driver>) -> Result<Device> {
         let (tuning, loader) = self.read_plan(&driver)?;
-        let context = Context::new(driver, loader, self.memory_limit, tuning, RecordingPaths::default());
+        let context = Context::new(
+            driver,
+            loader,
+            self.memory_limit,
+            tuning,
+            RecordingPaths::default(),
+            self.saves_compiles,
+        );
         Ok(Device { context, symbols: Arc::default() })
     }
 
@@ -173,6 +214,8 @@ impl DeviceBuilder {
             layout: variable("MATOG_LAYOUT")?.or(self.layout),
             adapt: variable("MATOG_ADAPT")?.unwrap_or(self.adapt),
             cache: path_variable("MATOG_CACHE").or(self.cache),
+            cache_limit: variable("MATOG_CACHE_BYTES")?.or(self.cache_limit),
+            remembers: variable("MATOG_REMEMBER")?.unwrap_or(self.remembers),
             strict: variable("MATOG_STRICT")?.unwrap_or(self.strict),
             ..self
         };
@@ -200,9 +243,13 @@ impl DeviceBuilder {
             embedded = code_for(driver.properties(), plan.code, self.strict)?;
             embedded.headers = Arc::new(plan.headers);
         }
-        let tuning = Tuning::new(self.adapt, self.layout.clone(), section, self.strict);
         let default_cache = || Some(dirs::cache_dir()?.join("matog"));
-        let cache = self.cache.clone().or_else(|| path_variable("MATOG_CACHE")).or_else(default_cache);
+        let directory = self.cache.clone().or_else(|| path_variable("MATOG_CACHE")).or_else(default_cache);
+        let limit = self.cache_limit.unwrap_or(DEFAULT_CACHE_BYTES);
+        let cache = directory.map(|directory| Arc::new(DiskCache::new(directory, limit)));
+        let remembering = cache.clone().filter(|_| self.remembers);
+        let learned = remembering.map(|cache| Learned::new(cache, driver.properties(), section.as_ref()));
+        let tuning = Tuning::new(self.adapt, self.layout.clone(), section, self.strict, learned);
         Ok((tuning, Loader::new(driver.clone(), cache, embedded)))
     }
 }

@@ -12,7 +12,7 @@ use crate::codegen::{self, Unit};
 use crate::file::Digest;
 use crate::layout::{Layout, Mapping};
 use crate::services::{Code, Context};
-use crate::variant::{Build, Call, Folding, Held, LaunchShape, Program, Settings, VerifiedBlock};
+use crate::variant::{Build, Call, Folding, Held, LaunchShape, Program, Scalars, Settings, VerifiedBlock};
 use crate::{Error, Result};
 
 /// One unit of a kernel, and what its launches would otherwise work out each time.
@@ -77,7 +77,10 @@ impl VariantCache {
         Ok(Self {
             signature,
             held: program.held_arrays(call)?,
-            repeats: Mutex::new(Repeats::new(profiled.map(|plan| plan.repeating))),
+            repeats: Mutex::new(match profiled {
+                Some(plan) => Repeats::new(plan.repeating, plan.verified_constants.clone()),
+                None => Repeats::new(Scalars::MAX, Vec::new()),
+            }),
             verified_blocks: profiled.map(|plan| plan.verified_blocks()),
             may_fold_unverified: program.may_fold_unverified(context.properties()),
             first_settings: program.first_settings(),
@@ -88,7 +91,8 @@ impl VariantCache {
         })
     }
 
-    pub(super) fn is_profiled(&self) -> bool {
+    /// Whether a profile has checked the kernel's variants.
+    pub fn is_profiled(&self) -> bool {
         self.verified_blocks.is_some()
     }
 
@@ -153,7 +157,19 @@ impl VariantCache {
         settings: &Settings,
         shape: LaunchShape,
     ) -> Result<Prepared> {
-        let mut build = self.program.build(call, mappings, settings, &shape, self.context.properties())?;
+        let build = self.program.build(call, mappings, settings, &shape, self.context.properties())?;
+        self.find_or_add(call, mappings, settings, shape, build)
+    }
+
+    #[inline]
+    pub(super) fn find_or_add(
+        &self,
+        call: &Call,
+        mappings: &[&Mapping],
+        settings: &Settings,
+        shape: LaunchShape,
+        mut build: Build,
+    ) -> Result<Prepared> {
         let folding = std::mem::take(&mut build.folding);
         let mut entries = self.entries.lock();
         let latest = entries.get(self.latest.load(Ordering::Relaxed));

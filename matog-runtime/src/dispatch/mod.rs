@@ -2,11 +2,13 @@
 
 mod cache;
 mod parameters;
+mod parts;
 mod probe;
 mod repeats;
 mod run;
 mod special;
 mod textures;
+mod trace;
 mod users;
 mod variables;
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::file::Digest;
 use crate::variant::{Call, Constants, Folding, Scalars};
 
 /// The sets of sizes that are watched at one time, such as the levels of a multigrid.
@@ -22,20 +23,27 @@ struct Watched {
     launches: u32,
     /// It counts among the [`MOST_SETS`].
     is_granted: bool,
+    is_verified: bool,
 }
 
 impl Watched {
-    fn new(call: &Call, repeating: Scalars, folding: Folding) -> Self {
-        let constants = Arc::new(Constants::new(call, repeating, folding));
-        Self { folding, repeating, constants, launches: 0, is_granted: false }
+    /// Values that are not among the `verified` ones have only their integers folded.
+    fn new(call: &Call, repeating: Scalars, folding: Folding, verified: &[Digest]) -> Self {
+        let mut constants = Constants::new(call, repeating, folding);
+        let is_verified = verified.contains(&constants.id());
+        if !is_verified {
+            constants = Constants::new(call, repeating, Folding::Integers);
+        }
+        let constants = Arc::new(constants);
+        Self { folding, repeating, constants, launches: 0, is_granted: false, is_verified }
     }
 }
 
 /// What a launch has in common with earlier ones.
 #[derive(Debug, PartialEq)]
 pub(super) enum Repeat {
-    /// These, which are worth code of their own.
-    Constants(Arc<Constants>),
+    /// These, which are worth code of their own. A profile may have compared the output with them.
+    Constants { constants: Arc<Constants>, is_verified: bool },
     /// The next few launches will tell.
     Unknown,
     /// Nothing that will get code.
@@ -43,8 +51,10 @@ pub(super) enum Repeat {
 }
 
 pub(super) struct Repeats {
-    /// The scalars that a profile saw repeat, if there is one.
-    expected: Option<Scalars>,
+    /// The scalars that a profile saw repeat, or all if there is none.
+    expected: Scalars,
+    /// The constants with which a profile has compared the output.
+    verified: Vec<Digest>,
     watched: Vec<Watched>,
     granted: usize,
     /// The launches whose sizes were not watched, once there was no room.
@@ -52,14 +62,13 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
-    pub fn new(expected: Option<Scalars>) -> Self {
-        Self { expected, watched: Vec::new(), granted: 0, misses: 0 }
+    pub fn new(expected: Scalars, verified: Vec<Digest>) -> Self {
+        Self { expected, verified, watched: Vec::new(), granted: 0, misses: 0 }
     }
 
-    /// Notes a launch. Where a profile has seen values repeat, the first launch's are taken at once.
+    /// Notes a launch. Values that a profile has verified are taken at once.
     #[inline]
     pub fn observe(&mut self, call: &Call, folding: Folding) -> Repeat {
-        let is_first = self.watched.is_empty();
         let has_sizes =
             |watched: &Watched| watched.folding == folding && watched.constants.has_sizes_of(call);
         let Some(index) = self.watched.iter().position(has_sizes).or_else(|| self.watch(call, folding))
@@ -69,29 +78,28 @@ impl Repeats {
         let watched = &mut self.watched[index];
         let changed = watched.constants.changed_in(call);
         if changed != 0 {
-            *watched = Watched::new(call, watched.repeating & !changed, folding);
+            *watched = Watched::new(call, watched.repeating & !changed, folding, &self.verified);
         }
         watched.launches = watched.launches.saturating_add(1);
-        if !watched.is_granted {
+        if !watched.is_granted && !watched.is_verified {
             if self.granted == MOST_SETS {
                 return Repeat::Nothing;
             }
-            if watched.launches < LAUNCHES && !(is_first && self.expected.is_some()) {
+            if watched.launches < LAUNCHES {
                 return if self.misses == 0 { Repeat::Unknown } else { Repeat::Nothing };
             }
             watched.is_granted = true;
             self.granted += 1;
         }
-        Repeat::Constants(watched.constants.clone())
+        Repeat::Constants { constants: watched.constants.clone(), is_verified: watched.is_verified }
     }
 
     /// Starts to watch a call's sizes, and returns their index. That allocates, so once there is no room, sizes take
     /// the place of others ever more seldom.
     #[cold]
     fn watch(&mut self, call: &Call, folding: Folding) -> Option<usize> {
-        let repeating = self.expected.unwrap_or(Scalars::MAX);
         if self.watched.len() < WATCHED {
-            self.watched.push(Watched::new(call, repeating, folding));
+            self.watched.push(Watched::new(call, self.expected, folding, &self.verified));
             return Some(self.watched.len() - 1);
         }
         self.misses += 1;
@@ -99,7 +107,7 @@ impl Repeats {
             return None;
         }
         let index = (0..WATCHED).min_by_key(|&index| self.watched[index].launches)?;
-        self.watched[index] = Watched::new(call, repeating, folding);
+        self.watched[index] = Watched::new(call, self.expected, folding, &self.verified);
         Some(index)
     }
 }
@@ -120,9 +128,17 @@ mod tests {
 
     /// The scalars that each launch has as constants, if it has any.
     fn folded(calls: impl IntoIterator<Item = Call>, folding: Folding) -> Vec<Option<[Option<u64>; 2]>> {
-        let mut repeats = Repeats::new(None);
+        folded_after_profile(calls, folding, Vec::new())
+    }
+
+    fn folded_after_profile(
+        calls: impl IntoIterator<Item = Call>,
+        folding: Folding,
+        verified: Vec<Digest>,
+    ) -> Vec<Option<[Option<u64>; 2]>> {
+        let mut repeats = Repeats::new(Scalars::MAX, verified);
         let observe = |call: Call| match repeats.observe(&call, folding) {
-            Repeat::Constants(constants) => {
+            Repeat::Constants { constants, .. } => {
                 assert!(constants.has_sizes_of(&call) && constants.changed_in(&call) == 0);
                 Some([constants.scalar(0), constants.scalar(1)])
             }
@@ -132,23 +148,28 @@ mod tests {
     }
 
     #[test]
-    fn values_are_folded_from_their_third_launch_and_floats_only_on_request() {
-        let calls = || (0..3).map(|_| call(64, 7, 1.0));
-        assert_eq!(folded(calls(), Folding::Integers), [None, None, Some([Some(7), None])]);
-        assert_eq!(folded(calls(), Folding::All)[2], Some([Some(7), Some(0x3f80_0000)]));
+    fn integers_are_folded_from_their_third_launch() {
+        let calls = (0..3).map(|_| call(64, 7, 1.0));
+        assert_eq!(folded(calls, Folding::All), [None, None, Some([Some(7), None])]);
+    }
+
+    #[test]
+    fn only_the_very_values_of_a_profile_are_folded_at_once_and_with_their_floats() {
+        let profiled = Call { repeating: Scalars::MAX, ..call(64, 7, 0.0) }.constants_ids();
+        let found = |call: Call| folded_after_profile(vec![call; 3], Folding::All, profiled.to_vec());
+        assert_eq!(found(call(64, 7, 0.0)), [Some([Some(7), Some(0)]); 3]);
+        for other in [call(65, 7, 0.0), call(64, 7, 1.0), call(64, 7, -0.0)] {
+            assert_eq!(found(other), [None, None, Some([Some(7), None])]);
+        }
+        let changing = [0.0, -0.0].map(|scale| call(64, 7, scale));
+        assert_eq!(folded_after_profile(changing, Folding::All, profiled.to_vec())[1], Some([Some(7), None]));
     }
 
     #[test]
     fn a_scalar_that_has_changed_is_not_folded_again() {
         let found = folded([1, 1, 1, 2, 1, 1, 1, 1].map(|step| call(64, step, 0.0)), Folding::All);
-        assert_eq!(found[2..5], [Some([Some(1), Some(0)]), None, None]);
-        assert_eq!(found[5..], [Some([None, Some(0)]); 3]);
-    }
-
-    #[test]
-    fn zeros_of_either_sign_differ() {
-        let found = folded([0.0, 0.0, 0.0, -0.0].map(|scale| call(64, 1, scale)), Folding::All);
-        assert_eq!(found[3], None);
+        assert_eq!(found[2..5], [Some([Some(1), None]), None, None]);
+        assert_eq!(found[5..], [Some([None, None]); 3]);
     }
 
     #[test]

@@ -6,7 +6,8 @@ use super::cache::{Entry, Prepared, VariantCache};
 use super::repeats::Repeat;
 use crate::Result;
 use crate::layout::Mapping;
-use crate::variant::{Call, Constants, Folded, Folding};
+use crate::services::Code;
+use crate::variant::{Call, Folded, Folding};
 
 /// The code that a launch got.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,22 +27,14 @@ impl VariantCache {
         if prepared.folding == Folding::None {
             return Specialisation::Done;
         }
-        let is_verified = self.is_profiled();
-        if !is_verified && !self.may_fold_unverified {
-            return Specialisation::Impossible;
-        }
-        let folding = if is_verified { prepared.folding } else { Folding::Integers };
-        let constants = match self.repeats.lock().observe(call, folding) {
-            Repeat::Constants(constants) => constants,
-            Repeat::Unknown => return Specialisation::Pending,
-            Repeat::Nothing => return Specialisation::Impossible,
+        let special = match self.observe(call, mappings, prepared) {
+            Ok(special) => special,
+            Err(lack) => return lack,
         };
-        let folded = self.program.folded(constants, &prepared.shape, is_verified);
-        let Ok(special) = self.special_entry(call, mappings, &prepared.entry, folded) else {
-            return Specialisation::Impossible;
-        };
+        let is_verified = special.build.folded.as_ref().is_some_and(|folded| folded.is_verified);
         let loader = &self.context.loader;
-        if !loader.is_ready_or_start(&special.code) {
+        // Verified constants may change the last bit, so the speed of the compiler must not decide which code runs.
+        if !is_verified && !loader.is_ready_or_start(&special.code) {
             return Specialisation::Pending;
         }
         let kernel = &self.program.spec.name;
@@ -56,6 +49,33 @@ impl VariantCache {
         Specialisation::Done
     }
 
+    /// The special code that such a launch would get, compiled or not.
+    pub fn special_code(&self, call: &Call, mappings: &[&Mapping], prepared: &Prepared) -> Option<Arc<Code>> {
+        if prepared.folding == Folding::None {
+            return None;
+        }
+        Some(self.observe(call, mappings, prepared).ok()?.code.clone())
+    }
+
+    /// Notes a launch, and returns the entry that has its values as constants, or else why there is none.
+    #[inline]
+    fn observe(
+        &self,
+        call: &Call,
+        mappings: &[&Mapping],
+        prepared: &Prepared,
+    ) -> Result<Arc<Entry>, Specialisation> {
+        let (constants, is_verified) = match self.repeats.lock().observe(call, prepared.folding) {
+            Repeat::Constants { constants, is_verified: true } => (constants, true),
+            _ if !self.may_fold_unverified => return Err(Specialisation::Impossible),
+            Repeat::Constants { constants, .. } => (constants, false),
+            Repeat::Unknown => return Err(Specialisation::Pending),
+            Repeat::Nothing => return Err(Specialisation::Impossible),
+        };
+        let folded = self.program.folded(constants, &prepared.shape, is_verified);
+        self.special_entry(call, mappings, &prepared.entry, folded).map_err(|_| Specialisation::Impossible)
+    }
+
     /// Gives a captured launch the special code that its settings ask for, which need not be compiled yet.
     pub fn specialise_captured(
         &self,
@@ -64,8 +84,7 @@ impl VariantCache {
         prepared: &mut Prepared,
     ) -> Result<()> {
         if prepared.folding != Folding::None {
-            let constants = Arc::new(Constants::new(call, call.repeating, prepared.folding));
-            let folded = self.program.folded(constants, &prepared.shape, true);
+            let folded = self.program.folded_as_captured(call, prepared.folding, &prepared.shape);
             prepared.entry = self.special_entry(call, mappings, &prepared.entry, folded)?;
         }
         Ok(())

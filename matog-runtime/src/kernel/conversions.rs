@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::launch::Launch;
-use crate::adapt::{Conversions, Reason, SiteId};
+use crate::adapt::{Conversions, Reason, SiteId, TrialKind};
 use crate::dispatch::VariantCache;
 use crate::layout::{Layout, Mapping};
 use crate::services::{Adapt, Code};
@@ -46,13 +46,48 @@ pub(super) fn convert_as_proposed(
     }
 }
 
-/// Lists the arrays that change, and loads all code that is needed then. `None` while that is compiling.
+/// At a site's first launch, compiles for conversions that are expected soon, or that are due.
+///
+/// A launch that would wait for the compiler anyway waits for this code too, if it needs it at once. On the CPU it also does
+/// if not, because a compiler in the background would take a core from the kernels.
+pub(super) fn compile_ahead(
+    launch: &Launch,
+    site: SiteId,
+    slots: &[usize],
+    expected: &Conversions,
+    is_due: bool,
+) {
+    let Launch { context, variants, call, .. } = launch;
+    let Ok(present) = variants.prepare_default(call, &launch.mappings()) else { return };
+    let Ok((_, mut needed)) = changes_and_code(launch, site, slots, expected) else { return };
+    let waits = !context.loader.is_ready(present.code()) && (is_due || !context.properties().gpu);
+    if waits && !is_due {
+        needed.insert(0, present.code().clone());
+    }
+    // A failure shows again when the code is needed.
+    let _ = if waits { context.loader.load_all(&needed) } else { launch.is_loaded(&needed).map(drop) };
+}
+
+/// Lists the arrays that change, and loads all code that is needed then. `None` while that is compiling, or must wait to be.
 fn prepare(
     launch: &Launch,
     site: SiteId,
     slots: &[usize],
     proposed: &Conversions,
 ) -> Result<Option<Vec<Conversion>>> {
+    let (conversions, needed) = changes_and_code(launch, site, slots, proposed)?;
+    if proposed.reason == Reason::Trial && !launch.can_afford(site, TrialKind::Layouts, &needed) {
+        return Ok(None);
+    }
+    Ok(launch.is_loaded(&needed)?.then_some(conversions))
+}
+
+fn changes_and_code(
+    launch: &Launch,
+    site: SiteId,
+    slots: &[usize],
+    proposed: &Conversions,
+) -> Result<(Vec<Conversion>, Vec<Arc<Code>>)> {
     let Launch { context, variants, call, states, .. } = launch;
     let mut tuner = context.tuning.tuner.lock();
     let mut conversions = Vec::new();
@@ -85,7 +120,7 @@ fn prepare(
     if context.tuning.adapt == Adapt::Live && proposed.reason != Reason::Plan {
         needed.extend(code_of_other_users(launch, &conversions));
     }
-    Ok(launch.is_loaded(&needed)?.then_some(conversions))
+    Ok((conversions, needed))
 }
 
 /// Another kernel that uses some of the arrays, with the position and the new layout of each.

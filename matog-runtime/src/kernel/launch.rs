@@ -6,7 +6,7 @@ use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::adapt::{History, MAX_SLOTS};
+use crate::adapt::{History, MAX_SLOTS, SiteId, TrialKind};
 use crate::dispatch::VariantCache;
 use crate::layout::Mapping;
 use crate::raw_array::{ArrayState, RawArray};
@@ -68,10 +68,21 @@ impl<'a> Launch<'a> {
         let Some(recorder) = &self.context.recording.recorder else { return };
         let mut arrays = Vec::new();
         for (array, state) in self.arrays.iter().zip(&self.states) {
-            let read_records = Box::new(|| array.records_in(&state.buffer));
-            arrays.push(LaunchedArray { number: array.traced, limit: &state.allowed, read_records });
+            arrays.push(LaunchedArray {
+                number: array.traced,
+                limit: &state.allowed,
+                read_records: Box::new(|host| array.records_in(&state.buffer, host)),
+            });
         }
         recorder.launch(self.program, self.call, &self.context.tuning.observed(), &arrays);
+    }
+
+    /// Whether the program has run long enough for a trial to have this code compiled.
+    pub fn can_afford(&self, site: SiteId, kind: TrialKind, needed: &[Arc<Code>]) -> bool {
+        let Context { driver, loader, tuning, .. } = self.context;
+        let compiles = needed.iter().filter(|code| loader.needs_compile(code)).count();
+        let seconds = compiles as f64 * driver.seconds_lost_to_compile();
+        seconds == 0.0 || tuning.tuner.lock().policy.afford_compiles(site, kind, seconds)
     }
 
     /// Whether all this code is loaded. Live tuning compiles what is missing in the background, and any other mode

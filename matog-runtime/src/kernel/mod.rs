@@ -6,6 +6,7 @@
 mod arguments;
 mod builder;
 mod conversions;
+mod first_guess;
 mod handle;
 mod held;
 mod launch;
@@ -20,3 +21,4 @@ pub use self::arguments::sealed::Gather;
 pub use self::arguments::{Arguments, Gathered, LaunchSize, field};
 pub use self::builder::{Dimensions, KernelBuilder};
 pub use self::handle::Kernel;
+pub use self::replay::Blocks;

@@ -4,9 +4,25 @@ use super::handle::Kernel;
 use super::launch::Launch;
 use crate::Result;
 use crate::dispatch::{Prepared, VariantCache};
-use crate::layout::{Layout, Mapping};
+use crate::layout::{Accesses, Layout, Mapping};
 use crate::raw_array::RawArray;
 use crate::variant::{Call, Program, Settings, Variant};
+
+/// The blocks that a replayed launch runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Blocks {
+    /// All, from the first.
+    Forward,
+    /// All, from the last if the variant's order alternates.
+    Reversed,
+    /// About a share of them, or all where that would not be safe.
+    Part {
+        /// Where in the grid they lie, from 0 to 1.
+        start: f64,
+        /// From 0 to 1.
+        share: f64,
+    },
+}
 
 /// The variant with these settings, and with the constants that the capture has.
 fn prepare(
@@ -51,6 +67,35 @@ impl Kernel {
         self.launcher(call)?.variants.touched(call, settings)
     }
 
+    /// The layouts in which it is traced: whole structs.
+    pub fn traced_layouts(&self, call: &Call) -> Result<Vec<Layout>> {
+        Ok(self.launcher(call)?.variants.runnable(call, vec![Layout::aos(); call.arrays.len()]))
+    }
+
+    pub fn compile_traced(&self, call: &Call, settings: &Settings) -> Result<()> {
+        let variants = &self.launcher(call)?.variants;
+        let mappings = call.mappings(&self.traced_layouts(call)?)?;
+        variants.compile(&variants.prepare_traced(call, &Vec::from_iter(&mappings), settings)?)
+    }
+
+    /// Runs a few blocks on the CPU, and says how they use each array argument that has its traced layout.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::launch_with`], and no other thread traces this kernel meanwhile.
+    pub unsafe fn trace(
+        &self,
+        call: &Call,
+        arrays: &[&RawArray],
+        settings: &Settings,
+    ) -> Result<Vec<Option<Accesses>>> {
+        let variants = &self.launcher(call)?.variants;
+        let launch = Launch::lock(variants, call, arrays);
+        let prepared = variants.prepare_traced(call, &launch.mappings(), settings)?;
+        // SAFETY: the caller's, and the variant is prepared for these locked arrays.
+        unsafe { variants.trace(call, prepared, &launch.buffers()) }
+    }
+
     /// Runs the call on arrays as they are laid out. If the order of its blocks alternates, they are reversed.
     ///
     /// # Safety
@@ -59,34 +104,31 @@ impl Kernel {
     /// conditions hold.
     pub unsafe fn launch_with(&self, call: &Call, arrays: &[&RawArray], settings: &Settings) -> Result<()> {
         // SAFETY: the caller's.
-        unsafe { self.launch_in_direction(call, arrays, settings, true) }
+        unsafe { self.launch_blocks(call, arrays, settings, Blocks::Reversed) }.map(drop)
     }
 
-    /// Runs the call as the launch before one whose blocks are reversed, which is from the first block.
+    /// Runs these blocks of the call, and returns their share of the grid.
     ///
     /// # Safety
     ///
     /// As for [`Self::launch_with`].
-    pub unsafe fn launch_before(&self, call: &Call, arrays: &[&RawArray], settings: &Settings) -> Result<()> {
-        // SAFETY: the caller's.
-        unsafe { self.launch_in_direction(call, arrays, settings, false) }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Self::launch_with`].
-    unsafe fn launch_in_direction(
+    pub unsafe fn launch_blocks(
         &self,
         call: &Call,
         arrays: &[&RawArray],
         settings: &Settings,
-        is_reversed: bool,
-    ) -> Result<()> {
+        blocks: Blocks,
+    ) -> Result<f64> {
         let variants = &self.launcher(call)?.variants;
         let launch = Launch::lock(variants, call, arrays);
-        let prepared = prepare(variants, call, &launch.mappings(), settings)?;
-        variants.context.queue.set_direction(!is_reversed);
+        let mut prepared = prepare(variants, call, &launch.mappings(), settings)?;
+        let share = match blocks {
+            Blocks::Part { start, share } => variants.limit_to_part(&mut prepared, start, share),
+            Blocks::Forward | Blocks::Reversed => 1.0,
+        };
+        variants.context.queue.set_direction(blocks != Blocks::Reversed);
         // SAFETY: the caller's, and the variant is prepared for these locked arrays.
-        unsafe { variants.run(call, &prepared, &launch.buffers(), &mut None) }
+        unsafe { variants.run(call, &prepared, &launch.buffers(), &mut None) }?;
+        Ok(share)
     }
 }

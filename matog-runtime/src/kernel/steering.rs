@@ -3,10 +3,11 @@
 
 use std::sync::Arc;
 
-use super::conversions::convert_as_proposed;
+use super::conversions::{compile_ahead, convert_as_proposed};
+use super::first_guess::predict;
 use super::launch::Launch;
 use super::neighbours::{describe, neighbours};
-use crate::adapt::{LaunchChoice, MAX_SLOTS, Neighbour, Proposal, Reason, SiteId};
+use crate::adapt::{LaunchChoice, MAX_SLOTS, Neighbour, Proposal, Reason, SiteId, TrialKind};
 use crate::dispatch::{Specialisation, VariantCache};
 use crate::layout::has_choice;
 use crate::plan::{Choice, KernelPlan, SitePlan};
@@ -32,10 +33,12 @@ pub(super) enum Step {
 /// Work that comes before a launch, and that must be done without the policy's lock.
 pub(super) struct Change {
     site: SiteId,
-    /// The launch is the first of its site.
-    is_first: bool,
+    /// `None` if the launch is the first of its site, for which the policy has not been asked yet.
     proposal: Option<Proposal>,
 }
+
+/// Code is compiled ahead for layouts that are predicted to save this many seconds in each launch.
+const WORTH_COMPILING: f32 = 5e-4;
 
 impl Steering {
     /// `None` if the device has nothing to decide.
@@ -75,25 +78,21 @@ impl Steering {
             None => 0,
         };
         let (site, is_first) = tuner.policy.site(self.number, leaf, size);
+        if is_first {
+            return Step::Change(Change { site, proposal: None });
+        }
         let mut histories = launch.histories();
         let proposal = tuner.policy.propose(site, &mut histories, work);
-        if proposal.is_none() && !is_first {
+        if proposal.is_none() {
             return Step::Run(tuner.policy.begin_launch(site, &mut histories, work));
         }
-        Step::Change(Change { site, is_first, proposal })
+        Step::Change(Change { site, proposal })
     }
 
     /// Converts the arrays or starts a trial, and then says how to run the launch.
     #[cold]
-    pub fn carry_out(
-        &self,
-        launch: &mut Launch,
-        Change { site, is_first, proposal }: Change,
-    ) -> LaunchChoice {
-        if is_first {
-            self.start_site(launch, site);
-        }
-        match proposal {
+    pub fn carry_out(&self, launch: &mut Launch, Change { site, proposal }: Change) -> LaunchChoice {
+        match proposal.or_else(|| self.start_site(launch, site)) {
             Some(Proposal::Convert(conversions)) => {
                 convert_as_proposed(launch, site, &self.slots, conversions)
             }
@@ -107,17 +106,31 @@ impl Steering {
         tuner.policy.begin_launch(site, &mut launch.histories(), work)
     }
 
-    fn start_site(&self, launch: &Launch, site: SiteId) {
+    /// Returns what the policy proposes for the site's first launch.
+    fn start_site(&self, launch: &mut Launch, site: SiteId) -> Option<Proposal> {
         let tuning = &launch.context.tuning;
         let origin = tuning.tuner.lock().policy.origin(site);
         match (self.plan(launch.context), origin) {
             (Some(plan), Some(origin)) => follow(launch, &plan.sites[origin]),
-            (None, _) if tuning.plan.is_some() => {
+            (None, _) if tuning.has_named_plan => {
                 let kernel = launch.kernel_name();
                 tracing::warn!(kernel, "the plan does not cover this source and these argument types");
             }
             _ => {}
         }
+        if tuning.adapt == Adapt::Live && !launch.variants.is_profiled() {
+            predict(launch, site, &self.slots);
+        }
+        let work = launch.call.measure().work();
+        let mut tuner = tuning.tuner.lock();
+        let proposal = tuner.policy.propose(site, &mut launch.histories(), work);
+        let predicted = tuner.policy.predicted_conversions(site, &launch.histories(), work);
+        drop(tuner);
+        if let Some(conversions) = predicted.filter(|conversions| conversions.saving >= WORTH_COMPILING) {
+            let is_due = matches!(proposal, Some(Proposal::Convert(_)));
+            compile_ahead(launch, site, &self.slots, &conversions, is_due);
+        }
+        proposal
     }
 
     /// Starts a trial of neighbour number `turn` of these settings, once it is compiled.
@@ -129,7 +142,7 @@ impl Steering {
         turn: usize,
         cost: f64,
     ) {
-        let Some(neighbour) = self.neighbour(launch, settings, turn) else { return };
+        let Some(neighbour) = self.neighbour(launch, site, settings, turn) else { return };
         let mut tuner = launch.context.tuning.tuner.lock();
         if let Neighbour::Ready { label, .. } = &neighbour {
             tuner.log_decision(Some(launch.kernel_name()), label, Reason::Trial, 0.0, cost);
@@ -137,8 +150,14 @@ impl Steering {
         tuner.policy.try_settings(site, &launch.histories(), neighbour);
     }
 
-    /// `None` while its code is compiling.
-    fn neighbour(&self, launch: &Launch, settings: Option<&Settings>, turn: usize) -> Option<Neighbour> {
+    /// `None` while its code is compiling, or must wait to be.
+    fn neighbour(
+        &self,
+        launch: &Launch,
+        site: SiteId,
+        settings: Option<&Settings>,
+        turn: usize,
+    ) -> Option<Neighbour> {
         let Launch { context, program, variants, call, .. } = *launch;
         let settings = match settings {
             Some(settings) => Ok(settings.clone()),
@@ -151,13 +170,18 @@ impl Steering {
         let Ok(Some(mut prepared)) = variants.prepare_tuned(call, &launch.mappings(), &next) else {
             return Some(Neighbour::Unfit);
         };
-        let general = prepared.code().clone();
+        let mut needed = vec![prepared.code().clone()];
+        needed.extend(variants.special_code(call, &launch.mappings(), &prepared));
+        if !launch.can_afford(site, TrialKind::Settings, &needed) {
+            return None;
+        }
+        let is_loaded = launch.is_loaded(&needed[..1]);
         match variants.specialise(call, &launch.mappings(), &mut prepared) {
             Specialisation::Done => {}
             Specialisation::Pending => return None,
             Specialisation::Impossible => return Some(Neighbour::Unfit),
         }
-        match launch.is_loaded(&[general]) {
+        match is_loaded {
             Ok(true) => Some(Neighbour::Ready { label: describe(launch, &next), settings: Arc::new(next) }),
             Ok(false) => None,
             Err(_) => Some(Neighbour::Unfit),

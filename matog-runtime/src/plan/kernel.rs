@@ -23,8 +23,14 @@ pub struct KernelPlan {
     pub tree: Tree<Leaf>,
     /// See [`Call::repeating`](crate::variant::Call::repeating).
     pub repeating: u64,
+    /// The [constants](crate::variant::Call::constants_ids) with which a profile has compared the output.
+    pub verified_constants: Vec<Digest>,
 }
-named_entries!(KernelPlan, required: [name, signature, tree], defaulted: [families, sites, repeating]);
+named_entries!(
+    KernelPlan,
+    required: [name, signature, tree],
+    defaulted: [families, sites, repeating, verified_constants],
+);
 
 /// The sites for one kind of input, as indices. Of two that are equally near a launch, the first is taken.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

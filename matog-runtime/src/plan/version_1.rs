@@ -154,7 +154,15 @@ struct KernelPlan {
 
 impl From<KernelPlan> for kernel::KernelPlan {
     fn from(KernelPlan { name, signature, families, sites, tree }: KernelPlan) -> Self {
-        Self { name, signature, families, sites: migrate_all(sites), tree, repeating: 0 }
+        Self {
+            name,
+            signature,
+            families,
+            sites: migrate_all(sites),
+            tree,
+            repeating: 0,
+            verified_constants: Vec::new(),
+        }
     }
 }
 

@@ -22,6 +22,9 @@ impl RawArray {
         let layout = self.lock().layout().clone();
         let mut copy =
             Self::in_context(&self.context, &self.name, &self.schema, &self.allocated(), Some(&layout))?;
+        if let Some(recorder) = &self.context.recording.recorder {
+            recorder.array_cloned(copy.traced, self.traced);
+        }
         copy.extents.clone_from(&self.extents);
         copy.spare = self.spare;
         copy.vacated_end = self.vacated_end;

@@ -26,6 +26,9 @@ pub struct Strided {
 impl RawArray {
     /// Converts the array, even on a device that holds every array in one layout. Returns that one.
     pub fn lend(&mut self, layout: &Layout) -> Result<Option<Layout>> {
+        if let Some(recorder) = &self.context.recording.recorder {
+            recorder.array_lent(self.traced, &self.mapping(layout)?.layout);
+        }
         match &self.context.tuning.fixed_layout {
             Some(fixed) => self.force(layout).map(|()| Some(fixed.clone())),
             None => self.convert(layout).map(|()| None),

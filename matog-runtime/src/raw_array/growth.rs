@@ -46,13 +46,25 @@ impl RawArray {
 
     /// Copies the first slots of one buffer to another in the same layout.
     pub(super) fn copy_slots(&self, to: &ArrayBuffer, from: &ArrayBuffer, count: usize) -> Result<()> {
+        self.copy_groups(to, from, 0..to.mapping.groups.len(), 0..count)
+    }
+
+    /// Copies some slots of some groups, from one buffer to another in the same layout.
+    pub(super) fn copy_groups(
+        &self,
+        to: &ArrayBuffer,
+        from: &ArrayBuffer,
+        groups: impl Iterator<Item = usize>,
+        slots: Range<usize>,
+    ) -> Result<()> {
         assert!(
-            count <= to.geometry.capacity.min(from.geometry.capacity)
+            slots.start <= slots.end
+                && slots.end <= to.geometry.capacity.min(from.geometry.capacity)
                 && to.mapping.layout == from.mapping.layout
         );
         self.context.queue.submit(|| {
-            for group in 0..to.mapping.groups.len() {
-                for span in spans(&to.mapping, group, &(0..count)) {
+            for group in groups {
+                for span in spans(&to.mapping, group, &slots) {
                     // SAFETY: the span lies within its group in both buffers, which are distinct.
                     unsafe {
                         self.context.driver.copy(

@@ -6,6 +6,7 @@ mod foreign;
 mod growth;
 mod layouts;
 mod ranges;
+mod replay;
 mod transfer;
 
 pub(crate) use self::array::ArrayState;

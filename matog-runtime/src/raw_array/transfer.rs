@@ -166,13 +166,20 @@ impl RawArray {
 
     /// The whole array as records, with zeros for padding.
     pub fn records(&self) -> Result<Vec<u8>> {
-        self.records_in(&self.lock().buffer)
+        let mut records = Vec::new();
+        self.records_in(&self.lock().buffer, &mut records)?;
+        Ok(records)
     }
 
-    pub(crate) fn records_in(&self, buffer: &ArrayBuffer) -> Result<Vec<u8>> {
+    /// Puts them at the start of `host`, which is replaced if it is too short.
+    pub(crate) fn records_in<'a>(&self, buffer: &ArrayBuffer, host: &'a mut Vec<u8>) -> Result<&'a [u8]> {
         let size = Mapping::records(&self.schema).element_bytes();
-        let mut records = host_vec(self.capacity() * size)?;
-        records.resize(self.capacity() * size, 0);
+        let bytes = self.capacity() * size;
+        if host.len() < bytes {
+            *host = host_vec(bytes)?;
+            host.resize(bytes, 0);
+        }
+        let records = &mut host[..bytes];
         self.transfer(buffer, self.in_records()?, 0..self.capacity(), Direction::Down, |chunk, address| {
             let part = &mut records[chunk.start * size..chunk.end * size];
             // SAFETY: the address holds the chunk's records, and `part` has their size.

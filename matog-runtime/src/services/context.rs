@@ -42,19 +42,20 @@ impl Context {
         memory_limit: Option<usize>,
         tuning: Tuning,
         paths: RecordingPaths,
+        saves_compiles: bool,
     ) -> Arc<Self> {
         let loader = Arc::new(loader);
         let meter = paths.meter.clone().map(|path| Meter::new(path, driver.clone()));
         let context = Arc::new(Self {
             queue: Queue::new(driver.clone(), loader.clone(), meter),
             memory: Memory::new(driver.clone(), memory_limit),
-            converter: Converter::new(driver.clone(), loader.clone()),
+            converter: Converter::new(driver.clone(), loader.clone(), saves_compiles),
             recording: Recording::new(&paths, &driver, &loader),
             driver,
             loader,
             tuning,
         });
-        if !paths.is_empty() {
+        if !paths.is_empty() || context.tuning.learned.is_some() {
             context.save_at_exit();
         }
         context
@@ -85,7 +86,9 @@ impl Context {
         static REGISTERED: Once = Once::new();
         // SAFETY: the function lives as long as the program, and a panic in it aborts.
         REGISTERED.call_once(|| unsafe { _ = libc::atexit(save_all) });
-        RECORDING.lock().push(Arc::downgrade(self));
+        let mut recording = RECORDING.lock();
+        recording.retain(|context| context.strong_count() > 0);
+        recording.push(Arc::downgrade(self));
     }
 
     fn save(&self) {
@@ -104,6 +107,14 @@ impl Context {
         }
         if let Some(meter) = &self.queue.meter {
             report(meter.save(self.tuning.stats()));
+        }
+        if let Some(learned) = &self.tuning.learned {
+            let section = self.tuning.tuner.lock().policy.section(self.properties());
+            if !section.kernels.is_empty()
+                && let Err(error) = learned.save(section)
+            {
+                tracing::warn!(%error, "what was learned is not kept");
+            }
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Turns units into loaded modules: from memory, from the plan, from the cache on disk, or by compiling.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -8,9 +7,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::background::{Background, guard_main_thread};
+use super::disk_cache::DiskCache;
 use crate::backend::{Compiler, Driver, Module};
 use crate::codegen::Unit;
-use crate::file::Format;
+use crate::file::{Digest, Format};
 use crate::plan::Bundle;
 use crate::source::Files;
 use crate::{Error, ErrorKind, Result, cancel};
@@ -55,7 +55,7 @@ impl Code {
 #[derive(Clone)]
 struct ImageSources {
     driver: Arc<dyn Driver>,
-    cache: Option<PathBuf>,
+    cache: Option<Arc<DiskCache>>,
     embedded: Arc<Embedded>,
 }
 
@@ -95,25 +95,31 @@ impl ImageSources {
         self.driver.compiler().map_err(|error| error.context(format_args!("{lack}; or else")))
     }
 
-    fn path(&self, unit: &Unit) -> Option<PathBuf> {
-        let identity = self.compiler().ok()?.identity();
-        Some(self.cache.as_ref()?.join(unit.key(identity).to_string()))
+    /// The cache, and the unit's key in it.
+    fn entry(&self, unit: &Unit) -> Option<(&DiskCache, Digest)> {
+        Some((self.cache.as_ref()?, unit.key(self.compiler().ok()?.identity())))
     }
 
-    /// A damaged or missing entry is a miss.
+    /// Whether loading the unit would wait for no compiler.
+    fn is_at_hand(&self, unit: &Unit) -> bool {
+        self.image(unit).is_some()
+            || self.compiler().is_err()
+            || self.entry(unit).is_some_and(|(cache, key)| cache.contains(key))
+    }
+
     fn cached(&self, unit: &Unit) -> Option<Box<dyn Module>> {
-        let image = ENTRY.read(&self.path(unit)?).ok()?.payload;
+        let (cache, key) = self.entry(unit)?;
+        let image = cache.read(key, |path| ENTRY.read(path))?.payload;
         // SAFETY: the file's name is a hash of the unit and the compiler, and its checksum is right.
         unsafe { self.driver.load(unit, &image) }.ok()
     }
 
     fn compiled(&self, unit: &Unit) -> Result<Box<dyn Module>> {
         let image = self.compiler()?.compile(unit)?;
-        if let Some((directory, path)) = self.cache.as_ref().zip(self.path(unit)) {
-            let created = std::fs::create_dir_all(directory).map_err(|error| Error::file(directory, error));
-            if let Err(error) = created.and_then(|()| ENTRY.write(&path, &image)) {
-                tracing::warn!(%error, "a compiled kernel is not cached");
-            }
+        if let Some((cache, key)) = self.entry(unit)
+            && let Err(error) = cache.write(key, |path| ENTRY.write(path, &image))
+        {
+            tracing::warn!(%error, "a compiled kernel is not cached");
         }
         if cancel::is_cancelled() {
             return Err(Error::new(ErrorKind::Unavailable, "the compile was cancelled"));
@@ -182,7 +188,7 @@ pub(crate) struct Loader {
 }
 
 impl Loader {
-    pub fn new(driver: Arc<dyn Driver>, cache: Option<PathBuf>, embedded: Embedded) -> Self {
+    pub fn new(driver: Arc<dyn Driver>, cache: Option<Arc<DiskCache>>, embedded: Embedded) -> Self {
         guard_main_thread();
         Self {
             sources: ImageSources { driver, cache, embedded: Arc::new(embedded) },
@@ -227,6 +233,25 @@ impl Loader {
         self.background.is_busy()
     }
 
+    /// Whether [`Self::load`] would answer without waiting for a compiler.
+    pub fn is_ready(&self, code: &Code) -> bool {
+        code.ready.load(Ordering::Acquire) || self.sources.is_at_hand(&code.unit)
+    }
+
+    /// Whether the code has yet to be given to a compiler.
+    pub fn needs_compile(&self, code: &Code) -> bool {
+        !code.started.load(Ordering::Relaxed) && !self.is_ready(code)
+    }
+
+    /// Loads all this code, with the background thread's help.
+    pub fn load_all(&self, needed: &[Arc<Code>]) -> Result<()> {
+        // The two threads work from opposite ends.
+        for code in needed.iter().skip(1).rev() {
+            self.is_ready_or_start(code);
+        }
+        needed.iter().try_for_each(|code| self.load(code).map(drop))
+    }
+
     /// Whether [`Self::load`] would answer without waiting for a compiler. If not, the code is
     /// compiled in the background.
     pub fn is_ready_or_start(&self, code: &Arc<Code>) -> bool {
@@ -234,8 +259,7 @@ impl Loader {
             return code.ready.load(Ordering::Acquire);
         }
         let sources = &self.sources;
-        let is_cached = || sources.path(&code.unit).is_some_and(|path| path.exists());
-        if sources.image(&code.unit).is_some() || sources.compiler().is_err() || is_cached() {
+        if sources.is_at_hand(&code.unit) {
             code.ready.store(true, Ordering::Release);
             return true;
         }

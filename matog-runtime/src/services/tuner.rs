@@ -16,7 +16,7 @@ const MAX_DECISIONS: usize = 1024;
 const MAX_OBSERVED: usize = 256;
 
 /// A guess at the bytes that a conversion gets through in a second, until one has been timed.
-const fn bandwidth(gpu: bool) -> f64 {
+pub(crate) const fn guessed_bandwidth(gpu: bool) -> f64 {
     if gpu { 5e11 } else { 5e9 }
 }
 
@@ -94,7 +94,7 @@ impl Tuner {
             schema: schema.id,
             rank,
             candidates: live_layouts(schema, rank, device.wavefront),
-            conversion_cost: Mapping::records(schema).element_bytes() as f64 / bandwidth(device.gpu),
+            conversion_cost: Mapping::records(schema).element_bytes() as f64 / guessed_bandwidth(device.gpu),
         };
         let elements = extents.iter().fold(1, |product: usize, &extent| product.saturating_mul(extent));
         Some(self.policy.history((schema.id, rank), candidates, name, elements))

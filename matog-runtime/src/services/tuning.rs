@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
+use super::learned::Learned;
 use super::scope::Scope;
 use super::stats::Stats;
 use super::tuner::Tuner;
@@ -67,6 +68,10 @@ pub(crate) struct Tuning {
     pub tuner: Mutex<Tuner>,
     /// The choices that were made outside any region.
     pub program_scope: Mutex<Option<Scope>>,
+    /// Where what is learned is kept for the next run, if it is.
+    pub learned: Option<Learned>,
+    /// The program or its user has named a plan.
+    pub has_named_plan: bool,
     counters: Counters,
 }
 
@@ -76,15 +81,29 @@ impl Tuning {
         fixed_layout: Option<Layout>,
         section: Option<Section>,
         is_strict: bool,
+        learned: Option<Learned>,
     ) -> Self {
         let permitted = if is_strict { section.as_ref().map(Section::signatures) } else { None };
-        let plan = if adapt == Adapt::Off { None } else { section.map(Arc::new) };
+        let plan = if adapt == Adapt::Off { None } else { section };
         if plan.as_ref().is_some_and(|plan| plan.is_fixed) {
             adapt = Adapt::Plan;
         }
+        let has_named_plan = plan.is_some();
+        let learned = learned.filter(|_| adapt == Adapt::Live && fixed_layout.is_none());
+        let plan = learned.as_ref().and_then(Learned::load).or(plan).map(Arc::new);
         let counters = Counters::default();
         let tuner = Mutex::new(Tuner::new(adapt == Adapt::Live, plan.clone(), counters.launches.clone()));
-        Self { adapt, fixed_layout, plan, permitted, tuner, program_scope: Mutex::default(), counters }
+        Self {
+            adapt,
+            fixed_layout,
+            plan,
+            permitted,
+            tuner,
+            program_scope: Mutex::default(),
+            learned,
+            has_named_plan,
+            counters,
+        }
     }
 
     /// Whether the policy has anything to decide.

@@ -17,6 +17,7 @@ use super::relabelling::relabel;
 use super::rewrite::{Options, SharedSite, rewrite};
 use super::signature::{Binding, Parameter, Signature};
 use super::specialisation::{Specialisations, signatures_of};
+use super::subscripts::{self, Subscript};
 use super::symbols::{self, Symbol};
 use super::tokens::tokenize;
 use super::usage::Usage;
@@ -42,6 +43,8 @@ pub(crate) struct Analysis {
     pub usage: Usage,
     pub specialisations: Specialisations,
     pub shared_sites: Vec<SharedSite>,
+    /// Where its body takes elements of its `matog::Array`s.
+    pub subscripts: Vec<Subscript>,
     /// The variables that it can reach.
     pub symbols: Vec<Symbol>,
     pub records: Records,
@@ -129,6 +132,7 @@ impl Analysis {
         Ok(Self {
             short_name: name.short.to_owned(),
             callee: format!("{path}::{}{}", name.short, name.template_arguments),
+            subscripts: subscripts_of(&declarations, &signatures),
             overload: overload.unwrap_or_default(),
             signatures,
             has_launch_bounds,
@@ -241,6 +245,19 @@ fn digest_of_tokens(text: &str, has_lines: bool) -> Digest {
         }
     }
     Digest::of_bytes(hashed.as_bytes())
+}
+
+/// There are none if the kernel has several definitions.
+fn subscripts_of(declarations: &Declarations, signatures: &[Signature]) -> Vec<Subscript> {
+    let bodies = Vec::from_iter(declarations.definitions().filter_map(|definition| definition.body.clone()));
+    let ([body], [signature]) = (&bodies[..], signatures) else { return Vec::new() };
+    let arrays = signature.parameters.iter().filter(|parameter| parameter.binding != Binding::Declared);
+    let names = Vec::from_iter(arrays.map(|parameter| &*parameter.name));
+    if names.is_empty() {
+        Vec::new()
+    } else {
+        subscripts::find(&declarations.reading.view(body.clone()), &names)
+    }
 }
 
 fn methods(reach: &Reach) -> BTreeSet<String> {

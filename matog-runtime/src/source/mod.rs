@@ -24,6 +24,7 @@ mod relabelling;
 mod rewrite;
 pub(crate) mod signature;
 mod specialisation;
+pub(crate) mod subscripts;
 pub(crate) mod symbols;
 #[cfg(test)]
 mod tests;

@@ -124,14 +124,15 @@ pub(crate) struct Build {
     pub folding: Folding,
     /// `Some` for special code.
     pub folded: Option<Folded>,
+    /// It logs its accesses, which only the CPU can.
+    pub is_traced: bool,
 }
 
 impl Build {
     /// The real block and grid of special code.
     pub fn real_sizes(&self, folded: &Folded) -> ([u32; 3], Option<[u32; 3]>) {
         let blocks = folded.grid.unwrap_or([1; 3]);
-        let real =
-            self.elements.real(Grid { blocks, threads: folded.block, shared_bytes: 0, is_reversed: false });
+        let real = self.elements.real(Grid::new(blocks, folded.block));
         (real.threads, folded.grid.map(|_| real.blocks))
     }
 

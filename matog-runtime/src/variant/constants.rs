@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::call::Call;
 use super::operand::Operand;
 use super::program::Program;
+use crate::file::Digest;
 use crate::layout::MAX_RANK;
 use crate::properties::{Backend, Properties};
 use crate::schema::{Scalar, Type};
@@ -46,6 +47,11 @@ fn bits(bytes: &[u8]) -> u64 {
 }
 
 impl Call {
+    /// What a plan knows the constants of a captured launch by, under each value of the knob that folds any.
+    pub fn constants_ids(&self) -> [Digest; 2] {
+        [Folding::Integers, Folding::All].map(|folding| Constants::new(self, self.repeating, folding).id())
+    }
+
     /// Visits the first 64 scalars that are passed by value, each with its number.
     #[inline]
     pub(crate) fn for_each_scalar(&self, mut visit: impl FnMut(usize, Scalar, &[u8])) {
@@ -76,6 +82,11 @@ impl Constants {
         });
         let arrays = call.arrays.iter().map(|array| (array.extents.clone(), array.spare)).collect();
         Self { threads: call.size.clone(), arrays, scalars }
+    }
+
+    /// What a plan knows them by.
+    pub fn id(&self) -> Digest {
+        Digest::of(&(&self.threads, &self.arrays, &self.scalars))
     }
 
     /// The bits of the scalar of this number, if it is among them.

@@ -15,7 +15,6 @@ use crate::Result;
 use crate::error::ensure;
 use crate::layout::Mapping;
 use crate::properties::Properties;
-use crate::source::Language;
 
 /// No tile is wider.
 const MAX_ROW_ALIGNMENT: usize = 128;
@@ -49,6 +48,7 @@ impl Program {
             order: BlockOrder::Forward,
             folding: Folding::None,
             folded: None,
+            is_traced: false,
         };
         let mut bytes = PerArray::new();
         let mut row_alignments = PerArray::new();
@@ -81,9 +81,14 @@ impl Program {
         Folded { constants, block: shape.block, grid, is_verified }
     }
 
+    /// The same for a captured launch, whose output a profile compares.
+    pub(crate) fn folded_as_captured(&self, call: &Call, folding: Folding, shape: &LaunchShape) -> Folded {
+        self.folded(Arc::new(Constants::new(call, call.repeating, folding)), shape, true)
+    }
+
     /// See [`Build::walk`]. Only a CPU walks through tiles, and only with the accessors of CUDA C++.
     fn walk(&self, mappings: &[&Mapping], shape: &LaunchShape, device: &Properties) -> usize {
-        if device.gpu || self.spec.language() != Language::Cuda {
+        if device.gpu || !self.is_cuda() {
             return 1;
         }
         let widths = mappings.iter().flat_map(|mapping| &mapping.groups).map(|group| group.width);

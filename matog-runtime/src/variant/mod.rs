@@ -6,6 +6,7 @@ mod build;
 mod call;
 mod constants;
 mod defaults;
+mod expectation;
 mod held;
 mod identity;
 mod knobs;

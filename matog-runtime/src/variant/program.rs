@@ -11,6 +11,7 @@ use crate::expression::{Expression, Names, Variable};
 use crate::file::Digest;
 use crate::layout::{Layout, MAX_RANK, Mapping};
 use crate::schema::Schema;
+use crate::source::Language;
 use crate::source::analysis::Analysis;
 use crate::source::tokens::is_identifier;
 use crate::{Error, Result};
@@ -155,6 +156,30 @@ impl Program {
     /// An identity that changes with an edit, and not with the value of a choice.
     pub fn version(&self) -> Digest {
         self.spec.with_choices(std::iter::repeat(0)).id(&self.analysis, self.reference_id)
+    }
+
+    /// An identity that stays the same when a parameter gains or loses a value other than its default.
+    pub fn lineage(&self) -> Digest {
+        let mut spec = self.spec.clone();
+        for (_, values) in &mut spec.parameters {
+            values.truncate(1);
+        }
+        spec.id(&self.analysis, self.reference_id)
+    }
+
+    /// Whether its threads wait for each other.
+    pub fn has_barriers(&self) -> bool {
+        self.analysis.usage.waits()
+    }
+
+    /// Whether some of its blocks can run without the others.
+    pub fn has_independent_blocks(&self) -> bool {
+        self.is_cuda() && !self.analysis.usage.may_see_order
+    }
+
+    /// Whether it is CUDA C++.
+    pub(crate) fn is_cuda(&self) -> bool {
+        self.spec.language() == Language::Cuda
     }
 
     /// The number of block sizes that the call may use.

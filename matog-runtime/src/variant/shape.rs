@@ -148,11 +148,7 @@ impl Program {
         let mut shared = SmallVec::new();
         let shared_bytes = self.place_shared_arrays(&bindings, &mut shared)? as u32;
         let is_empty = blocks.contains(&0) || call.size.contains(&0);
-        let grid = if is_empty {
-            None
-        } else {
-            Some(Grid { blocks, threads: block, shared_bytes, is_reversed: false })
-        };
+        let grid = if is_empty { None } else { Some(Grid { shared_bytes, ..Grid::new(blocks, block) }) };
         Ok(LaunchShape { grid, block, shared })
     }
 

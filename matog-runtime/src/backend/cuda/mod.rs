@@ -161,6 +161,11 @@ impl Driver for Cuda {
         &self.properties
     }
 
+    fn cache_bytes(&self) -> usize {
+        let bytes = attribute(self.stream().context(), CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+        bytes.unwrap_or(super::driver::GUESSED_CACHE_BYTES)
+    }
+
     fn compiler(&self) -> Result<&dyn Compiler> {
         let machine = Machine { architecture: self.architecture, driver: Some(self.driver_version) };
         let nvrtc = self.nvrtc.get_or_init(|| Nvrtc::for_machine(machine));

@@ -384,6 +384,7 @@ mod tests {
             threads: [threads, 1, 1],
             shared_bytes: 0,
             is_reversed: false,
+            part: None,
         };
         assert!(check_size(&grid(u32::MAX / 255, 255)).is_ok());
         assert_eq!(check_size(&grid(1 << 24, 256)).unwrap_err().kind(), ErrorKind::Invalid);

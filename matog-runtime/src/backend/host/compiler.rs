@@ -9,7 +9,7 @@ use crate::codegen::Unit;
 use crate::file::Digest;
 use crate::{Error, ErrorKind, Result, cancel};
 
-pub(crate) const HEADERS: [(&str, &str); 8] = [
+pub(crate) const HEADERS: [(&str, &str); 9] = [
     ("matog/target.h", include_str!("include/target.h")),
     ("matog/vectors.h", include_str!("include/vectors.h")),
     ("matog/functions.h", include_str!("include/functions.h")),
@@ -17,6 +17,7 @@ pub(crate) const HEADERS: [(&str, &str); 8] = [
     ("matog/packed.h", include_str!("include/packed.h")),
     ("matog/runtime.h", include_str!("include/runtime.h")),
     ("matog/atomics.h", include_str!("include/atomics.h")),
+    ("matog/trace.h", include_str!("include/trace.h")),
     ("matog/warps.h", include_str!("include/warps.h")),
 ];
 
@@ -69,6 +70,20 @@ const GCC_FLAGS: &[&str] = &[
     "-fwrapv-pointer",
 ];
 
+/// With these, the compiler calls the functions of `trace.h` before each access, and adds no other check.
+const GCC_TRACE_FLAGS: &[&str] = &["--param=asan-instrumentation-with-call-threshold=0"];
+const CLANG_TRACE_FLAGS: &[&str] = &[
+    "-mllvm",
+    "-asan-instrumentation-with-call-threshold=0",
+    "-mllvm",
+    "-asan-stack=0",
+    "-mllvm",
+    "-asan-globals=0",
+];
+
+/// A vectorised loop would make the accesses of several threads at once.
+const TRACE_FLAGS: &[&str] = &["-O2", "-fno-tree-vectorize", "-fsanitize=kernel-address"];
+
 /// Leaving out the C++ library, which no kernel uses, halves the time to link.
 const LINK: &[&str] = if cfg!(target_os = "linux") {
     // `-Bsymbolic` keeps a variable of the program's from standing in for a kernel's of the same name.
@@ -91,6 +106,8 @@ pub(crate) struct SystemCompiler {
     command: Vec<String>,
     /// The flags that depend on the CPU and on the compiler.
     tuning: Vec<String>,
+    /// What a traced unit needs besides.
+    tracing: &'static [&'static str],
     description: String,
     identity: String,
 }
@@ -101,8 +118,13 @@ impl SystemCompiler {
         let command = command.as_deref().unwrap_or("c++").split_whitespace().map(String::from).collect();
         let flag = if cfg!(target_arch = "x86_64") { "-march" } else { "-mcpu" };
         let machine = format!("{flag}={architecture}");
-        let mut found =
-            Self { command, tuning: vec![machine], description: String::new(), identity: String::new() };
+        let mut found = Self {
+            command,
+            tuning: vec![machine],
+            tracing: CLANG_TRACE_FLAGS,
+            description: String::new(),
+            identity: String::new(),
+        };
         // The predefined macros name the compiler's version and every feature of this CPU.
         let macros = found.run(&std::env::temp_dir(), &["-x", "c++", "-E", "-dM", "/dev/null"]);
         let macros = macros.map_err(|error| match error.kind() {
@@ -118,9 +140,10 @@ impl SystemCompiler {
         }
         if value("__clang__").is_none() {
             found.tuning.extend(GCC_FLAGS.iter().copied().map(String::from));
+            found.tracing = GCC_TRACE_FLAGS;
         }
-        found.identity =
-            Digest::of(&(&found.command, &macros, FLAGS, LINK, &found.tuning, HEADERS)).to_string();
+        let flags = (FLAGS, LINK, TRACE_FLAGS, found.tracing, &found.tuning);
+        found.identity = Digest::of(&(&found.command, &macros, flags, HEADERS)).to_string();
         Ok(found)
     }
 
@@ -198,6 +221,9 @@ impl Compiler for SystemCompiler {
     }
 
     fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
+        if unit.is_traced {
+            return self.build(unit, &[TRACE_FLAGS, self.tracing, LINK].concat());
+        }
         self.build(unit, LINK)
     }
 

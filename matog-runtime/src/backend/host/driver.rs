@@ -18,6 +18,9 @@ use crate::{Error, ErrorKind, Result};
 /// Below this size, one thread copies faster than several can be started.
 const PARALLEL_BYTES: usize = 1 << 20;
 
+/// A typical compile takes a core from the kernels for this long.
+const COMPILE_SECONDS: f64 = 0.5;
+
 /// The CPU.
 pub struct Host {
     properties: Properties,
@@ -69,6 +72,17 @@ impl Host {
 impl Driver for Host {
     fn properties(&self) -> &Properties {
         &self.properties
+    }
+
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    fn cache_bytes(&self) -> usize {
+        // SAFETY: `sysconf` has no preconditions.
+        let bytes = unsafe { libc::sysconf(libc::_SC_LEVEL3_CACHE_SIZE) };
+        if bytes > 0 { bytes as usize } else { crate::backend::driver::GUESSED_CACHE_BYTES }
+    }
+
+    fn seconds_lost_to_compile(&self) -> f64 {
+        COMPILE_SECONDS / self.properties.multiprocessors as f64
     }
 
     fn compiler(&self) -> Result<&dyn Compiler> {

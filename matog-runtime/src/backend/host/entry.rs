@@ -14,7 +14,7 @@ use super::abi::{Call, Run, Work};
 use super::fibers;
 use super::pool::Pool;
 use crate::backend::{Address, Grid, Module, Parameters};
-use crate::properties::HOST_SHARED_MEMORY;
+use crate::properties::{HOST_SHARED_MEMORY, Part};
 use crate::{Error, ErrorKind, Result};
 
 /// Each fiber's stack is two mappings, and Linux gives a process 65,530 by default.
@@ -113,7 +113,8 @@ impl Module for Entry {
     unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
         let pointers = parameters.pointers();
         let call = Call { run: self.run, parameters: pointers.as_ptr() };
-        let blocks: u64 = grid.blocks.into_iter().map(u64::from).product();
+        let Part { first: skipped, count: blocks } =
+            grid.part.unwrap_or(Part { first: 0, count: grid.block_count() });
         let threads: u64 = grid.threads.into_iter().map(u64::from).product();
         let mut pool = self.pool.lock();
         let max_workers = if self.waits { MAX_FIBERS / threads } else { u64::MAX };
@@ -147,7 +148,8 @@ impl Module for Entry {
                         run = start + (end - run.end)..start + (end - run.start);
                     }
                     // SAFETY: the caller vouches for the launch, and each block is claimed once.
-                    let outcome = unsafe { self.run_blocks(*call, grid, run) };
+                    let outcome =
+                        unsafe { self.run_blocks(*call, grid, skipped + run.start..skipped + run.end) };
                     if let Err(message) = outcome {
                         failure.get_or_init(|| message);
                     }

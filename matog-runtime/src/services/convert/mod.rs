@@ -1,35 +1,29 @@
 //! Copies arrays between layouts on the device, with a kernel generated for each pair.
 
+mod listed;
 mod scheme;
+mod side;
 mod tables;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use self::scheme::Scheme;
+pub(crate) use self::side::Side;
 use super::loader::{Code, Loader};
-use crate::backend::{Address, Driver, Parameters};
+use crate::backend::{Address, Allocation, Driver, Parameters};
 use crate::codegen::Unit;
 use crate::file::Digest;
-use crate::layout::{Geometry, Layout, MAX_RANK, Mapping};
+use crate::layout::{Layout, MAX_RANK, Mapping};
 use crate::properties::{Grid, Properties};
-use crate::schema::Schema;
+use crate::schema::{Scalar, Schema};
 use crate::{Error, Result};
 
 /// A CPU writes arrays from this size on past its cache, where they would not stay anyway.
 const STREAMING_BYTES: usize = 12 << 20;
-
-/// One end of a copy.
-#[derive(Clone, Copy)]
-pub(crate) struct Side<'a> {
-    pub mapping: &'a Mapping,
-    pub geometry: &'a Geometry,
-    pub address: Address,
-    /// The row-major position at which a range starts.
-    pub first: usize,
-}
 
 /// The units that convert arrays between any two of these layouts, and transfer them in any.
 pub fn conversion_units(
@@ -42,8 +36,8 @@ pub fn conversion_units(
         layouts.iter().map(|layout| Mapping::new(schema, rank, layout)).collect::<Result<_>>()?;
     let outside = [Mapping::new(schema, rank, &Layout::aos())?, Mapping::structs(schema, rank)?];
     let mut units = Vec::new();
-    let direct = Scheme::direct(device.backend.language());
     for own in &mappings {
+        let direct = Scheme::direct(own, device);
         for other in mappings.iter().filter(|other| other.layout != own.layout) {
             units.push(Scheme::new(own, other, device).unit(own, other));
         }
@@ -57,22 +51,58 @@ pub fn conversion_units(
 /// The element type, the rank, the layouts to and from, and the scheme.
 type Key = (Digest, usize, [Layout; 2], Scheme);
 
+fn key(scheme: Scheme, to: &Mapping, from: &Mapping) -> Key {
+    (to.schema.id, to.rank(), [to.layout.clone(), from.layout.clone()], scheme)
+}
+
 pub(crate) struct Converter {
     driver: Arc<dyn Driver>,
     loader: Arc<Loader>,
-    direct: Scheme,
+    /// Ranges are copied by the one kernel that serves all layouts, since each is needed only a few times.
+    saves_compiles: bool,
     known: Mutex<HashMap<Key, Arc<Code>>>,
+    /// That kernel, and its list of leaves for each pair of mappings.
+    listed: OnceLock<Arc<Code>>,
+    lists: Mutex<HashMap<Key, Box<dyn Allocation>>>,
 }
 
 impl Converter {
-    pub(super) fn new(driver: Arc<dyn Driver>, loader: Arc<Loader>) -> Self {
-        let direct = Scheme::direct(driver.properties().backend.language());
-        Self { driver, loader, direct, known: Mutex::default() }
+    pub(super) fn new(driver: Arc<dyn Driver>, loader: Arc<Loader>, saves_compiles: bool) -> Self {
+        Self {
+            driver,
+            loader,
+            saves_compiles,
+            known: Mutex::default(),
+            listed: OnceLock::new(),
+            lists: Mutex::default(),
+        }
+    }
+
+    fn range_scheme(&self, to: &Mapping) -> Scheme {
+        let device = self.driver.properties();
+        Scheme::listed(device).filter(|_| self.saves_compiles).unwrap_or_else(|| Scheme::direct(to, device))
     }
 
     fn code_of(&self, scheme: Scheme, to: &Mapping, from: &Mapping) -> Arc<Code> {
-        let key = (to.schema.id, to.rank(), [to.layout.clone(), from.layout.clone()], scheme);
-        self.known.lock().entry(key).or_insert_with(|| Code::new(scheme.unit(to, from))).clone()
+        let new = || Code::new(scheme.unit(to, from));
+        match scheme {
+            Scheme::Listed { .. } => self.listed.get_or_init(new).clone(),
+            _ => self.known.lock().entry(key(scheme, to, from)).or_insert_with(new).clone(),
+        }
+    }
+
+    /// Where the device has the list of leaves for a pair of mappings.
+    fn list(&self, scheme: Scheme, to: &Mapping, from: &Mapping) -> Result<Address> {
+        Ok(match self.lists.lock().entry(key(scheme, to, from)) {
+            Entry::Occupied(known) => known.get().address(),
+            Entry::Vacant(new) => {
+                let bytes = listed::leaves(to, from);
+                let allocation = self.driver.allocate(bytes.len())?;
+                // SAFETY: the allocation has room for the bytes.
+                unsafe { self.driver.upload(allocation.address(), &bytes) }?;
+                new.insert(allocation).address()
+            }
+        })
     }
 
     /// The code that copies a whole array, unless a plain copy does.
@@ -85,7 +115,7 @@ impl Converter {
 
     /// The code that copies a range.
     pub fn range_code(&self, to: &Mapping, from: &Mapping) -> Arc<Code> {
-        self.code_of(self.direct, to, from)
+        self.code_of(self.range_scheme(to), to, from)
     }
 
     /// Queues a copy of a whole array.
@@ -115,12 +145,41 @@ impl Converter {
     /// range. One that is not row-major has these extents.
     pub unsafe fn copy_range(&self, to: Side, from: Side, extents: &[usize], count: usize) -> Result<()> {
         // SAFETY: the caller's.
-        unsafe { self.run(self.direct, to, from, extents, count) }
+        unsafe { self.run(self.range_scheme(to.mapping), to, from, extents, count) }
+    }
+
+    /// Whether two whole arrays are surely equal, but for floats that are within a relative tolerance.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::copy`].
+    pub unsafe fn are_close(
+        &self,
+        one: Side,
+        other: Side,
+        extents: &[usize],
+        tolerance: &dyn Fn(Scalar) -> f64,
+    ) -> Result<bool> {
+        let count = extents.iter().product();
+        let Some(scheme) = Scheme::listed(self.driver.properties()).filter(|_| count > 0) else {
+            return Ok(count == 0);
+        };
+        let mut differs = [0; 4];
+        let flag = self.driver.allocate(differs.len())?;
+        let more = [self.list(scheme, one.mapping, other.mapping)?, flag.address()];
+        let job = listed::job(one, other, extents, count, Some(tolerance));
+        // SAFETY: the flag has these bytes, and the caller vouches for the arrays, which are only read.
+        unsafe {
+            self.driver.zero(flag.address(), differs.len())?;
+            self.launch(scheme, [one, other], &more, job, extents, count)?;
+            self.driver.download(differs.as_mut_ptr(), flag.address(), differs.len())?;
+        }
+        Ok(differs == [0; 4])
     }
 
     /// # Safety
     ///
-    /// As for [`Self::copy_range`] under the direct scheme, and for [`Self::copy`] under the others.
+    /// As for [`Self::copy_range`] under a scheme for ranges, and for [`Self::copy`] under the others.
     unsafe fn run(
         &self,
         scheme: Scheme,
@@ -129,11 +188,13 @@ impl Converter {
         extents: &[usize],
         count: usize,
     ) -> Result<()> {
-        let code = self.code_of(scheme, to.mapping, from.mapping);
-        let (blocks, threads) = scheme.grid(to.mapping, from.mapping, to.geometry, extents, count);
-        let blocks =
-            i32::try_from(blocks).map_err(|_| Error::invalid("the array is too large to convert"))?;
-
+        if let Scheme::Listed { .. } = scheme {
+            // A copy sets no flag.
+            let more = [self.list(scheme, to.mapping, from.mapping)?, 0];
+            let job = listed::job(to, from, extents, count, None);
+            // SAFETY: the caller's.
+            return unsafe { self.launch(scheme, [to, from], &more, job, extents, count) };
+        }
         // The words of `Job` in `common.h`.
         let mut job = Vec::new();
         for side in [to, from] {
@@ -141,17 +202,32 @@ impl Converter {
         }
         job.extend((0..MAX_RANK).map(|d| extents.get(d).map_or(1, |&extent| extent)));
         job.extend([count, usize::from(to.geometry.bytes >= STREAMING_BYTES)]);
+        // SAFETY: the caller's.
+        unsafe { self.launch(scheme, [to, from], &[], job, extents, count) }
+    }
 
+    /// # Safety
+    ///
+    /// As for [`Self::run`]. The scheme's kernel takes `more` addresses after those of the arrays, and then this job.
+    unsafe fn launch(
+        &self,
+        scheme: Scheme,
+        [to, from]: [Side; 2],
+        more: &[Address],
+        job: Vec<usize>,
+        extents: &[usize],
+        count: usize,
+    ) -> Result<()> {
+        let code = self.code_of(scheme, to.mapping, from.mapping);
+        let (blocks, threads) = scheme.grid(to.mapping, from.mapping, to.geometry, extents, count);
+        let blocks =
+            i32::try_from(blocks).map_err(|_| Error::invalid("the array is too large to convert"))?;
         let mut parameters = Parameters::default();
-        parameters.push_address(to.address);
-        parameters.push_address(from.address);
+        for &address in [to.address, from.address].iter().chain(more) {
+            parameters.push_address(address);
+        }
         parameters.push_words(job);
-        let grid = Grid {
-            blocks: [blocks as u32, 1, 1],
-            threads: [threads, 1, 1],
-            shared_bytes: 0,
-            is_reversed: false,
-        };
+        let grid = Grid::new([blocks as u32, 1, 1], [threads, 1, 1]);
         // SAFETY: with its own grid, each scheme writes each slot of `to` at most once, and touches
         // only slots within the two capacities.
         unsafe { self.loader.load(&code)?.launch(&grid, &parameters) }

@@ -15,12 +15,22 @@ const CPU_CHUNK_BYTES: usize = 256 << 10;
 /// The slots that a CPU's block takes where it reads them in order.
 const CPU_SPAN: usize = 4096;
 
+/// A kernel that names each leaf takes seconds to compile for more than these.
+const MOST_UNROLLED_LEAVES: usize = 64;
+
+/// The elements that a CPU moves a leaf at a time, so that they stay in its cache until it comes back for the next.
+const CPU_RUN: usize = 64;
+
 /// A way to convert. Each is a file in `kernels/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Scheme {
     Direct,
     /// As direct, in OpenCL C.
     Portable,
+    /// One kernel for all types and layouts. A thread takes `run` elements.
+    Listed {
+        run: usize,
+    },
     GpuRegroup {
         chunk: usize,
     },
@@ -45,9 +55,19 @@ fn widths(mapping: &Mapping) -> impl Iterator<Item = usize> {
 }
 
 impl Scheme {
+    /// The way that needs no code of its own, if the device has it.
+    pub fn listed(device: &Properties) -> Option<Self> {
+        let run = if device.gpu { 1 } else { CPU_RUN };
+        (device.backend.language() == Language::Cuda).then_some(Self::Listed { run })
+    }
+
     /// The way to copy a range.
-    pub fn direct(language: Language) -> Self {
-        if language == Language::Cuda { Self::Direct } else { Self::Portable }
+    pub fn direct(to: &Mapping, device: &Properties) -> Self {
+        match Self::listed(device) {
+            Some(listed) if to.places.len() > MOST_UNROLLED_LEAVES => listed,
+            Some(_) => Self::Direct,
+            None => Self::Portable,
+        }
     }
 
     /// The fastest way to convert a whole array.
@@ -58,7 +78,7 @@ impl Scheme {
         let transposes = innermost(to) != innermost(from);
         let are_linear = to.is_linear() && from.is_linear();
         let widest = widths(to).chain(widths(from)).fold(64, usize::max);
-        let scheme = if language != Language::Cuda {
+        let scheme = if language != Language::Cuda || to.places.len() > MOST_UNROLLED_LEAVES {
             None
         } else if !gpu {
             let chunk = widest;
@@ -83,7 +103,7 @@ impl Scheme {
                 .find(|&square| transposes && are_linear && bytes(square) <= SHARED_BYTES);
             square.map(|square| Self::GpuTranspose { square })
         };
-        scheme.unwrap_or(Self::direct(language))
+        scheme.unwrap_or(Self::direct(to, device))
     }
 
     /// Reads from as few places at once as lets it write whole cache lines of every group.
@@ -107,6 +127,8 @@ impl Scheme {
         };
         match self {
             Self::Direct | Self::Portable => (count.div_ceil(256), 256),
+            Self::Listed { run: 1 } => (count.div_ceil(256), 256),
+            Self::Listed { run } => (count.div_ceil(run), 1),
             Self::GpuRegroup { chunk } => (geometry.capacity / chunk, 256),
             Self::GpuTranspose { square } => {
                 (pieces(&|d| if d == innermost(to) || d == innermost(from) { square } else { 1 }), 256)
@@ -134,6 +156,10 @@ impl Scheme {
         let walk = widths(to).chain(widths(from)).filter(|&width| width > 1).fold(32, usize::min);
         let (name, text, sizes) = match self {
             Self::Direct => ("direct.cu", include_str!("kernels/direct.cu"), vec![]),
+            Self::Listed { run } => {
+                let sizes = vec![("generated.h".to_owned(), format!("#define RUN {run}\n"))];
+                return Unit::internal("listed.cu", include_str!("kernels/listed.cu"), sizes, false);
+            }
             Self::Portable => ("portable.cl", include_str!("kernels/portable.cl"), vec![]),
             Self::GpuRegroup { chunk } => {
                 ("gpu_regroup.cu", include_str!("kernels/gpu_regroup.cu"), vec![("CHUNK", chunk)])

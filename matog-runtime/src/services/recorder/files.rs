@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::Result;
 use crate::capture::{records_path, save_records};
-use crate::file::Digest;
+use crate::file::{Digest, Hashed};
 
 struct File {
     bytes: u64,
@@ -27,18 +27,22 @@ impl ArrayFiles {
     }
 
     /// The size of all files, if these records were among them.
-    pub fn bytes_with(&self, digest: Digest, records: &[u8]) -> u64 {
-        if self.files.contains_key(&digest) { self.bytes } else { self.bytes + records.len() as u64 }
+    pub fn bytes_with(&self, records: &Hashed) -> u64 {
+        if self.files.contains_key(&records.digest()) {
+            self.bytes
+        } else {
+            self.bytes + records.bytes.len() as u64
+        }
     }
 
     /// Counts a use of these records, and writes them if it is the first.
-    pub fn acquire(&mut self, digest: Digest, records: &[u8]) -> Result<()> {
-        match self.files.entry(digest) {
+    pub fn acquire(&mut self, records: &Hashed) -> Result<()> {
+        match self.files.entry(records.digest()) {
             Entry::Occupied(file) => file.into_mut().uses += 1,
             Entry::Vacant(file) => {
-                save_records(&self.directory, digest, records)?;
-                file.insert(File { bytes: records.len() as u64, uses: 1 });
-                self.bytes += records.len() as u64;
+                save_records(&self.directory, records)?;
+                file.insert(File { bytes: records.bytes.len() as u64, uses: 1 });
+                self.bytes += records.bytes.len() as u64;
             }
         }
         Ok(())

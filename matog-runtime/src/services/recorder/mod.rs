@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use self::files::ArrayFiles;
 use self::selection::Selection;
 use crate::capture::{Capture, CapturedSite, Declaration, Event, Sample, kind};
-use crate::file::Digest;
+use crate::file::{Digest, Hashed};
 use crate::layout::{Layout, Mapping};
 use crate::plan::Observed;
 use crate::schema::Schema;
@@ -35,9 +35,11 @@ pub(crate) struct LaunchedArray<'a> {
     pub number: u32,
     /// The layouts that it is limited to, if any.
     pub limit: &'a [Layout],
-    /// Copies its elements to the host.
-    pub read_records: Box<dyn Fn() -> Result<Vec<u8>> + 'a>,
+    pub read_records: Box<ReadRecords<'a>>,
 }
+
+/// Copies an array's elements to the start of a buffer on the host, which it lengthens if need be.
+type ReadRecords<'a> = dyn Fn(&mut Vec<u8>) -> Result<&[u8]> + 'a;
 
 /// A launch's signature, its [`kind`], and the layouts that its arrays are limited to.
 type SiteKey = (Digest, Digest, Vec<Vec<Layout>>);
@@ -51,6 +53,8 @@ struct Progress {
     /// The samples of each site. They enter the capture when it is saved.
     selections: Vec<Selection<Sample>>,
     files: ArrayFiles,
+    /// Where arrays are read to. Fresh memory for each would take longer than the copy.
+    buffer: Vec<u8>,
     /// The declaration of each array that exists or has existed.
     arrays: Vec<u32>,
     /// The numbers of dropped arrays. Reusing the lowest lets a loop that allocates be folded.
@@ -154,6 +158,14 @@ impl Recorder {
         }
     }
 
+    pub fn array_cloned(&self, array: u32, source: u32) {
+        self.progress.lock().capture.trace.push(Event::Clone { array, source });
+    }
+
+    pub fn array_lent(&self, array: u32, layout: &Layout) {
+        self.progress.lock().capture.trace.push(Event::Loan { array, layout: layout.clone() });
+    }
+
     pub fn array_dropped(&self, array: u32) {
         self.progress.lock().free.insert(array);
     }
@@ -236,17 +248,18 @@ impl Recorder {
         if needed > self.most_bytes {
             return Err(too_large());
         }
+        let mut buffer = std::mem::take(&mut progress.buffer);
         for array in arrays {
-            let records = (array.read_records)()?;
-            let digest = Digest::of_bytes(&records);
-            while progress.files.bytes_with(digest, &records) > self.most_bytes {
+            let records = Hashed::new((array.read_records)(&mut buffer)?);
+            while progress.files.bytes_with(&records) > self.most_bytes {
                 let given_up =
                     progress.selection_to_shrink(site).and_then(Selection::shed).ok_or_else(too_large)?;
                 progress.files.release(given_up.contents);
             }
-            progress.files.acquire(digest, &records)?;
-            contents.push(digest);
+            progress.files.acquire(&records)?;
+            contents.push(records.digest());
         }
+        progress.buffer = buffer;
         Ok(())
     }
 

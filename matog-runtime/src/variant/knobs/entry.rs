@@ -118,7 +118,7 @@ pub(super) const BLOCK_ORDER: Declaration = Declaration {
     },
     safety: |_| Safety::NeedsProfile,
     apply: |setting, build| {
-        let blocks: u64 = setting.shape.grid.iter().flat_map(|grid| grid.blocks).map(u64::from).product();
+        let blocks = setting.shape.grid.map_or(0, |grid| grid.block_count());
         build.order = match setting.value.text()? {
             "alternating" => BlockOrder::Alternating,
             // `tiling.h` counts in 32 bits.

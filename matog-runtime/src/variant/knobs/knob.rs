@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use crate::properties::Properties;
-use crate::source::Language;
 use crate::variant::{Call, KnobValue, Program, Variant};
 
 /// A launch on a device, which decides what knobs there are.
@@ -21,7 +20,7 @@ impl Subject<'_> {
 
     /// Whether it is CUDA C++. An entry in OpenCL C is the user's own kernel, so it has none of an entry's knobs.
     pub fn is_cuda(&self) -> bool {
-        self.program.spec.language() == Language::Cuda
+        self.program.is_cuda()
     }
 
     /// Whether this distinct array is an argument that can be read through a GPU's read-only cache.

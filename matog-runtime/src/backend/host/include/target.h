@@ -73,6 +73,12 @@ struct matog_work {
     const unsigned long long* posted;
 };
 
+#ifdef MATOG_TRACED
+#include "matog/trace.h"
+#else
+#define MATOG_TRACE_THREAD(number) void()
+#endif
+
 // No pointer to these is ever taken, so the compiler keeps them in registers in the thread loop.
 static thread_local const matog_work* matog_current;
 static thread_local uint3 threadIdx, blockIdx, blockDim, gridDim;
@@ -91,6 +97,7 @@ MATOG_INLINE uint3 matog_split(unsigned long long position, uint3 size) {
 
 // Makes the built-in variables those of one fiber.
 MATOG_INLINE void matog_become(const matog_work* work, uint3 thread) {
+    MATOG_TRACE_THREAD(work->thread);
     matog_current = work;
     threadIdx = thread;
     matog_index = (long long)blockIdx.x * blockDim.x + thread.x;
@@ -161,6 +168,7 @@ template <class Body> MATOG_INLINE void matog_each_thread(Body body) {
                         MATOG_SET(gridDim, grid), MATOG_SET(blockDim, block), MATOG_SET(blockIdx, at);
                         threadIdx.x = unsigned(x) - low_bits, threadIdx.y = y, threadIdx.z = z;
                         matog_index = x, matog_run_start = run, matog_lane = lane;
+                        MATOG_TRACE_THREAD(threadIdx.x + block.x * (y + block.y * z));
                         body();
                     }
                 }
