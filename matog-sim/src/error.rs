@@ -14,6 +14,7 @@ impl Code {
     pub const INVALID_IMAGE: Self = Self(200);
     pub const INVALID_CONTEXT: Self = Self(201);
     pub const NO_BINARY_FOR_GPU: Self = Self(209);
+    pub const PEER_ACCESS_UNSUPPORTED: Self = Self(217);
     pub const INVALID_PTX: Self = Self(218);
     pub const UNSUPPORTED_PTX_VERSION: Self = Self(222);
     pub const INVALID_HANDLE: Self = Self(400);
@@ -21,6 +22,7 @@ impl Code {
     pub const NOT_READY: Self = Self(600);
     pub const ILLEGAL_ADDRESS: Self = Self(700);
     pub const LAUNCH_OUT_OF_RESOURCES: Self = Self(701);
+    pub const PEER_ACCESS_ALREADY_ENABLED: Self = Self(704);
     pub const CONTEXT_IS_DESTROYED: Self = Self(709);
     pub const ASSERT: Self = Self(710);
     pub const ILLEGAL_INSTRUCTION: Self = Self(715);
@@ -56,3 +58,8 @@ impl From<Code> for Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// Refuses a call's arguments unless a condition holds.
+pub fn require(holds: bool, reason: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Code::INVALID_VALUE.because(reason)) }
+}

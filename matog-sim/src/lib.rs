@@ -5,31 +5,47 @@
 //!
 //! ```text
 //! api                       the exported C functions
-//! context                   a GPU's memory, modules and streams behind their handles
-//! module, queue             loading an image | work that runs late
+//! driver                    all GPUs, with their contexts and what those share
+//! context                   a GPU's modules, streams and graphs, and what a call can do with them
+//! graph, stream, queue      nodes and their updates | the order within streams | running work late
+//! work, function, module    what an operation does | the limits of a launch | loading an image
 //! decode, execute           PTX to a program | running a program
 //! program                   a kernel as the interpreter runs it
-//! arithmetic, machine       what an instruction computes | the card and driver that it poses as
+//! arithmetic, pinned        what an instruction computes | the host's pinned memory
+//! peer, injection           access between GPUs | the failures that a test asks for
 //! ptx, memory, notes        syntax | allocations | the PTX of each CUBIN
-//! texture                   what a read of a texture gives
+//! texture, race, log        what a read of a texture gives | unordered accesses | the log for tests
+//! machine, clock, handles   the cards and driver that it poses as | happens-before | objects by their handles
 //! scalar, rounding, cubin   types | IEEE 754 arithmetic | the ELF container
 //! error
 //! ```
 
 mod api;
 mod arithmetic;
+mod clock;
 mod context;
 mod cubin;
 mod decode;
+mod driver;
 mod error;
 mod execute;
+mod function;
+mod graph;
+mod handles;
+mod injection;
+mod log;
 mod machine;
 mod memory;
 mod module;
 mod notes;
+mod peer;
+mod pinned;
 mod program;
 mod ptx;
 mod queue;
+mod race;
 mod rounding;
 mod scalar;
+mod stream;
 mod texture;
+mod work;

@@ -1,5 +1,6 @@
-//! The card and the driver that the simulator poses as.
+//! The cards and the driver that the simulator poses as.
 
+use std::fmt::Arguments;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
@@ -30,39 +31,88 @@ pub fn threads_that_fit(registers: u64) -> u64 {
     4 * (16_384 / per_warp) * 32
 }
 
+pub const MAX_GPUS: usize = 16;
+
 pub static MACHINE: LazyLock<Machine> = LazyLock::new(|| Machine {
-    capability: setting("MATOG_SIM_ARCH", 90),
+    cards: cards(),
     driver: setting("MATOG_SIM_DRIVER", 13000),
     init_code: setting("MATOG_SIM_INIT", 0),
     seed: setting("MATOG_SIM_SEED", 0),
+    has_peer_access: setting("MATOG_SIM_PEER", 1) != 0,
+    has_pools: setting("MATOG_SIM_POOLS", 1) != 0,
 });
 
+fn exit(reason: Arguments) -> ! {
+    eprintln!("matog-sim: {reason}");
+    std::process::exit(2)
+}
+
+fn number<T: FromStr>(name: &str, text: &str) -> T {
+    text.parse().unwrap_or_else(|_| exit(format_args!("{name} is `{text}`, and must be a whole number")))
+}
+
 fn setting<T: FromStr>(name: &str, default: T) -> T {
-    let Ok(text) = std::env::var(name) else { return default };
-    text.parse().unwrap_or_else(|_| {
-        eprintln!("matog-sim: {name} is `{text}`, and must be a whole number");
-        std::process::exit(2)
-    })
+    std::env::var(name).map_or(default, |text| number(name, &text))
+}
+
+fn cards() -> Vec<Card> {
+    let list = std::env::var("MATOG_SIM_ARCH").unwrap_or_else(|_| "90".to_owned());
+    let card = |text: &str| Card { capability: number("MATOG_SIM_ARCH", text.trim()) };
+    let listed = Vec::from_iter(list.split(',').map(card));
+    let count = setting("MATOG_SIM_DEVICES", listed.len());
+    if !(1..=MAX_GPUS).contains(&count) {
+        exit(format_args!("MATOG_SIM_DEVICES is {count}, and must be from 1 to {MAX_GPUS}"));
+    }
+    match listed[..] {
+        [card] => vec![card; count],
+        _ if listed.len() == count => listed,
+        _ => {
+            exit(format_args!("MATOG_SIM_ARCH lists {} GPUs, but MATOG_SIM_DEVICES is {count}", listed.len()))
+        }
+    }
 }
 
 pub struct Machine {
-    /// The compute capability, such as 90.
-    pub capability: u32,
+    /// One for each GPU.
+    pub cards: Vec<Card>,
     /// The newest CUDA that the driver supports, such as 12020 for 12.2.
     pub driver: u32,
     /// What `cuInit` returns.
     pub init_code: i32,
     /// Decides the order of streams, blocks and warps.
     pub seed: u64,
+    has_peer_access: bool,
+    pub has_pools: bool,
 }
 
 impl Machine {
-    pub fn name(&self) -> String {
+    /// The manual promises peer access only between GPUs of one major compute capability.
+    pub fn can_access_peer(&self, gpu: usize, peer: usize) -> bool {
+        let major = |gpu: usize| self.cards[gpu].capability / 10;
+        self.has_peer_access && gpu != peer && major(gpu) == major(peer)
+    }
+
+    /// The newest PTX that the driver knows. CUDA 12.0 has PTX 8.0, and 12.6 brought no new version.
+    fn ptx_version(&self) -> (u32, u32) {
+        let major = self.driver / 1000;
+        let minor = self.driver % 1000 / 10;
+        (major.saturating_sub(4), if major == 12 && minor >= 6 { minor - 1 } else { minor })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Card {
+    /// The compute capability, such as 90.
+    capability: u32,
+}
+
+impl Card {
+    pub fn name(self) -> String {
         format!("Simulated GPU sm_{}", self.capability)
     }
 
     /// The most shared memory that a block can ask for.
-    pub fn shared_bytes(&self) -> usize {
+    pub fn shared_bytes(self) -> usize {
         let kib = match self.capability {
             ..70 => 48,
             75 => 64,
@@ -75,7 +125,7 @@ impl Machine {
     }
 
     /// The value of a `CUdevice_attribute`.
-    pub fn attribute(&self, attribute: u32) -> Result<u32> {
+    pub fn attribute(self, attribute: u32) -> Result<u32> {
         Ok(match attribute {
             1 => MAX_THREADS,
             2..=4 => MAX_BLOCK[attribute as usize - 2],
@@ -94,7 +144,7 @@ impl Machine {
             76 => self.capability % 10,
             95 => (self.capability >= 60).into(), // COOPERATIVE_LAUNCH
             97 => self.shared_bytes() as u32,
-            115 => 0, // MEMORY_POOLS_SUPPORTED
+            115 => MACHINE.has_pools.into(), // MEMORY_POOLS_SUPPORTED
             _ => {
                 let reason = format!("the simulator does not know device attribute {attribute}");
                 return Err(Code::NOT_SUPPORTED.because(reason));
@@ -104,9 +154,10 @@ impl Machine {
 
     /// Machine code runs on its own architecture from its own revision on, under a driver of its major CUDA
     /// release or a later one. `version` is that of the PTX which it was compiled from.
-    pub fn check_cubin(&self, target: u32, version: (u32, u32)) -> Result<()> {
-        if version.0 > self.ptx_version().0 {
-            let reason = format!("a CUBIN of CUDA {} is too new for driver {}", version.0 + 4, self.driver);
+    pub fn check_cubin(self, target: u32, version: (u32, u32)) -> Result<()> {
+        if version.0 > MACHINE.ptx_version().0 {
+            let reason =
+                format!("a CUBIN of CUDA {} is too new for driver {}", version.0 + 4, MACHINE.driver);
             return Err(Code::INVALID_IMAGE.because(reason));
         }
         if target / 10 != self.capability / 10 || target > self.capability {
@@ -117,9 +168,9 @@ impl Machine {
     }
 
     /// PTX runs on its target and on every later card, under a driver that knows its version.
-    pub fn check_ptx(&self, target: u32, version: (u32, u32)) -> Result<()> {
-        if version > self.ptx_version() {
-            let reason = format!("PTX {}.{} is too new for driver {}", version.0, version.1, self.driver);
+    pub fn check_ptx(self, target: u32, version: (u32, u32)) -> Result<()> {
+        if version > MACHINE.ptx_version() {
+            let reason = format!("PTX {}.{} is too new for driver {}", version.0, version.1, MACHINE.driver);
             return Err(Code::UNSUPPORTED_PTX_VERSION.because(reason));
         }
         if target > self.capability {
@@ -127,12 +178,5 @@ impl Machine {
             return Err(Code::INVALID_PTX.because(reason));
         }
         Ok(())
-    }
-
-    /// The newest PTX that the driver knows. CUDA 12.0 has PTX 8.0, and 12.6 brought no new version.
-    fn ptx_version(&self) -> (u32, u32) {
-        let major = self.driver / 1000;
-        let minor = self.driver % 1000 / 10;
-        (major.saturating_sub(4), if major == 12 && minor >= 6 { minor - 1 } else { minor })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::clock::Clock;
 use crate::decode::decode;
 use crate::error::{Code, Result};
 use crate::machine::MACHINE;
@@ -23,7 +24,7 @@ pub struct Module {
 }
 
 impl Module {
-    pub fn load(image: &Image, memory: &mut Memory) -> Result<Self> {
+    pub fn load(image: &Image, gpu: usize, memory: &mut Memory) -> Result<Self> {
         let text = match *image {
             Image::Ptx(text) => text,
             Image::Cubin(cubin) => &notes::read(cubin).map_err(|error| {
@@ -34,28 +35,28 @@ impl Module {
         };
         let syntax = ptx::parse(text)?;
         match image {
-            Image::Cubin(_) => MACHINE.check_cubin(syntax.target, syntax.version)?,
-            Image::Ptx(_) => MACHINE.check_ptx(syntax.target, syntax.version)?,
+            Image::Cubin(_) => MACHINE.cards[gpu].check_cubin(syntax.target, syntax.version)?,
+            Image::Ptx(_) => MACHINE.cards[gpu].check_ptx(syntax.target, syntax.version)?,
         }
         let mut module = Self::default();
-        match module.fill(&syntax, image, memory) {
+        match module.fill(&syntax, image, gpu, memory) {
             Ok(()) => Ok(module),
-            Err(error) => module.unload(memory).and(Err(error)),
+            Err(error) => module.unload(gpu, memory, &Clock::default()).and(Err(error)),
         }
     }
 
-    fn fill(&mut self, syntax: &ptx::Module, image: &Image, memory: &mut Memory) -> Result<()> {
+    fn fill(&mut self, syntax: &ptx::Module, image: &Image, gpu: usize, memory: &mut Memory) -> Result<()> {
         let variables = || syntax.variables.iter().filter(|variable| variable.space != Space::Shared);
         // A function's address is its number, counted from one.
         let mut addresses =
             HashMap::from_iter(syntax.functions.iter().map(|function| function.name).zip(1..));
         for variable in variables() {
-            let address = memory.allocate(variable.bytes, variable.space)?;
+            let address = memory.allocate(gpu, variable.bytes, variable.space)?;
             addresses.insert(variable.name, address);
             self.variables.insert(variable.name.to_owned(), (address, variable.bytes));
         }
         for variable in variables() {
-            let bytes = memory.range(addresses[variable.name], variable.bytes, Space::Generic)?;
+            let bytes = memory.fresh(addresses[variable.name])?;
             initialize(variable, bytes, &addresses)?;
         }
         for entry in syntax.functions.iter().filter(|function| function.is_entry) {
@@ -68,8 +69,9 @@ impl Module {
         Ok(())
     }
 
-    pub fn unload(&self, memory: &mut Memory) -> Result<()> {
-        self.variables.values().try_for_each(|&(address, _)| memory.free(address))
+    /// `host` is what the host has waited for.
+    pub fn unload(&self, gpu: usize, memory: &mut Memory, host: &Clock) -> Result<()> {
+        self.variables.values().try_for_each(|&(address, _)| memory.free(gpu, address, host))
     }
 }
 

@@ -1,13 +1,19 @@
 //! What every call of the driver shares: its state, the checks before it, and the report of its error.
 
 use std::cell::Cell;
+use std::ffi::c_int;
 use std::io::Write;
 use std::mem::MaybeUninit;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::context::Context;
+use crate::context::Current;
+use crate::driver::Driver;
 use crate::error::{Code, Result};
+use crate::log;
+use crate::machine::MACHINE;
 
 /// A `CUresult`.
 pub type Status = i32;
@@ -20,36 +26,32 @@ pub fn put<T>(out: Out<T>, value: T) -> Result<()> {
     Ok(())
 }
 
-/// The handle of the GPU's primary context.
-pub const PRIMARY: usize = 0x100;
+pub static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(|| Mutex::new(Driver::new()));
 
-pub struct Driver {
-    pub is_initialized: bool,
-    /// The primary context, while it is retained.
-    pub context: Option<Context>,
-    pub retains: usize,
-}
-
-static DRIVER: Mutex<Driver> = Mutex::new(Driver { is_initialized: false, context: None, retains: 0 });
+/// How many reasons have been reported.
+pub static ERRORS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    /// The handle of this thread's context, or zero.
-    pub static CURRENT: Cell<usize> = const { Cell::new(0) };
+    /// The GPU whose context is current on this thread.
+    pub static CURRENT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 /// A code cannot carry a reason, so that goes to the standard error.
 pub fn report(call: &str, reason: &str) {
+    ERRORS.fetch_add(1, Ordering::Relaxed);
     // A line that cannot be written must not hide the call's own error code.
     let _ = std::io::stderr().write_all(format!("matog-sim: {call}: {reason}\n").as_bytes());
 }
 
 /// A call that may come before `cuInit`.
 pub fn at_any_time(call: &str, body: impl FnOnce(&mut Driver) -> Result<()>) -> Status {
-    let Err(error) = body(&mut DRIVER.lock()) else { return 0 };
-    if let Some(reason) = &error.reason {
-        report(call, reason);
+    let mut driver = DRIVER.lock();
+    let error = body(&mut driver).err();
+    let status = error.as_ref().map_or(0, |error| error.code.0);
+    for reason in driver.queue.unreported.drain(..).chain(error).filter_map(|error| error.reason) {
+        report(call, &reason);
     }
-    error.code.0
+    status
 }
 
 pub fn after_init(call: &str, body: impl FnOnce(&mut Driver) -> Result<()>) -> Status {
@@ -61,16 +63,27 @@ pub fn after_init(call: &str, body: impl FnOnce(&mut Driver) -> Result<()>) -> S
     })
 }
 
-pub fn in_context(call: &str, body: impl FnOnce(&mut Context) -> Result<()>) -> Status {
+pub fn gpu_of_device(device: c_int) -> Result<usize> {
+    let gpu = usize::try_from(device).ok().filter(|&gpu| gpu < MACHINE.cards.len());
+    gpu.ok_or_else(|| Code::INVALID_DEVICE.because(format_args!("there is no device {device}")))
+}
+
+pub fn on_device(call: &str, device: c_int, body: impl FnOnce(&mut Driver, usize) -> Result<()>) -> Status {
+    after_init(call, |driver| body(driver, gpu_of_device(device)?))
+}
+
+/// Once queued work has failed, every call in its context fails with its code.
+pub fn in_context(call: &str, body: impl FnOnce(&mut Current) -> Result<()>) -> Status {
     after_init(call, |driver| {
-        if CURRENT.get() != PRIMARY {
-            return Err(Code::INVALID_CONTEXT.because("no context is current on this thread"));
-        }
-        let released = || Code::CONTEXT_IS_DESTROYED.because("the current context was released");
-        let context = driver.context.as_mut().ok_or_else(released)?;
-        match context.fault {
-            Some(code) => Err(code.into()),
-            None => body(context),
-        }
+        let missing = || Code::INVALID_CONTEXT.because("no context is current on this thread");
+        let gpu = CURRENT.get().ok_or_else(missing)?;
+        driver.queue.check_fault(gpu)?;
+        body(&mut driver.current(gpu)?)
     })
+}
+
+/// A call in a context that has a line in the log, whether it succeeds or not.
+pub fn logged(call: &str, body: impl FnOnce(&mut Current) -> Result<()>) -> Status {
+    log::call(call);
+    in_context(call, body)
 }

@@ -1,19 +1,12 @@
-//! The driver itself, its one device, and that device's primary context.
+//! The driver itself, its devices, and their primary contexts.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use super::call::{CURRENT, Driver, Out, PRIMARY, Status, after_init, at_any_time, in_context, put};
-use crate::context::Context;
-use crate::error::{Code, Result};
+use super::call::{CURRENT, Out, Status, after_init, at_any_time, logged, on_device, put};
+use crate::driver::{context_handle, gpu_of_context};
+use crate::error::Code;
 use crate::machine::MACHINE;
 use crate::memory::CAPACITY;
-
-fn on_device(call: &str, device: c_int, body: impl FnOnce(&mut Driver) -> Result<()>) -> Status {
-    after_init(call, |driver| match device {
-        0 => body(driver),
-        _ => Err(Code::INVALID_DEVICE.because(format_args!("there is no device {device}"))),
-    })
-}
 
 #[unsafe(no_mangle)]
 extern "C" fn cuInit(_flags: c_uint) -> Status {
@@ -46,21 +39,21 @@ extern "C" fn cuGetErrorString(_code: Status, text: Out<*const c_char>) -> Statu
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetCount(count: Out<c_int>) -> Status {
-    after_init("cuDeviceGetCount", |_| put(count, 1))
+    after_init("cuDeviceGetCount", |_| put(count, MACHINE.cards.len() as c_int))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGet(device: Out<c_int>, ordinal: c_int) -> Status {
-    on_device("cuDeviceGet", ordinal, |_| put(device, ordinal))
+    on_device("cuDeviceGet", ordinal, |_, _| put(device, ordinal))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuDeviceGetName(buffer: *mut u8, capacity: c_int, device: c_int) -> Status {
-    on_device("cuDeviceGetName", device, |_| {
+    on_device("cuDeviceGetName", device, |_, gpu| {
         if buffer.is_null() || capacity < 1 {
             return Err(Code::INVALID_VALUE.because("there is no room for the name"));
         }
-        let mut name = MACHINE.name().into_bytes();
+        let mut name = MACHINE.cards[gpu].name().into_bytes();
         name.truncate(capacity as usize - 1);
         name.push(0);
         // SAFETY: the caller's buffer has room for `capacity` bytes, and the name has no more.
@@ -71,7 +64,11 @@ unsafe extern "C" fn cuDeviceGetName(buffer: *mut u8, capacity: c_int, device: c
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: c_int) -> Status {
-    on_device("cuDeviceGetUuid", device, |_| put(uuid, *b"matog-simulator0"))
+    on_device("cuDeviceGetUuid", device, |_, gpu| {
+        let mut bytes = *b"matog-simulator0";
+        bytes[15] += gpu as u8;
+        put(uuid, bytes)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -81,56 +78,43 @@ extern "C" fn cuDeviceGetUuid(uuid: Out<[u8; 16]>, device: c_int) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: c_int) -> Status {
-    on_device("cuDeviceTotalMem", device, |_| put(bytes, CAPACITY))
+    on_device("cuDeviceTotalMem", device, |_, _| put(bytes, CAPACITY))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetAttribute(value: Out<u32>, attribute: u32, device: c_int) -> Status {
-    on_device("cuDeviceGetAttribute", device, |_| put(value, MACHINE.attribute(attribute)?))
+    on_device("cuDeviceGetAttribute", device, |_, gpu| put(value, MACHINE.cards[gpu].attribute(attribute)?))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDevicePrimaryCtxRetain(context: Out<usize>, device: c_int) -> Status {
-    on_device("cuDevicePrimaryCtxRetain", device, |driver| {
-        put(context, PRIMARY)?;
-        driver.context.get_or_insert_with(Context::new);
-        driver.retains += 1;
+    on_device("cuDevicePrimaryCtxRetain", device, |driver, gpu| {
+        put(context, context_handle(gpu))?;
+        driver.retain(gpu);
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDevicePrimaryCtxRelease_v2(device: c_int) -> Status {
-    on_device("cuDevicePrimaryCtxRelease", device, |driver| {
-        let remaining = driver.retains.checked_sub(1);
-        driver.retains =
-            remaining.ok_or_else(|| Code::INVALID_CONTEXT.because("the context is not retained"))?;
-        if driver.retains == 0 {
-            driver.context = None;
-        }
-        Ok(())
-    })
+    on_device("cuDevicePrimaryCtxRelease", device, |driver, gpu| driver.release(gpu))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxGetCurrent(context: Out<usize>) -> Status {
-    after_init("cuCtxGetCurrent", |_| put(context, CURRENT.get()))
+    after_init("cuCtxGetCurrent", |_| put(context, CURRENT.get().map_or(0, context_handle)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSetCurrent(context: usize) -> Status {
     after_init("cuCtxSetCurrent", |_| {
-        if context != 0 && context != PRIMARY {
-            return Err(Code::INVALID_CONTEXT.because(format_args!("{context:#x} is no context")));
-        }
-        CURRENT.set(context);
+        let gpu = if context == 0 { None } else { Some(gpu_of_context(context)?) };
+        CURRENT.set(gpu);
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSynchronize() -> Status {
-    in_context("cuCtxSynchronize", |context| {
-        context.streams.ends().iter().try_for_each(|end| context.wait(end))
-    })
+    logged("cuCtxSynchronize", |current| current.synchronize())
 }

@@ -1,92 +1,111 @@
-//! Allocations and transfers. The host's memory is taken to be pageable.
+//! Allocations: of device memory, from a pool, and of pinned memory.
 
-use std::sync::mpsc;
+use std::ffi::{c_int, c_uint};
 
-use super::call::{Out, Status, in_context, put};
-use crate::error::Code;
+use super::call::{Out, Status, in_context, logged, on_device, put};
+use crate::context::Current;
+use crate::error::{Code, Result, require};
+use crate::machine::MACHINE;
 use crate::memory::CAPACITY;
 use crate::ptx::Space;
+use crate::work::Work;
+
+// Flags of `cuMemHostAlloc`.
+const PORTABLE: c_uint = 1;
+const DEVICE_MAP: c_uint = 2;
+const WRITE_COMBINED: c_uint = 4;
+
+/// The handle of a GPU's default pool, which is its only one.
+pub fn pool_handle(gpu: usize) -> usize {
+    0x800 + 16 * gpu
+}
+
+pub fn require_pools() -> Result<()> {
+    if MACHINE.has_pools {
+        Ok(())
+    } else {
+        Err(Code::NOT_SUPPORTED.because("the device has no memory pools"))
+    }
+}
+
+fn admit(current: &mut Current, size: usize) -> Result<()> {
+    require(size > 0, "an allocation cannot be empty")?;
+    current.count_allocation()
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Status {
-    in_context("cuMemGetInfo", |context| put(free, context.memory.available()).and(put(total, CAPACITY)))
+    in_context("cuMemGetInfo", |current| {
+        put(free, current.memory.available(current.gpu))?;
+        put(total, CAPACITY)
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemAlloc_v2(address: Out<u64>, size: usize) -> Status {
-    in_context("cuMemAlloc", |context| {
-        if size == 0 {
-            return Err(Code::INVALID_VALUE.because("an allocation cannot be empty"));
-        }
-        put(address, context.memory.allocate(size, Space::Global)?)
+    logged("cuMemAlloc", |current| {
+        admit(current, size)?;
+        put(address, current.memory.allocate(current.gpu, size, Space::Global)?)
     })
 }
 
 /// The manual does not promise that this waits for queued work, so it does not.
 #[unsafe(no_mangle)]
 extern "C" fn cuMemFree_v2(address: u64) -> Status {
-    in_context("cuMemFree", |context| context.memory.free(address))
+    logged("cuMemFree", |current| current.memory.free(current.gpu, address, current.queue.host()))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuMemsetD8Async(to: u64, value: u8, size: usize, stream: usize) -> Status {
-    in_context("cuMemsetD8Async", |context| {
-        context.transfer(stream, &[to], size, move |memory| {
-            memory.range(to, size, Space::Generic)?.fill(value);
-            Ok(())
-        })?;
-        Ok(())
+extern "C" fn cuMemAllocAsync(address: Out<u64>, size: usize, stream: usize) -> Status {
+    logged("cuMemAllocAsync", |current| {
+        require_pools()?;
+        current.context.streams.get(stream)?;
+        admit(current, size)?;
+        let start = current.memory.allocate(current.gpu, size, Space::Global)?;
+        let operation = current.submit(stream, Work::Allocate)?;
+        current.memory.set_pooled(start, &operation)?;
+        put(address, start)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, size: usize, stream: usize) -> Status {
-    in_context("cuMemcpyDtoDAsync", |context| {
-        if to.abs_diff(from) < size as u64 {
-            return Err(Code::INVALID_VALUE.because("the two ranges of a copy overlap"));
-        }
-        context.transfer(stream, &[to, from], size, move |memory| {
-            let bytes = memory.range(from, size, Space::Generic)?.to_vec();
-            memory.range(to, size, Space::Generic)?.copy_from_slice(&bytes);
-            Ok(())
-        })?;
-        Ok(())
+extern "C" fn cuMemFreeAsync(address: u64, stream: usize) -> Status {
+    logged("cuMemFreeAsync", |current| {
+        require_pools()?;
+        current.context.streams.get(stream)?;
+        current.memory.announce_free(current.gpu, address)?;
+        current.submit(stream, Work::Free(address)).map(drop)
     })
 }
 
-/// The bytes are staged at once, and get to the device late.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, size: usize, stream: usize) -> Status {
-    in_context("cuMemcpyHtoDAsync", |context| {
-        if size == 0 {
-            return Ok(());
-        }
-        // SAFETY: the caller passes `size` readable bytes, which are only copied.
-        let staged = unsafe { std::slice::from_raw_parts(from, size) }.to_vec();
-        context.transfer(stream, &[to], size, move |memory| {
-            memory.range(to, size, Space::Generic)?.copy_from_slice(&staged);
-            Ok(())
-        })?;
-        Ok(())
+fn get_pool(call: &str, pool: Out<usize>, device: c_int) -> Status {
+    on_device(call, device, |_, gpu| {
+        require_pools()?;
+        put(pool, pool_handle(gpu))
     })
 }
 
-/// A copy to pageable memory has finished when the call returns, and cudarc relies on that.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, size: usize, stream: usize) -> Status {
-    in_context("cuMemcpyDtoHAsync", |context| {
-        if size == 0 {
-            return Ok(());
-        }
-        let (sender, receiver) = mpsc::channel();
-        let end = context.transfer(stream, &[from], size, move |memory| {
-            sender.send(memory.range(from, size, Space::Generic)?.to_vec()).expect("the call is waiting");
-            Ok(())
-        })?;
-        context.wait(&end)?;
-        let bytes = receiver.recv().expect("the copy has run");
-        // SAFETY: the caller passes `size` writable bytes, and `bytes` has that many.
-        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), size) };
-        Ok(())
+extern "C" fn cuDeviceGetMemPool(pool: Out<usize>, device: c_int) -> Status {
+    get_pool("cuDeviceGetMemPool", pool, device)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDeviceGetDefaultMemPool(pool: Out<usize>, device: c_int) -> Status {
+    get_pool("cuDeviceGetDefaultMemPool", pool, device)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemHostAlloc(pointer: Out<*mut u8>, size: usize, flags: c_uint) -> Status {
+    logged("cuMemHostAlloc", |current| {
+        require(flags & !(PORTABLE | DEVICE_MAP | WRITE_COMBINED) == 0, "there is no such flag")?;
+        admit(current, size)?;
+        put(pointer, current.pinned.allocate(current.gpu, size, flags & PORTABLE != 0)?)
     })
+}
+
+/// The manual does not promise that this waits for queued work, so it does not.
+#[unsafe(no_mangle)]
+extern "C" fn cuMemFreeHost(pointer: *mut u8) -> Status {
+    logged("cuMemFreeHost", |current| current.pinned.free(current.gpu, pointer.addr(), current.queue.host()))
 }

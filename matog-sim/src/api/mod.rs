@@ -2,9 +2,14 @@
 //! NVIDIA's manuals describe each, with what it needs of its pointers.
 
 mod call;
+mod control;
 mod device;
+mod graph;
 mod memory;
 mod module;
+mod node;
 mod nvrtc;
+mod peer;
 mod stream;
 mod texture;
+mod transfer;

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use super::call::{Out, Status, in_context, put};
-use crate::context::new_handle;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, require};
+use crate::handles::new_handle;
 use crate::machine::{
     MAX_LINEAR_TEXTURE, MAX_PITCH, MAX_PITCHED_TEXTURE, PITCH_ALIGNMENT, TEXTURE_ALIGNMENT,
 };
@@ -41,10 +41,6 @@ struct Sampler {
     flags: u32,
     mipmaps: [u32; 5],
     border: [f32; 4],
-}
-
-fn require(holds: bool, reason: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Code::INVALID_VALUE.because(reason)) }
 }
 
 fn channel_type(format: u32) -> Result<Type> {
@@ -147,17 +143,17 @@ extern "C" fn cuTexObjectCreate(
     sampler: Option<&Sampler>,
     view: *const c_void,
 ) -> Status {
-    in_context("cuTexObjectCreate", |context| {
+    in_context("cuTexObjectCreate", |current| {
         require(view.is_null(), "only a CUDA array has a view")?;
         let (resource, sampler) =
             resource.zip(sampler).ok_or_else(|| Code::INVALID_VALUE.because("a description is null"))?;
         let texture = describe(resource, sampler)?;
         let [width, height] = texture.extents;
         let bytes = height * texture.pitch.unwrap_or(width * texture.element_bytes());
-        let is_inside = context.memory.range(texture.address, bytes, Space::Global).is_ok();
-        require(is_inside, "the texture does not lie within a live allocation")?;
+        let is_inside = current.memory.check(current.gpu, texture.address, bytes, Space::Global).is_ok();
+        require(is_inside, "the texture does not lie within a live allocation of the current context")?;
         let handle = new_handle() as u64;
-        context.memory.textures.insert(handle, texture);
+        current.memory.textures.insert(handle, texture);
         put(object, handle)
     })
 }
@@ -165,7 +161,13 @@ extern "C" fn cuTexObjectCreate(
 /// The manual does not promise that this waits for queued work, so it does not.
 #[unsafe(no_mangle)]
 extern "C" fn cuTexObjectDestroy(object: u64) -> Status {
-    in_context("cuTexObjectDestroy", |context| {
-        require(context.memory.textures.remove(&object).is_some(), "that is no live texture object")
+    in_context("cuTexObjectDestroy", |current| {
+        let address = current.memory.textures.get(&object).map(|texture| texture.address);
+        let owner = address.and_then(|address| current.memory.owner(address));
+        // A texture within an allocation may outlive it, and then has no owner.
+        let is_own = address.is_some() && owner.is_none_or(|owner| owner == current.gpu);
+        require(is_own, "that is no live texture object of the current context")?;
+        current.memory.textures.remove(&object);
+        Ok(())
     })
 }

@@ -7,6 +7,7 @@ use crate::error::{Code, Error, Result};
 use crate::memory::{self, part};
 use crate::program::{Access, AccessKind, SHARED_SPACING};
 use crate::ptx::Space;
+use crate::race::Mode;
 
 /// Carries out one request of a warp. `local` is the local memory of all its lanes.
 pub fn request(
@@ -34,6 +35,7 @@ fn request_of<const WIDTH: usize>(
 ) -> Result<()> {
     let size = WIDTH * access.values.len();
     let is_load = matches!(access.kind, AccessKind::Load);
+    let mode = if is_load { Mode::Read } else { Mode::Write };
     let mut sectors = [0; LANES];
     let mut global_lanes = 0;
     for lane in lanes(mask) {
@@ -51,7 +53,7 @@ fn request_of<const WIDTH: usize>(
             _ => {
                 sectors[global_lanes] = address / 32;
                 global_lanes += 1;
-                state.memory.range(address, size, if is_load { access.space } else { Space::Global })
+                state.memory.access(address, size, if is_load { access.space } else { Space::Global }, mode)
             }
         };
         let bytes = bytes.map_err(|error| error.within(format_args!("lane {lane}")))?;

@@ -46,10 +46,11 @@ pub fn launch(
     };
     let mut rng = Rng::with_seed(seed);
     if shape.is_cooperative {
-        state.workspace = state.memory.allocate(WORKSPACE_BYTES, Space::Global)?;
-        state.memory.range(state.workspace, WORKSPACE_BYTES, Space::Global)?.fill(0);
+        let gpu = state.memory.running().gpu;
+        state.workspace = state.memory.allocate(gpu, WORKSPACE_BYTES, Space::Global)?;
+        state.memory.fresh(state.workspace)?.fill(0);
         cooperative::run_grid(&mut state, &mut rng)?;
-        state.memory.free(state.workspace)?;
+        state.memory.free_in_stream(state.workspace)?;
         return Ok(state.counts);
     }
     let mut spare = Vec::new();

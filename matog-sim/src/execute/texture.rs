@@ -6,6 +6,7 @@ use crate::error::{Code, Result};
 use crate::memory::JUNK;
 use crate::program::{Coordinates, TextureRead};
 use crate::ptx::Space;
+use crate::race::Mode;
 
 /// Carries out one request of a warp.
 pub fn request(read: &TextureRead, mask: Mask, registers: &mut Registers, state: &mut State) -> Result<()> {
@@ -28,7 +29,7 @@ pub fn request(read: &TextureRead, mask: Mask, registers: &mut Registers, state:
         for (element, weight) in taps {
             let address = texture.address_of(element);
             sectors.push(address / 32);
-            let bytes = state.memory.range(address, texture.element_bytes(), Space::Global)?;
+            let bytes = state.memory.access(address, texture.element_bytes(), Space::Global, Mode::Read)?;
             for (sum, channel) in sums.iter_mut().zip(bytes.chunks(texture.ty.bytes())) {
                 *sum += weight * texture.value(channel);
             }

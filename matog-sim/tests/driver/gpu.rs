@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_void};
 
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::sys::{self, CUevent, CUfunction, CUmodule, CUresult, CUstream};
+use cudarc::driver::sys::{self, CUcontext, CUevent, CUfunction, CUmodule, CUresult, CUstream};
 use cudarc::driver::{DriverError, result};
 use cudarc::nvrtc;
 
@@ -45,18 +45,45 @@ pub fn function(module: CUmodule) -> CUfunction {
     unsafe { result::module::get_function(module, c"k".into()) }.unwrap()
 }
 
-/// A stream of the first GPU.
+/// Pinned memory for one integer.
+pub fn pinned(flags: u32) -> Outcome<*mut i32> {
+    Ok(unsafe { result::malloc_host(4, flags) }?.cast())
+}
+
+pub fn free_pinned(pointer: *mut i32) -> Outcome {
+    unsafe { result::free_host(pointer.cast()) }
+}
+
+/// Appends a digit to a number.
+pub const APPEND: &str = "__global__ void k(int* number, int digit) { *number = *number * 10 + digit; }";
+
+/// A stream of a GPU.
 #[derive(Clone, Copy)]
 pub struct Gpu {
+    pub context: CUcontext,
     pub stream: CUstream,
 }
 
 impl Gpu {
-    /// Makes the primary context current, and creates a stream.
+    /// Makes the first GPU's primary context current, and creates a stream.
     pub fn open() -> Self {
+        Self::open_device(0)
+    }
+
+    pub fn open_device(device: i32) -> Self {
         result::init().unwrap();
-        unsafe { result::ctx::set_current(result::primary_ctx::retain(0).unwrap()) }.unwrap();
-        Self { stream: result::stream::create(result::stream::StreamKind::NonBlocking).unwrap() }
+        let context = unsafe { result::primary_ctx::retain(device) }.unwrap();
+        Self { context, stream: std::ptr::null_mut() }.bind().another_stream()
+    }
+
+    /// Makes its context current.
+    pub fn bind(self) -> Self {
+        unsafe { result::ctx::set_current(self.context) }.unwrap();
+        self
+    }
+
+    pub fn another_stream(self) -> Self {
+        Self { stream: result::stream::create(result::stream::StreamKind::NonBlocking).unwrap(), ..self }
     }
 
     pub fn module(self, source: &str) -> Outcome<CUmodule> {
@@ -117,6 +144,38 @@ impl Gpu {
         let event = result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).unwrap();
         unsafe { result::event::record(event, self.stream) }.unwrap();
         event
+    }
+
+    pub fn wait_for(self, event: CUevent) -> Outcome {
+        unsafe {
+            result::stream::wait_event(self.stream, event, sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT)
+        }
+    }
+
+    pub fn memset(self, address: u64, value: u8, size: usize) -> Outcome {
+        unsafe { result::memset_d8_async(address, value, size, self.stream) }
+    }
+
+    pub fn copy(self, to: u64, from: u64, size: usize) -> Outcome {
+        unsafe { result::memcpy_dtod_async(to, from, size, self.stream) }
+    }
+
+    /// Queues a copy of one integer from the host.
+    pub fn upload(self, to: u64, from: *mut i32) -> Outcome {
+        unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.cast(), 4, self.stream) }.result()
+    }
+
+    /// Queues a copy of one integer to the host.
+    pub fn download(self, to: *mut i32, from: u64) -> Outcome {
+        unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, 4, self.stream) }.result()
+    }
+
+    pub fn allocate_async(self, size: usize) -> Outcome<u64> {
+        unsafe { result::malloc_async(self.stream, size) }
+    }
+
+    pub fn free_async(self, address: u64) -> Outcome {
+        unsafe { result::free_async(address, self.stream) }
     }
 
     pub fn wait(self) -> Outcome {

@@ -4,6 +4,7 @@ use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::{result, sys};
 
 use crate::cases;
+use crate::controls::set;
 use crate::gpu::{self, Gpu, assert_code, compile, load};
 
 cases![
@@ -15,11 +16,6 @@ cases![
 ];
 
 const SOURCE: &str = "extern \"C\" __global__ void k(int* p) { *p = 7; }";
-
-fn set(name: &str, value: &str) {
-    // SAFETY: the process has one thread, and has not loaded the simulator.
-    unsafe { std::env::set_var(name, value) };
-}
 
 fn assert_runs(gpu: Gpu, image: &[u8]) {
     let out = gpu.array(&[0_i32]);

@@ -3,13 +3,22 @@
 
 #![expect(clippy::undocumented_unsafe_blocks, reason = "each call is on handles and kernels made beside it")]
 
+mod controls;
 mod counts;
 mod expressions;
 mod faults;
 mod gpu;
+mod graph;
+mod graphs;
+mod injection;
 mod kernels;
+mod log;
 mod machines;
 mod order;
+mod peers;
+mod pinned;
+mod pools;
+mod races;
 #[path = "../../../tests/support/sim.rs"]
 mod sim;
 
@@ -26,14 +35,18 @@ struct Case {
     run: fn(),
     /// What the simulator must say. If that is nothing, it must be silent.
     says: &'static [&'static str],
+    /// It uses nothing of the simulator's own, and makes no mistake.
+    is_portable: bool,
 }
 
-/// Lists a module's tests as `CASES`, each with what the simulator must say.
+/// Lists a module's tests as `CASES`, each with what the simulator must say, or whether a real GPU can run it.
 macro_rules! cases {
-    ($($name:ident $(says $says:expr)?),* $(,)?) => {
+    ($($name:ident $(says $says:expr)? $(=> $portable:ident)?),* $(,)?) => {
         pub const CASES: &[crate::Case] =
-            &[$(crate::Case { name: stringify!($name), run: $name, says: cases!(@ $($says)?) }),*];
+            &[$(crate::Case { name: stringify!($name), run: $name, says: cases!(@ $($says)?), is_portable: cases!(# $($portable)?) }),*];
     };
+    (#) => { false };
+    (# portable) => { true };
     (@) => { &[] };
     (@ $says:expr) => { &$says };
 }
@@ -59,9 +72,16 @@ fn main() {
         ("counts", counts::CASES),
         ("expressions", expressions::CASES),
         ("faults", faults::CASES),
+        ("graphs", graphs::CASES),
+        ("injection", injection::CASES),
         ("kernels", kernels::CASES),
+        ("log", log::CASES),
         ("machines", machines::CASES),
         ("order", order::CASES),
+        ("peers", peers::CASES),
+        ("pinned", pinned::CASES),
+        ("pools", pools::CASES),
+        ("races", races::CASES),
     ];
     if let Ok(name) = std::env::var(ALONE) {
         let mut cases = modules.iter().flat_map(|(_, cases)| cases.iter());
@@ -77,7 +97,7 @@ fn main() {
                 Trial::test(format!("sim::{module}::{}", case.name), move || run_alone(case, true));
             trials.push(simulated.with_ignored_flag(!has_simulator));
             // On a real GPU these show whether the expected results are right.
-            if matches!(module, "expressions" | "kernels") {
+            if case.is_portable || matches!(module, "expressions" | "kernels") {
                 let real =
                     Trial::test(format!("cuda::{module}::{}", case.name), move || run_alone(case, false));
                 trials.push(real.with_ignored_flag(!has_gpu));
