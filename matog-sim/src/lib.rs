@@ -12,11 +12,12 @@
 //! decode, execute           PTX to a program | running a program
 //! program                   a kernel as the interpreter runs it
 //! arithmetic, pinned        what an instruction computes | the host's pinned memory
-//! peer, injection           access between GPUs | the failures that a test asks for
-//! ptx, memory, notes        syntax | allocations | the PTX of each CUBIN
+//! memory, peer, notes       device memory | access between GPUs | the PTX of each CUBIN
 //! texture, race, log        what a read of a texture gives | unordered accesses | the log for tests
 //! machine, clock, handles   the cards and driver that it poses as | happens-before | objects by their handles
-//! scalar, rounding, cubin   types | IEEE 754 arithmetic | the ELF container
+//! ptx, injection            syntax | the failures that a test asks for
+//! scalar                    types
+//! rounding, cubin           IEEE 754 arithmetic | the ELF container
 //! error
 //! ```
 
