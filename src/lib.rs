@@ -29,6 +29,7 @@
 pub use matog_macros::{Arguments, GpuArray};
 pub use matog_runtime::{
     __derive, Adapt, AddressMode, Arguments, Array, Backend, Decision, Device, DeviceBuilder,
-    DeviceProperties, Dimensions, Error, ErrorKind, Filter, GpuArray, Kernel, KernelBuilder, LaunchSize,
-    Layout, NonConst, Reason, Region, Result, Slice, SliceMut, Source, Stats, Surface, Texture, cuda, source,
+    DeviceProperties, Dimensions, Error, ErrorKind, Filter, GpuArray, Graph, HostArray, Kernel,
+    KernelBuilder, LaunchSize, Layout, NonConst, Queue, Reason, Region, Result, Slice, SliceMut, Source,
+    Stats, Surface, Texture, cuda, source,
 };

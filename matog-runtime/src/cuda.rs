@@ -24,8 +24,8 @@ pub use cudarc;
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut};
 
 use crate::array::Array;
-use crate::backend::cuda::Cuda;
-use crate::device::Device;
+use crate::backend::cuda;
+use crate::device::{Device, Queue};
 use crate::error::ensure;
 use crate::host_type::HostType;
 use crate::layout::Layout;
@@ -34,33 +34,65 @@ use crate::schema::{GpuArray, Type};
 use crate::services::Context;
 use crate::{Error, ErrorKind, Result};
 
-fn stream(context: &Context) -> Result<&Arc<CudaStream>> {
-    let driver: &dyn std::any::Any = &*context.driver;
-    driver.downcast_ref().map(Cuda::stream).ok_or_else(|| {
-        let message =
-            format!("cudarc needs the `cuda` backend, and this is `{}`", context.properties().backend);
-        Error::new(ErrorKind::Unsupported, message)
-    })
+/// The stream that a device was opened with.
+fn first_queue(context: &Context) -> Result<&cuda::Queue> {
+    cuda::Queue::of(context.driver.stream()).ok_or_else(|| not_cuda(context))
+}
+
+fn not_cuda(context: &Context) -> Error {
+    let message = format!("cudarc needs the `cuda` backend, and this is `{}`", context.properties().backend);
+    Error::new(ErrorKind::Unsupported, message)
 }
 
 impl Device {
-    /// The stream that all of this device's work is queued on, unless the backend is not CUDA.
+    /// The stream of the default queue, unless the backend is not CUDA.
     pub fn cuda_stream(&self) -> Option<&Arc<CudaStream>> {
-        stream(&self.context).ok()
+        first_queue(&self.context).ok().map(cuda::Queue::cudarc_stream)
+    }
+
+    /// One more [queue](Device::queue), on a stream that the program already has.
+    ///
+    /// # Errors
+    ///
+    /// The backend is not CUDA, or the stream is another context's or the per-thread one.
+    pub fn queue_from_cuda(&self, stream: Arc<CudaStream>) -> Result<Queue> {
+        self.queue_on(first_queue(&self.context)?.adopt(stream)?)
+    }
+}
+
+impl Queue {
+    /// Its stream, unless the backend is not CUDA.
+    pub fn cuda_stream(&self) -> Option<&Arc<CudaStream>> {
+        cuda::Queue::of(self.stream()).map(cuda::Queue::cudarc_stream)
     }
 }
 
 impl<T: GpuArray> Array<T> {
-    /// Converts the array to `layout`, and lends its memory to cudarc.
+    /// Converts the array to `layout`, and lends its memory to cudarc, for work on the default queue's stream.
     ///
     /// # Errors
     ///
     /// The backend is not CUDA, or as for [`Self::convert`].
     pub fn lend(&mut self, layout: &Layout) -> Result<Loan<'_>> {
+        self.lend_on(&Queue::first(self.raw().context.clone()), layout)
+    }
+
+    /// As [`Self::lend`], for work on this queue's stream.
+    ///
+    /// # Errors
+    ///
+    /// The queue belongs to another device, or as for [`Self::lend`].
+    pub fn lend_on(&mut self, queue: &Queue, layout: &Layout) -> Result<Loan<'_>> {
         let raw = self.raw_mut();
-        let lent = stream(&raw.context).cloned().and_then(|stream| Ok((stream, raw.lend(layout)?)));
-        let (stream, fixed) = lent.map_err(|error| raw.named(error))?;
-        Ok(Loan { raw, stream, fixed })
+        let lend = |raw: &mut RawArray| {
+            queue.id_on(&raw.context)?;
+            let stream = queue.cuda_stream().ok_or_else(|| not_cuda(&raw.context))?.clone();
+            Ok((stream, raw.lend(layout)?))
+        };
+        let (stream, fixed) = lend(raw).map_err(|error| raw.named(error))?;
+        let loan = Loan { raw, queue: queue.clone(), stream, fixed };
+        loan.raw.note_foreign_work(queue.id()).map_err(|error| loan.raw.named(error))?;
+        Ok(loan)
     }
 
     /// Overwrites the elements from position `start` on with a `CudaSlice` or a view of one, on the device.
@@ -91,7 +123,8 @@ impl<T: GpuArray> Array<T> {
     }
 
     fn stream_for(&self, theirs: &CudaStream) -> Result<&Arc<CudaStream>> {
-        self.named(stream(&self.raw().context).and_then(|ours| {
+        self.named(first_queue(&self.raw().context).and_then(|queue| {
+            let ours = queue.cudarc_stream();
             let host = HostType::of::<T>()?;
             ensure!(ours.context() == theirs.context(), "the slice belongs to another CUDA context");
             ensure!(
@@ -107,6 +140,7 @@ impl<T: GpuArray> Array<T> {
 /// An array that stays in one layout while cudarc uses it. Made by [`Array::lend`].
 pub struct Loan<'a> {
     raw: &'a RawArray,
+    queue: Queue,
     stream: Arc<CudaStream>,
     /// The layout to go back to.
     fixed: Option<Layout>,
@@ -148,6 +182,8 @@ impl Loan<'_> {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
+        // The program hears of a fault from its own next call.
+        let _ = self.raw.note_foreign_work(self.queue.id());
         if let Some(Err(error)) = self.fixed.as_ref().map(|fixed| self.raw.force(fixed)) {
             tracing::warn!(array = self.raw.name, %error, "the array stays in the layout that it was lent in");
         }
@@ -182,7 +218,7 @@ impl<S> Scalars<'_, S> {
 
 impl<S> Drop for Scalars<'_, S> {
     fn drop(&mut self) {
-        // Leaking also makes the device's stream wait for any other that used a view.
+        // Leaking also makes the loan's stream wait for any other that used a view.
         self.slice.take().map(CudaSlice::leak);
     }
 }

@@ -67,13 +67,13 @@ pub(crate) fn to_structs<T: GpuArray>(values: &[T]) -> Result<Vec<u8>> {
 }
 
 /// The values of whole C structs.
-pub(crate) fn from_structs<T: GpuArray>(mut bytes: Vec<u8>) -> Result<Vec<T>> {
+pub(crate) fn from_structs<T: GpuArray>(bytes: &[u8]) -> Result<Vec<T>> {
     let transcription = &HostType::of::<T>()?.to_struct;
     let len = bytes.len() / transcription.device_size;
     let mut values = Vec::<T>::with_capacity(len);
     // SAFETY: the transcription is that of `T`, and it initialises as many values as there is room for.
     unsafe {
-        transcription.unpack(&mut bytes, values.as_mut_ptr().cast());
+        transcription.unpack(bytes, values.as_mut_ptr().cast());
         values.set_len(len);
     }
     Ok(values)
@@ -88,10 +88,10 @@ struct Run {
 
 /// The copies that turn a Rust value into a device's record, or back.
 pub(crate) struct Transcription {
-    rust_size: usize,
+    pub rust_size: usize,
     pub device_size: usize,
     runs: Vec<Run>,
-    /// The offsets of the `bool`s in the device's record.
+    /// The offsets of the `bool`s in the Rust value.
     bools: Vec<usize>,
 }
 
@@ -106,7 +106,7 @@ impl Transcription {
             let scalar = schema.leaves[leaf].scalar;
             let run = Run { rust: rust.1[leaf], device: device.1[leaf], bytes: scalar.size() };
             if scalar == Scalar::Bool {
-                bools.push(run.device);
+                bools.push(run.rust);
             }
             match runs.last_mut() {
                 Some(last)
@@ -118,6 +118,17 @@ impl Transcription {
             }
         }
         Self { rust_size: rust.0, device_size: device.0, runs, bools }
+    }
+
+    /// That of values which are records of this size already.
+    pub fn bytewise(size: usize) -> Self {
+        let runs = vec![Run { rust: 0, device: 0, bytes: size }];
+        Self { rust_size: size, device_size: size, runs, bools: Vec::new() }
+    }
+
+    /// Whether any record is a valid Rust value as it lies.
+    pub fn is_in_place(&self) -> bool {
+        self.bools.is_empty() && self.keeps_offsets()
     }
 
     /// Whether the Rust value has no padding and is, byte for byte, the device's record.
@@ -146,6 +157,10 @@ impl Transcription {
     ///
     /// `values` points to that many values of the type that this transcription was made for.
     pub unsafe fn pack(&self, values: *const u8, records: &mut [u8]) {
+        if self.is_identity() {
+            // SAFETY: the values have as many bytes as the records, and no padding.
+            return records.copy_from_slice(unsafe { std::slice::from_raw_parts(values, records.len()) });
+        }
         for (i, record) in records.chunks_exact_mut(self.device_size).enumerate() {
             for run in &self.runs {
                 // SAFETY: a run covers only leaves of value `i`, which are initialised.
@@ -163,18 +178,21 @@ impl Transcription {
     ///
     /// `values` is valid for writing that many values of the type that this transcription was made
     /// for.
-    pub unsafe fn unpack(&self, records: &mut [u8], values: *mut u8) {
-        for (i, record) in records.chunks_exact_mut(self.device_size).enumerate() {
-            for &at in &self.bools {
-                record[at] = u8::from(record[at] != 0);
-            }
+    pub unsafe fn unpack(&self, records: &[u8], values: *mut u8) {
+        if self.is_identity() {
+            // SAFETY: the values have as many bytes as the records, which cannot overlap them.
+            return unsafe { values.copy_from_nonoverlapping(records.as_ptr(), records.len()) };
+        }
+        for (i, record) in records.chunks_exact(self.device_size).enumerate() {
+            let value = values.wrapping_add(i * self.rust_size);
             for run in &self.runs {
                 let leaves = &record[run.device..][..run.bytes];
-                // SAFETY: the run lies within value `i`, which `records` cannot overlap.
-                unsafe {
-                    let to = values.add(i * self.rust_size + run.rust);
-                    std::ptr::copy_nonoverlapping(leaves.as_ptr(), to, run.bytes);
-                }
+                // SAFETY: the run lies within the value, which `records` cannot overlap.
+                unsafe { value.add(run.rust).copy_from_nonoverlapping(leaves.as_ptr(), run.bytes) };
+            }
+            for &at in &self.bools {
+                // SAFETY: the byte lies within the value, and has just been written.
+                unsafe { value.add(at).write(u8::from(value.add(at).read() != 0)) };
             }
         }
     }

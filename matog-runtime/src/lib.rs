@@ -26,8 +26,8 @@ mod source;
 mod variant;
 
 pub use crate::adapt::Reason;
-pub use crate::array::{Array, NonConst, Slice, SliceMut, Surface, Texture};
-pub use crate::device::{Device, DeviceBuilder, DeviceProperties};
+pub use crate::array::{Array, HostArray, NonConst, Slice, SliceMut, Surface, Texture};
+pub use crate::device::{Device, DeviceBuilder, DeviceProperties, Graph, Queue};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::kernel::{Arguments, Dimensions, Kernel, KernelBuilder, LaunchSize};
 pub use crate::layout::Layout;
@@ -49,7 +49,9 @@ pub mod __derive {
 #[doc(hidden)]
 pub mod __profiler {
     pub use crate::backend::cuda::Nvrtc;
-    pub use crate::backend::{Allocation, Compiler, Toolchain, open as open_driver};
+    pub use crate::backend::{
+        Allocation, Compiler, Toolchain, open as open_driver, open_at as open_driver_at,
+    };
     pub use crate::capture::{
         CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES, Declaration, Event,
         VISITS_VARIABLE, Visit, kind, load_records,
@@ -77,7 +79,7 @@ pub mod __profiler {
 #[doc(hidden)]
 pub mod __testing {
     pub use crate::__profiler::*;
-    pub use crate::backend::{Address, Driver, Mark, Module, Parameters};
+    pub use crate::backend::{Address, Driver, Mark, Module, Parameters, Stream};
     pub use crate::plan::Bundle;
     pub use crate::properties::Grid;
     pub use crate::schema::{Struct, Type};

@@ -109,7 +109,7 @@ fn agrees(
         let offsets = random.offsets(mapping);
         let len = mapping.geometry(&random.extents)?.bytes;
         // SAFETY: the array's buffer has that many bytes.
-        unsafe { device.driver().upload(array.address(), &lay_out(&start[index], &offsets, len)) }?;
+        unsafe { device.driver().stream().upload(array.address(), &lay_out(&start[index], &offsets, len)) }?;
         expected.push(lay_out(&end[index], &offsets, len));
         arrays.push(array);
     }
@@ -117,7 +117,7 @@ fn agrees(
     for (array, expected) in arrays.iter().zip(expected) {
         let mut actual = vec![0; expected.len()];
         // SAFETY: both have that many bytes.
-        unsafe { device.driver().download(actual.as_mut_ptr(), array.address(), actual.len()) }?;
+        unsafe { device.driver().stream().download(actual.as_mut_ptr(), array.address(), actual.len()) }?;
         if actual != expected {
             return Ok(false);
         }

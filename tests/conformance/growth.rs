@@ -186,7 +186,7 @@ fn c_structs_are_copied_on_the_device(target: Target) {
         let mut seen = [Mixed::default(); 40];
         unsafe {
             from.raw().exchange(10..50, address, true).unwrap();
-            device.driver().download(seen.as_mut_ptr().cast(), address, size_of_val(&seen)).unwrap();
+            device.driver().stream().download(seen.as_mut_ptr().cast(), address, size_of_val(&seen)).unwrap();
             to.raw().exchange(1..41, address, false).unwrap();
         }
         assert_eq!((&seen[..], &to.read(1..41).unwrap()[..]), (&values[10..], &values[10..]));
@@ -207,8 +207,10 @@ fn a_field_is_found_where_its_layout_puts_it(target: Target) {
     ] {
         let found = find(text, Some(path), F32).unwrap();
         let mut numbers = vec![0_f32; found.len];
-        unsafe { device.driver().download(numbers.as_mut_ptr().cast(), found.address, 4 * found.len) }
-            .unwrap();
+        unsafe {
+            device.driver().stream().download(numbers.as_mut_ptr().cast(), found.address, 4 * found.len)
+        }
+        .unwrap();
         assert_eq!(
             (&found.strides[..], found.len, numbers[strides[0] + 2 * strides[1]]),
             (&strides[..], len, 5.0)

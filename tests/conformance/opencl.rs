@@ -69,7 +69,7 @@ fn a_loop_that_never_waits_stays_near_the_device(target: Target) {
     let kernel = device.kernel(&Source::new("k.cl", text), "k").block(1).build().unwrap();
     let mut sum = device.zeroed::<u32>("sum", 1).unwrap();
     unsafe { kernel.launch(1, (&mut sum, 20_000_000_u32)) }.unwrap();
-    let slow = driver.mark().unwrap();
+    let slow = driver.stream().mark().unwrap();
     (0..200).for_each(|_| unsafe { kernel.launch(1, (&mut sum, 1_u32)) }.unwrap());
     assert!(driver.has_passed(&slow).unwrap());
     assert_eq!(sum.to_vec().unwrap(), [20_000_200]);

@@ -59,6 +59,7 @@ struct Scripted {
 
 struct Timed {
     module: Box<dyn Module>,
+    driver: Arc<dyn Driver>,
     kernel: String,
     layout: &'static str,
     has_constants: bool,
@@ -67,7 +68,7 @@ struct Timed {
 }
 
 impl Module for Timed {
-    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
+    unsafe fn launch(&self, _: &dyn Stream, grid: &Grid, parameters: &Parameters) -> Result<()> {
         *self.clock.lock().unwrap() += (self.script.seconds)(&Launch {
             kernel: &self.kernel,
             layout: self.layout,
@@ -75,7 +76,11 @@ impl Module for Timed {
             has_constants: self.has_constants,
         });
         // SAFETY: the caller's.
-        if self.script.runs { unsafe { self.module.launch(grid, parameters) } } else { Ok(()) }
+        if self.script.runs {
+            unsafe { self.module.launch(self.driver.stream(), grid, parameters) }
+        } else {
+            Ok(())
+        }
     }
 
     fn symbol(&self, name: &str) -> Result<Option<Address>> {
@@ -120,27 +125,49 @@ impl Driver for Scripted {
         let has_constants = unit.text().contains("MATOG_FOLDED(");
         let script = self.script.clone();
         let clock = self.clock.clone();
-        Ok(Box::new(Timed { module, kernel, layout, has_constants, script, clock }))
+        Ok(Box::new(Timed {
+            module,
+            driver: self.driver.clone(),
+            kernel,
+            layout,
+            has_constants,
+            script,
+            clock,
+        }))
     }
 
+    fn has_passed(&self, _: &Mark) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        Ok(end.downcast_ref::<f64>().unwrap() - start.downcast_ref::<f64>().unwrap())
+    }
+
+    fn stream(&self) -> &dyn Stream {
+        self
+    }
+}
+
+impl Stream for Scripted {
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller's.
-        unsafe { self.driver.zero(to, bytes) }
+        unsafe { self.driver.stream().zero(to, bytes) }
     }
 
     unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller's.
-        unsafe { self.driver.copy(to, from, bytes) }
+        unsafe { self.driver.stream().copy(to, from, bytes) }
     }
 
     unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
         // SAFETY: the caller's.
-        unsafe { self.driver.upload(to, from) }
+        unsafe { self.driver.stream().upload(to, from) }
     }
 
     unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller's.
-        unsafe { self.driver.download(to, from, bytes) }
+        unsafe { self.driver.stream().download(to, from, bytes) }
     }
 
     fn mark(&self) -> Result<Mark> {
@@ -152,15 +179,7 @@ impl Driver for Scripted {
         Ok(())
     }
 
-    fn has_passed(&self, _: &Mark) -> Result<bool> {
-        Ok(true)
-    }
-
-    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
-        Ok(end.downcast_ref::<f64>().unwrap() - start.downcast_ref::<f64>().unwrap())
-    }
-
     fn synchronize(&self) -> Result<()> {
-        self.driver.synchronize()
+        self.driver.stream().synchronize()
     }
 }

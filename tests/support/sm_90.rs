@@ -105,14 +105,14 @@ struct Checked {
 }
 
 impl Module for Checked {
-    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
+    unsafe fn launch(&self, stream: &dyn Stream, grid: &Grid, parameters: &Parameters) -> Result<()> {
         assert_eq!(parameters.sizes(), self.sizes, "the launch does not match the compiled entry");
         let mut launched = self.launched.lock().unwrap();
         launched.retain(|(_, cubin)| !Arc::ptr_eq(cubin, &self.cubin));
         launched.push((self.kernel.clone(), self.cubin.clone()));
         drop(launched);
         // SAFETY: the caller's.
-        unsafe { self.host.launch(grid, parameters) }
+        unsafe { self.host.launch(stream, grid, parameters) }
     }
 
     fn symbol(&self, name: &str) -> Result<Option<Address>> {
@@ -154,32 +154,8 @@ impl Driver for Sm90 {
         self.host.allocate(bytes)
     }
 
-    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's.
-        unsafe { self.host.zero(to, bytes) }
-    }
-
-    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's.
-        unsafe { self.host.copy(to, from, bytes) }
-    }
-
-    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
-        // SAFETY: the caller's.
-        unsafe { self.host.upload(to, from) }
-    }
-
-    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's.
-        unsafe { self.host.download(to, from, bytes) }
-    }
-
-    fn mark(&self) -> Result<Mark> {
-        self.host.mark()
-    }
-
-    fn mark_again(&self, mark: &mut Mark) -> Result<()> {
-        self.host.mark_again(mark)
+    fn stream(&self) -> &dyn Stream {
+        self.host.stream()
     }
 
     fn has_passed(&self, mark: &Mark) -> Result<bool> {
@@ -188,9 +164,5 @@ impl Driver for Sm90 {
 
     fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
         self.host.seconds(start, end)
-    }
-
-    fn synchronize(&self) -> Result<()> {
-        self.host.synchronize()
     }
 }

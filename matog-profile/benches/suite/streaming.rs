@@ -114,9 +114,9 @@ pub fn compare(driver: &Arc<dyn Driver>, report: &mut Report) -> Result<()> {
     let mut bodies = Soa::from_iter(std::iter::repeat_n(body, len));
     let mut energies = vec![1.0; len];
     let time = |work: &mut dyn FnMut() -> matog::Result<()>| {
-        let start = driver.mark()?;
+        let start = driver.stream().mark()?;
         work()?;
-        anyhow::Ok(driver.seconds(&start, &driver.mark()?)?)
+        anyhow::Ok(driver.seconds(&start, &driver.stream().mark()?)?)
     };
 
     eprintln!("streaming over {len} elements, in soa");

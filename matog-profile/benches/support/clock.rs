@@ -60,21 +60,21 @@ impl Clock {
         let Log { held_back, runs } = &mut *self.log.lock().unwrap();
         let mut queue = held_back.drain(..).peekable();
         while let Some((name, work)) = queue.next() {
-            let start = self.driver.mark()?;
+            let start = self.driver.stream().mark()?;
             work()?;
             while let Some((_, work)) = queue.next_if(|(next, _)| *next == name) {
                 work()?;
             }
-            runs.push((name, [start, self.driver.mark()?]));
+            runs.push((name, [start, self.driver.stream().mark()?]));
         }
         Ok(())
     }
 
     fn transfer(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.flush()?;
-        let start = self.driver.mark()?;
+        let start = self.driver.stream().mark()?;
         work()?;
-        let end = self.driver.mark()?;
+        let end = self.driver.stream().mark()?;
         self.log.lock().unwrap().runs.push((TRANSFERS.into(), [start, end]));
         Ok(())
     }
@@ -97,10 +97,15 @@ struct TimedModule {
 }
 
 impl Module for TimedModule {
-    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
-        let (module, grid, parameters) = (self.module.clone(), *grid, parameters.clone());
+    unsafe fn launch(&self, _: &dyn Stream, grid: &Grid, parameters: &Parameters) -> Result<()> {
+        let module = self.module.clone();
+        let driver = self.clock.driver.clone();
+        let grid = *grid;
+        let parameters = parameters.clone();
         // SAFETY: the caller's. The launch keeps its place in the queue, and no memory is freed before it is queued.
-        self.clock.hold_back(self.name.clone(), move || unsafe { module.launch(&grid, &parameters) })
+        self.clock.hold_back(self.name.clone(), move || unsafe {
+            module.launch(driver.stream(), &grid, &parameters)
+        })
     }
 
     fn symbol(&self, name: &str) -> Result<Option<Address>> {
@@ -153,38 +158,6 @@ impl Driver for Clock {
         Ok(Box::new(TimedModule { module, name: name.into(), clock: self.clone() }))
     }
 
-    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
-        let driver = self.driver.clone();
-        // SAFETY: as for a launch.
-        self.hold_back(COPIES.into(), move || unsafe { driver.zero(to, bytes) })
-    }
-
-    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
-        let driver = self.driver.clone();
-        // SAFETY: as for a launch.
-        self.hold_back(COPIES.into(), move || unsafe { driver.copy(to, from, bytes) })
-    }
-
-    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
-        // SAFETY: the caller's.
-        self.transfer(|| unsafe { self.driver.upload(to, from) })
-    }
-
-    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's.
-        self.transfer(|| unsafe { self.driver.download(to, from, bytes) })
-    }
-
-    fn mark(&self) -> Result<Mark> {
-        self.flush()?;
-        self.driver.mark()
-    }
-
-    fn mark_again(&self, mark: &mut Mark) -> Result<()> {
-        self.flush()?;
-        self.driver.mark_again(mark)
-    }
-
     fn has_passed(&self, mark: &Mark) -> Result<bool> {
         self.driver.has_passed(mark)
     }
@@ -193,8 +166,46 @@ impl Driver for Clock {
         self.driver.seconds(start, end)
     }
 
+    fn stream(&self) -> &dyn Stream {
+        self
+    }
+}
+
+impl Stream for Clock {
+    unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
+        let driver = self.driver.clone();
+        // SAFETY: as for a launch.
+        self.hold_back(COPIES.into(), move || unsafe { driver.stream().zero(to, bytes) })
+    }
+
+    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
+        let driver = self.driver.clone();
+        // SAFETY: as for a launch.
+        self.hold_back(COPIES.into(), move || unsafe { driver.stream().copy(to, from, bytes) })
+    }
+
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller's.
+        self.transfer(|| unsafe { self.driver.stream().upload(to, from) })
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's.
+        self.transfer(|| unsafe { self.driver.stream().download(to, from, bytes) })
+    }
+
+    fn mark(&self) -> Result<Mark> {
+        self.flush()?;
+        self.driver.stream().mark()
+    }
+
+    fn mark_again(&self, mark: &mut Mark) -> Result<()> {
+        self.flush()?;
+        self.driver.stream().mark_again(mark)
+    }
+
     fn synchronize(&self) -> Result<()> {
         self.flush()?;
-        self.driver.synchronize()
+        self.driver.stream().synchronize()
     }
 }

@@ -37,13 +37,13 @@ impl Buffers {
         let driver = device.driver();
         let ends = [driver.allocate(bytes)?, driver.allocate(bytes)?];
         // SAFETY: the buffer has that many bytes.
-        unsafe { driver.zero(ends[0].address(), bytes) }?;
+        unsafe { driver.stream().zero(ends[0].address(), bytes) }?;
         Ok(Self { ends, bytes })
     }
 
     fn copy(&self, device: &Device) -> matog_runtime::Result<()> {
         // SAFETY: the buffers are distinct and this device's, and the first is initialised.
-        unsafe { device.driver().copy(self.ends[1].address(), self.ends[0].address(), self.bytes) }
+        unsafe { device.driver().stream().copy(self.ends[1].address(), self.ends[0].address(), self.bytes) }
     }
 }
 
@@ -77,9 +77,9 @@ impl<'a> Timer<'a> {
             unsafe { delay.launch(1, ()) }?;
         }
         let driver = self.device.driver();
-        let start = driver.mark()?;
+        let start = driver.stream().mark()?;
         work()?;
         // Ratios need a time above zero.
-        Ok(driver.seconds(&start, &driver.mark()?)?.max(1e-9))
+        Ok(driver.seconds(&start, &driver.stream().mark()?)?.max(1e-9))
     }
 }

@@ -52,7 +52,7 @@ struct PastConversion {
 }
 
 impl History {
-    pub fn grow(&mut self, elements: usize) {
+    pub fn set_elements(&mut self, elements: usize) {
         self.elements = elements as f32;
     }
 

@@ -40,6 +40,16 @@ pub(crate) enum Neighbour {
     None,
 }
 
+/// What it costs to time a launch, besides two marks.
+#[derive(Clone, Copy)]
+pub(crate) enum TimingCost {
+    Small,
+    /// Its step cannot run as one graph.
+    DividesGraph,
+    /// Nothing else may run on the device meanwhile.
+    StopsOtherQueues,
+}
+
 /// How to run a launch. The default is that of a device that does not adapt.
 #[derive(Default)]
 pub(crate) struct LaunchChoice {

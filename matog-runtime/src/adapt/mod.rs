@@ -58,7 +58,7 @@ pub(crate) use self::conversions::Conversions;
 pub(crate) use self::history::History;
 pub(crate) use self::layout_set::LayoutCandidates;
 pub(crate) use self::messages::{
-    Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimingRequest, TrialKind,
+    Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimingCost, TimingRequest, TrialKind,
 };
 pub(crate) use self::policy::Policy;
 pub(crate) use self::prediction::SlotPrediction;

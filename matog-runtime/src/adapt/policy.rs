@@ -9,7 +9,7 @@ use super::initial_layouts::InitialLayouts;
 use super::kernel_sites::{KernelSites, SiteKey};
 use super::layout_set::{LayoutCandidates, LayoutMask, LayoutSet, UNLISTED, ZEROS};
 use super::messages::{
-    Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimedWork, TimingRequest, TrialKind,
+    Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimedWork, TimingCost, TimingRequest, TrialKind,
 };
 use super::phase::PhaseStart;
 use super::prediction::{Prediction, SlotPrediction};
@@ -309,14 +309,20 @@ impl Policy {
 
     /// Counts a launch on the arrays as they are now, and says how to run it.
     #[inline]
-    pub fn begin_launch(&mut self, id: SiteId, arrays: &mut [&mut History], work: f64) -> LaunchChoice {
+    pub fn begin_launch(
+        &mut self,
+        id: SiteId,
+        arrays: &mut [&mut History],
+        work: f64,
+        cost: TimingCost,
+    ) -> LaunchChoice {
         let kernel = &mut self.kernels[id.kernel];
         for (history, &array) in arrays.iter_mut().zip(&kernel.slots) {
             history.previous_use = Some(Use { signature: kernel.signature, array });
         }
         let site = &mut kernel.sites[id.index];
         if self.live {
-            site.begin_live_launch(id, arrays, work)
+            site.begin_live_launch(id, arrays, work, cost)
         } else {
             site.begin_untimed_launch(id, arrays)
         }

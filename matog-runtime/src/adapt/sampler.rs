@@ -1,7 +1,12 @@
 //! Decides which of a site's launches are timed.
 
+use super::messages::TimingCost;
+
 /// A settled site is timed about once for this many seconds that it runs.
 const INTERVAL: f64 = 1e-3;
+
+/// Where a timing costs more, a settled site is timed this many times less often.
+const RARITY: f64 = 64.0;
 
 /// A launch is not timed while the site waits for this many timings. A trial has a higher limit.
 const MAX_PENDING: u32 = 4;
@@ -30,8 +35,13 @@ impl Sampler {
 
     /// Counts a launch of `seconds`, and returns whether a timing is due. It always is if one `is_urgent`.
     #[inline]
-    pub fn count_launch(&mut self, seconds: f64, is_urgent: bool) -> bool {
-        self.countdown -= seconds;
+    pub fn count_launch(&mut self, seconds: f64, is_urgent: bool, cost: TimingCost) -> bool {
+        self.countdown -= match cost {
+            TimingCost::Small => seconds,
+            TimingCost::DividesGraph => seconds / RARITY,
+            // The overlap that is lost grows with the launch.
+            TimingCost::StopsOtherQueues => seconds.min(INTERVAL) / RARITY,
+        };
         let is_due = is_urgent || self.countdown <= 0.0;
         if is_due {
             // The multiples of an irrational number never repeat.

@@ -291,7 +291,7 @@ impl Run<'_> {
             None => {}
         }
 
-        let choice = self.policy.begin_launch(site, &mut arrays, SIZE.work());
+        let choice = self.policy.begin_launch(site, &mut arrays, SIZE.work(), super::TimingCost::Small);
         let block = choice.settings.map_or(0, |settings| settings.block);
         let cost = step.cost(|array| histories[array].layout) * self.scenario.blocks[block];
         self.outcome.timed += usize::from(choice.timing.is_some());

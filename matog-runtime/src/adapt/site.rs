@@ -11,7 +11,9 @@ use super::forecasts::Forecasts;
 use super::history::{History, current_layouts};
 use super::initial_layouts::InitialLayouts;
 use super::layout_set::{LayoutSet, UNLISTED};
-use super::messages::{Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimedWork, TimingRequest};
+use super::messages::{
+    Finding, LaunchChoice, Neighbour, Proposal, SiteId, TimedWork, TimingCost, TimingRequest,
+};
 use super::reason::Reason;
 use super::recent_timings::enough_timings;
 use super::sampler::Sampler;
@@ -232,7 +234,13 @@ impl LiveSite {
 
     /// Counts a launch, and says how to run it and whether to time it.
     #[inline]
-    pub fn begin_live_launch(&mut self, site: SiteId, arrays: &[&mut History], work: f64) -> LaunchChoice {
+    pub fn begin_live_launch(
+        &mut self,
+        site: SiteId,
+        arrays: &[&mut History],
+        work: f64,
+        cost: TimingCost,
+    ) -> LaunchChoice {
         let arm = self.arms.select(arrays);
         let seconds = self.arms.expected_seconds(arm, work).unwrap_or(UNKNOWN_SECONDS);
         self.arms.estimates.regime_mut().seconds += seconds;
@@ -247,7 +255,7 @@ impl LiveSite {
 
         let is_trial = trial.is_some();
         let is_urgent = is_trial || (self.sampler.is_receiving() && self.arms.estimates.needs_timings(arm));
-        let is_timing_due = self.sampler.count_launch(seconds, is_urgent);
+        let is_timing_due = self.sampler.count_launch(seconds, is_urgent, cost);
         let request = if is_timing_due && self.sampler.try_request(is_trial) {
             Some(TimingRequest(TimedWork::Launch { site, id, work }))
         } else {

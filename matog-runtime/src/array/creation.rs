@@ -78,7 +78,7 @@ impl Device {
         }
         let raw = RawArray::new(self, name, &HostType::of::<T>()?.schema, extents, None)?;
         let filled = match values {
-            Some(values) => raw.write(0, values),
+            Some(values) => raw.write(None, 0, values),
             None => raw.zero(),
         };
         filled.map_err(|error| raw.named(error))?;

@@ -42,6 +42,16 @@ impl<T: GpuArray> Array<T> {
         self.named(outcome)
     }
 
+    /// Gives up the room beyond its length, and gives that memory back to the driver.
+    ///
+    /// # Errors
+    ///
+    /// There is no memory for a second copy of the elements. The array is unchanged then.
+    pub fn shrink_to_fit(&mut self) -> Result<()> {
+        let outcome = self.raw.shrink_to_fit();
+        self.named(outcome)
+    }
+
     /// Changes the length within the capacity, and no element. Those that it cuts off keep their values until
     /// the next [`Self::reserve`].
     ///
@@ -61,7 +71,7 @@ impl<T: GpuArray> Array<T> {
     pub fn resize(&mut self, len: usize, value: T) -> Result<()> {
         if len > self.len() {
             let record = to_records(&[value])?;
-            let outcome = self.raw.append(len - self.len(), |raw, slots| raw.fill(slots, &record));
+            let outcome = self.raw.append(len - self.len(), |raw, slots| raw.fill_slots(slots, &record));
             return self.named(outcome);
         }
         let is_shorter = len < self.len();
@@ -75,7 +85,7 @@ impl<T: GpuArray> Array<T> {
     ///
     /// As for [`Self::reserve`].
     pub fn extend_from_slice(&mut self, values: &[T]) -> Result<()> {
-        let outcome = self.raw.append(values.len(), |raw, slots| raw.write(slots.start, values));
+        let outcome = self.raw.append(values.len(), |raw, slots| raw.write(None, slots.start, values));
         self.named(outcome)
     }
 }

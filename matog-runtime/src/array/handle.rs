@@ -7,6 +7,7 @@ use std::ops::{Range, RangeBounds};
 
 use crate::Result;
 use crate::error::ensure;
+use crate::host_type::to_records;
 use crate::layout::Layout;
 use crate::raw_array::{RawArray, host_vec, positions};
 use crate::schema::GpuArray;
@@ -67,7 +68,7 @@ impl<T: GpuArray> Array<T> {
         &self.raw.extents
     }
 
-    /// Copies all elements to the host, after the work queued so far.
+    /// Copies all elements to the host, after the work on them so far.
     ///
     /// # Errors
     ///
@@ -76,15 +77,24 @@ impl<T: GpuArray> Array<T> {
         self.read(..)
     }
 
-    /// Copies a range of elements to the host, after the work queued so far.
+    /// Copies a range of elements to the host, after the work on them so far.
     ///
     /// # Errors
     ///
     /// The range is outside the array, there is too little memory, or a kernel faulted.
     pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
+        self.read_vec(None, range)
+    }
+
+    /// Whole elements, or with a path one field of each.
+    pub(super) fn read_vec<F: GpuArray>(
+        &self,
+        path: Option<&str>,
+        range: impl RangeBounds<usize>,
+    ) -> Result<Vec<F>> {
         self.named(positions(range, self.len()).and_then(|Range { start, end }| {
             let mut values = host_vec(end - start)?;
-            self.raw.read(start, &mut values.spare_capacity_mut()[..end - start])?;
+            self.raw.read(path, start, &mut values.spare_capacity_mut()[..end - start])?;
             // SAFETY: the read succeeded, so it initialised that many values.
             unsafe { values.set_len(end - start) };
             Ok(values)
@@ -97,9 +107,13 @@ impl<T: GpuArray> Array<T> {
     ///
     /// As for [`Self::read`].
     pub fn read_into(&self, start: usize, values: &mut [T]) -> Result<()> {
+        self.named(self.check(start, values.len()).and_then(|()| self.read_slice(start, values)))
+    }
+
+    pub(super) fn read_slice(&self, start: usize, values: &mut [T]) -> Result<()> {
         // SAFETY: `MaybeUninit<T>` is laid out as `T` is, and a read writes only valid values.
         let values = unsafe { &mut *(std::ptr::from_mut(values) as *mut [MaybeUninit<T>]) };
-        self.named(self.check(start, values.len()).and_then(|()| self.raw.read(start, values)))
+        self.raw.read(None, start, values)
     }
 
     /// Overwrites the elements from position `start` on.
@@ -108,19 +122,65 @@ impl<T: GpuArray> Array<T> {
     ///
     /// The values reach past the end, or there is too little memory. Nothing is written then.
     pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
-        self.named(self.check(start, values.len()).and_then(|()| self.raw.write(start, values)))
+        self.named(self.check(start, values.len()).and_then(|()| self.raw.write(None, start, values)))
     }
 
-    fn check(&self, start: usize, len: usize) -> Result<()> {
+    pub(super) fn check(&self, start: usize, len: usize) -> Result<()> {
         positions(start..start.saturating_add(len), self.len()).map(drop)
     }
 
-    /// Overwrites all elements with those of `source`, on the device. Each array keeps its layout and
-    /// its spare room.
+    /// Sets every element to `value`, on the device. The spare room stays as it is.
+    ///
+    /// ```
+    /// # let device = matog::Device::open()?;
+    /// let mut distances = device.zeroed::<f32>("distances", 3)?;
+    /// distances.fill(f32::INFINITY)?;
+    /// assert_eq!(distances.to_vec()?, [f32::INFINITY; 3]);
+    /// # Ok::<(), matog::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
-    /// The extents differ, or the source belongs to another device.
+    /// The device has too little memory. Nothing is written then.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        self.named(to_records(&[value]).and_then(|record| self.raw.fill(&record)))
+    }
+
+    /// Overwrites the elements from position `start` on with a range of another array's, as [`Self::copy_from`] does. The
+    /// two may have any extents.
+    ///
+    /// ```
+    /// # let device = matog::Device::open()?;
+    /// let source = device.array("source", &[1, 2, 3])?;
+    /// let mut numbers = device.zeroed::<i32>("numbers", 4)?;
+    /// numbers.copy_range_from(2, &source, ..2)?;
+    /// assert_eq!(numbers.to_vec()?, [0, 0, 1, 2]);
+    /// # Ok::<(), matog::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A range is outside its array, or there is too little memory. Nothing is written then.
+    pub fn copy_range_from(
+        &mut self,
+        start: usize,
+        source: &Self,
+        range: impl RangeBounds<usize>,
+    ) -> Result<()> {
+        let range = source.named(positions(range, source.len()))?;
+        let outcome =
+            self.check(start, range.len()).and_then(|()| self.raw.copy_range_from(start, &source.raw, range));
+        self.named(outcome)
+    }
+
+    /// Overwrites all elements with those of `source`. Each array keeps its layout and its spare room.
+    ///
+    /// The source may belong to another device. Between NVIDIA GPUs the program does not wait for the copy, which goes
+    /// straight from one to the other if the machine allows that.
+    ///
+    /// # Errors
+    ///
+    /// The extents differ, or there is too little memory. Nothing is written then.
     pub fn copy_from(&mut self, source: &Self) -> Result<()> {
         let outcome = self.raw.copy_from(&source.raw);
         self.named(outcome)

@@ -15,7 +15,9 @@ use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
 use parking_lot::Mutex;
 
-use super::{Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties};
+use super::{
+    Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties, Stream,
+};
 use crate::codegen::Unit;
 use crate::{Error, ErrorKind, Result};
 
@@ -85,8 +87,8 @@ pub struct OpenCl {
     identity: String,
 }
 
-/// The first device that is no CPU, or else the first.
-fn choose() -> Result<Device> {
+/// The devices that can be used, with the CPUs last. There is at least one.
+fn usable_devices() -> Result<Vec<Device>> {
     let unavailable = |cause: String| Error::new(ErrorKind::Unavailable, cause);
     let wanted = std::env::var(DEVICE_VARIABLE).unwrap_or_default();
     // Finding the devices is not safe on several threads at once in every driver.
@@ -101,46 +103,63 @@ fn choose() -> Result<Device> {
     }
     let name = |device: &Device| device.name().unwrap_or_default();
     let is_usable = |device: &&Device| device.svm_mem_capability() != 0 && name(device).contains(&wanted);
-    let is_cpu = |device: &&Device| device.dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0);
-    let Some(device) = all.iter().filter(is_usable).min_by_key(is_cpu) else {
+    let is_cpu = |device: &Device| device.dev_type().is_ok_and(|kind| kind & CL_DEVICE_TYPE_CPU != 0);
+    let mut usable = Vec::from_iter(all.iter().filter(is_usable).copied());
+    if usable.is_empty() {
         let names = Vec::from_iter(all.iter().map(name)).join(", ");
         return Err(unavailable(format!(
             "none of {names} has shared virtual memory and {DEVICE_VARIABLE}=`{wanted}` in its name"
         )));
-    };
-    Ok(*device)
+    }
+    usable.sort_by_key(is_cpu);
+    Ok(usable)
+}
+
+fn compiler_description(device: &Device) -> Result<String, ClError> {
+    Ok(format!("OpenCL driver {}", device.driver_version()?))
+}
+
+fn describe(device: &Device) -> Result<Properties, ClError> {
+    let name = device.name()?;
+    let threads = device.max_work_group_size()?;
+    Ok(Properties {
+        backend: Backend::OpenCl,
+        name: format!("{name} (OpenCL)"),
+        architecture: "opencl".to_owned(),
+        features: vec![format!("{name} with {}", compiler_description(device)?)],
+        gpu: device.dev_type()? & CL_DEVICE_TYPE_CPU == 0,
+        carveout: false,
+        memory: device.global_mem_size()? as usize,
+        shared_memory: device.local_mem_size()? as usize,
+        multiprocessors: device.max_compute_units()? as usize,
+        warp_size: 32,
+        wavefront: device.wavefront_width_amd().map_or(32, |width| width as usize),
+        block_threads: threads.min(1024),
+        multiprocessor_threads: threads,
+    })
+}
+
+pub(super) fn list() -> Result<Vec<Properties>> {
+    usable_devices()?.iter().map(|device| check("describe its device", describe(device))).collect()
 }
 
 impl OpenCl {
-    pub(super) fn open() -> Result<Self> {
-        check("open its device", Self::on_device(&choose()?))
+    /// The [list] has a device at this place.
+    pub(super) fn open(ordinal: usize) -> Result<Self> {
+        check("open its device", Self::on_device(&usable_devices()?[ordinal]))
     }
 
     fn on_device(device: &Device) -> Result<Self, ClError> {
         let context = Context::from_device(device)?;
         let queue = CommandQueue::create_default_with_properties(&context, CL_QUEUE_PROFILING_ENABLE, 0)?;
-        let name = device.name()?;
-        let description = format!("OpenCL driver {}", device.driver_version()?);
-        let identity = format!("{name} with {description}");
-        let threads = device.max_work_group_size()?;
-        let properties = Properties {
-            backend: Backend::OpenCl,
-            name: format!("{name} (OpenCL)"),
-            architecture: "opencl".to_owned(),
-            features: vec![identity.clone()],
-            gpu: device.dev_type()? & CL_DEVICE_TYPE_CPU == 0,
-            carveout: false,
-            memory: device.global_mem_size()? as usize,
-            shared_memory: device.local_mem_size()? as usize,
-            multiprocessors: device.max_compute_units()? as usize,
-            warp_size: 32,
-            wavefront: device.wavefront_width_amd().map_or(32, |width| width as usize),
-            block_threads: threads.min(1024),
-            multiprocessor_threads: threads,
-        };
-        let queue = Arc::new(Queue { queue, context, batch: Mutex::default() });
-        let max_allocation = device.max_mem_alloc_size()? as usize;
-        Ok(Self { queue, properties, max_allocation, description, identity })
+        let properties = describe(device)?;
+        Ok(Self {
+            queue: Arc::new(Queue { queue, context, batch: Mutex::default() }),
+            max_allocation: device.max_mem_alloc_size()? as usize,
+            description: compiler_description(device)?,
+            identity: properties.features[0].clone(),
+            properties,
+        })
     }
 
     fn marker(&self) -> Result<Event> {
@@ -207,6 +226,33 @@ impl Driver for OpenCl {
         Ok(Box::new(Memory { queue: self.queue.clone(), start: start.expose_provenance() }))
     }
 
+    unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        let program = Program::create_and_build_from_binary(&self.queue.context, &[image], "");
+        let kernel =
+            check("load a kernel", program.and_then(|program| Kernel::create(&program, "matog_entry")))?;
+        Ok(Box::new(Entry { queue: self.queue.clone(), kernel: Mutex::new(kernel) }))
+    }
+
+    fn has_passed(&self, mark: &Mark) -> Result<bool> {
+        check("start its queue", self.queue.queue.flush())?;
+        let status = check("ask about a marker", event(mark).command_execution_status())?;
+        Ok(status.0 <= CL_COMPLETE)
+    }
+
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        let nanoseconds = |mark| {
+            check("read its timer", event(mark).wait())?;
+            check("read its timer", event(mark).profiling_command_end())
+        };
+        Ok(nanoseconds(end)?.saturating_sub(nanoseconds(start)?) as f64 / 1e9)
+    }
+
+    fn stream(&self) -> &dyn Stream {
+        self
+    }
+}
+
+impl Stream for OpenCl {
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range, and the pattern is copied at once.
         let command =
@@ -229,13 +275,6 @@ impl Driver for OpenCl {
         unsafe { self.transfer(to.cast(), pointer(from as usize), bytes, true) }
     }
 
-    unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
-        let program = Program::create_and_build_from_binary(&self.queue.context, &[image], "");
-        let kernel =
-            check("load a kernel", program.and_then(|program| Kernel::create(&program, "matog_entry")))?;
-        Ok(Box::new(Entry { queue: self.queue.clone(), kernel: Mutex::new(kernel) }))
-    }
-
     fn mark(&self) -> Result<Mark> {
         Ok(Box::new(self.marker()?))
     }
@@ -243,20 +282,6 @@ impl Driver for OpenCl {
     fn mark_again(&self, mark: &mut Mark) -> Result<()> {
         *mark.downcast_mut().expect("the mark is this driver's") = self.marker()?;
         Ok(())
-    }
-
-    fn has_passed(&self, mark: &Mark) -> Result<bool> {
-        check("start its queue", self.queue.queue.flush())?;
-        let status = check("ask about a marker", event(mark).command_execution_status())?;
-        Ok(status.0 <= CL_COMPLETE)
-    }
-
-    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
-        let nanoseconds = |mark| {
-            check("read its timer", event(mark).wait())?;
-            check("read its timer", event(mark).profiling_command_end())
-        };
-        Ok(nanoseconds(end)?.saturating_sub(nanoseconds(start)?) as f64 / 1e9)
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -318,7 +343,7 @@ unsafe fn set_arguments(kernel: &Kernel, parameters: &Parameters, shared_bytes: 
 }
 
 impl Module for Entry {
-    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
+    unsafe fn launch(&self, _: &dyn Stream, grid: &Grid, parameters: &Parameters) -> Result<()> {
         let kernel = self.kernel.lock();
         let local = grid.threads.map(|threads| threads as usize);
         let global: [usize; 3] = std::array::from_fn(|axis| grid.blocks[axis] as usize * local[axis]);

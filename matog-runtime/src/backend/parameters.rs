@@ -54,6 +54,14 @@ impl Parameters {
         self.close(first, 8 * (self.words.len() - first), false);
     }
 
+    /// Becomes a copy of others, and moves no more bytes than they have.
+    pub(crate) fn copy_from(&mut self, other: &Self) {
+        self.words.clear();
+        self.words.extend_from_slice(&other.words);
+        self.spans.clear();
+        self.spans.extend_from_slice(&other.spans);
+    }
+
     /// The size of each in bytes.
     pub fn sizes(&self) -> Vec<usize> {
         self.spans.iter().map(|span| span.bytes.into()).collect()

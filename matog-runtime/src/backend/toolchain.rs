@@ -49,7 +49,7 @@ impl Toolchain {
             }
             #[cfg(feature = "opencl")]
             "opencl" => {
-                let device = super::opencl::OpenCl::open()?;
+                let device = super::opencl::OpenCl::open(0)?;
                 let properties = super::Driver::properties(&device).clone();
                 (Box::new(device), properties)
             }

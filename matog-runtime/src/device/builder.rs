@@ -9,6 +9,7 @@ use cudarc::driver::CudaStream;
 
 use super::handle::Device;
 use super::planned::{PlanSource, code_for, section_for};
+use super::properties::DeviceProperties;
 use crate::backend::cuda::Cuda;
 use crate::backend::{self, Driver};
 use crate::capture::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, DEFAULT_CAPTURE_BYTES, VISITS_VARIABLE};
@@ -16,7 +17,7 @@ use crate::error::ensure;
 use crate::layout::Layout;
 use crate::properties::Backend;
 use crate::services::{
-    Adapt, Context, DEFAULT_CACHE_BYTES, DiskCache, Embedded, Learned, Loader, METER_VARIABLE,
+    Adapt, Context, DEFAULT_CACHE_BYTES, DiskCache, Embedded, Learned, Limits, Loader, METER_VARIABLE,
     RecordingPaths, Tuning,
 };
 use crate::{Error, Result};
@@ -55,8 +56,8 @@ pub struct DeviceBuilder {
     cache: Option<PathBuf>,
     cache_limit: Option<u64>,
     remembers: bool,
-    saves_compiles: bool,
-    memory_limit: Option<usize>,
+    limits: Limits,
+    ordinal: usize,
     strict: bool,
     stream: Option<Arc<CudaStream>>,
 }
@@ -66,8 +67,10 @@ fn path_variable(name: &str) -> Option<PathBuf> {
 }
 
 fn variable<T: FromStr<Err: std::fmt::Display>>(name: &str) -> Result<Option<T>> {
-    let value = path_variable(name).map(|value| value.to_string_lossy().parse());
-    value.transpose().map_err(|error| Error::invalid(error).context(name))
+    let Some(text) = path_variable(name) else { return Ok(None) };
+    let text = text.to_string_lossy();
+    let value = text.parse().map_err(|error| Error::invalid(error).context(format_args!("{name}={text}")))?;
+    Ok(Some(value))
 }
 
 /// Where the `matog` command wants the files of the next device that is opened.
@@ -90,7 +93,34 @@ impl DeviceBuilder {
         self
     }
 
-    /// Chooses the `cuda` backend, and queues all work on a stream that the program already has. See
+    /// Chooses the device that has this place in the backend's [list](Self::list). The default is 0.
+    ///
+    /// A [stream](Self::cuda_stream) decides the GPU instead, if one is given.
+    pub fn ordinal(mut self, ordinal: usize) -> Self {
+        self.ordinal = ordinal;
+        self
+    }
+
+    /// Describes the devices that this builder can choose from, and opens none.
+    ///
+    /// ```
+    /// use matog::Device;
+    ///
+    /// for (ordinal, properties) in Device::builder().list()?.iter().enumerate() {
+    ///     let device = Device::builder().ordinal(ordinal).open()?;
+    ///     assert_eq!(device.name(), properties.name());
+    /// }
+    /// # Ok::<(), matog::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A variable has a wrong value, or the backend is unusable.
+    pub fn list(self) -> Result<Vec<DeviceProperties>> {
+        Ok(backend::list(self.with_variables()?.backend)?.into_iter().map(DeviceProperties).collect())
+    }
+
+    /// Chooses the `cuda` backend, and makes a stream that the program already has the default queue. See
     /// [`cuda`](crate::cuda).
     pub fn cuda_stream(mut self, stream: Arc<CudaStream>) -> Self {
         self.stream = Some(stream);
@@ -154,13 +184,20 @@ impl DeviceBuilder {
     /// Transfers arrays of all layouts with one kernel, which is slower but saves compiles.
     #[doc(hidden)]
     pub fn saving_compiles(mut self) -> Self {
-        self.saves_compiles = true;
+        self.limits.saves_compiles = true;
+        self
+    }
+
+    /// Moves at most this many bytes at a time in a transfer, so that a test's small arrays have several chunks.
+    #[doc(hidden)]
+    pub fn chunk_bytes(mut self, bytes: usize) -> Self {
+        self.limits.chunk_bytes = Some(bytes.max(1));
         self
     }
 
     /// Uses at most this many bytes of the device's memory, conversions and transfers included.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
-        self.memory_limit = Some(bytes);
+        self.limits.memory = Some(bytes);
         self
     }
 
@@ -168,27 +205,20 @@ impl DeviceBuilder {
     ///
     /// # Errors
     ///
-    /// A variable has a wrong value, the plan cannot be read, or the backend is unusable. A GPU that is
+    /// A variable has a wrong value, the plan cannot be read, or there is no such device. A GPU that is
     /// present but lacks its driver or NVRTC is an error, and no reason to use the CPU.
     pub fn open(self) -> Result<Device> {
         let builder = self.with_variables()?;
         let driver = match (builder.backend, &builder.stream) {
-            (Some(Backend::Cuda), Some(stream)) => Arc::new(Cuda::open(Some(stream.clone()))?),
-            (backend, _) => backend::open(backend)?,
+            (Some(Backend::Cuda), Some(stream)) => Arc::new(Cuda::on_stream(stream.clone())?),
+            (backend, _) => backend::open_at(backend, builder.ordinal)?,
         };
         let (tuning, loader) = builder.read_plan(&driver)?;
         // The CPU can at least hold arrays without a compiler, and looking for one takes a while there.
         if driver.properties().backend != Backend::Host && !loader.has_bundle() {
             loader.check_compiler()?;
         }
-        let context = Context::new(
-            driver,
-            loader,
-            builder.memory_limit,
-            tuning,
-            recording_paths()?,
-            builder.saves_compiles,
-        );
+        let context = Context::new(driver, loader, builder.limits, tuning, recording_paths()?);
         Ok(Device { context, symbols: Arc::default() })
     }
 
@@ -196,14 +226,7 @@ impl DeviceBuilder {
     #[doc(hidden)]
     pub fn open_driver(self, driver: Arc<dyn Driver>) -> Result<Device> {
         let (tuning, loader) = self.read_plan(&driver)?;
-        let context = Context::new(
-            driver,
-            loader,
-            self.memory_limit,
-            tuning,
-            RecordingPaths::default(),
-            self.saves_compiles,
-        );
+        let context = Context::new(driver, loader, self.limits, tuning, RecordingPaths::default());
         Ok(Device { context, symbols: Arc::default() })
     }
 

@@ -12,7 +12,7 @@ use crate::plan::Plan;
 use crate::properties::Backend;
 use crate::services::{Context, Stats};
 
-/// A GPU or the CPU, with one in-order queue. Clones are handles to the same device.
+/// A GPU or the CPU, with an in-order queue, to which you can add [more](Device::queue). Clones are handles to the same device.
 ///
 /// ```
 /// let device = matog::Device::open()?;
@@ -42,13 +42,13 @@ impl Device {
         DeviceProperties(self.context.properties().clone())
     }
 
-    /// Waits until all queued work is done.
+    /// Waits until the work of all its queues is done. Reading an array needs no such wait.
     ///
     /// # Errors
     ///
     /// A kernel faulted.
     pub fn synchronize(&self) -> Result<()> {
-        self.context.driver.synchronize()
+        self.context.synchronize()
     }
 
     /// Declares a property of the input that its sizes do not show, for launches and arrays from now on. A

@@ -2,7 +2,8 @@
 
 use crate::properties::{MAX_BLOCKS, MAX_THREADS, Properties};
 
-/// A device's size and limits. Made by [`Device::properties`](crate::Device::properties).
+/// A device's size and limits. Made by [`Device::properties`](crate::Device::properties) and
+/// [`DeviceBuilder::list`](crate::DeviceBuilder::list).
 ///
 /// ```
 /// # let device = matog::Device::open()?;
@@ -15,6 +16,11 @@ use crate::properties::{MAX_BLOCKS, MAX_THREADS, Properties};
 pub struct DeviceProperties(pub(super) Properties);
 
 impl DeviceProperties {
+    /// The model's name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
     /// The multiprocessors or compute units of a GPU, or the threads of a CPU.
     pub fn multiprocessors(&self) -> usize {
         self.0.multiprocessors

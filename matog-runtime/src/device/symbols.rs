@@ -54,7 +54,7 @@ impl SymbolValue {
         if let Some(variable) = variable {
             let mut bytes = vec![0; variable.bytes];
             // SAFETY: the variable has that size.
-            unsafe { context.driver.download(bytes.as_mut_ptr(), variable.address, bytes.len()) }?;
+            unsafe { context.driver.stream().download(bytes.as_mut_ptr(), variable.address, bytes.len()) }?;
             let mut scalar = variable.scalar.unwrap_or(Scalar::U8);
             if let Some(array) = &self.array {
                 variable.check(name, &array.schema, array.len(), false)?;

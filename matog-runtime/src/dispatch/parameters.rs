@@ -5,13 +5,14 @@ use super::textures::texture_objects;
 use crate::Result;
 use crate::backend::{Address, Parameters};
 use crate::layout::{Geometry, Spacing};
-use crate::services::ArrayBuffer;
+use crate::services::{ArrayBuffer, Queues};
 use crate::variant::{Call, MemorySpace, Operand, Program, Window};
 
 /// Fills `parameters`, which is large enough that returning it would cost a copy.
 #[inline]
 pub(super) fn marshal(
     program: &Program,
+    queues: &Queues,
     call: &Call,
     prepared: &Prepared,
     arrays: &[&ArrayBuffer],
@@ -33,7 +34,7 @@ pub(super) fn marshal(
         Operand::Value(_, bytes) => parameters.push(bytes),
         Operand::Array(_, Window { range: Some(range), .. }) => parameters.push_words(*range),
         Operand::Texture(array, sampling) => {
-            match texture_objects(program, call, *array, arrays[*array], *sampling) {
+            match texture_objects(program, queues, call, *array, arrays[*array], *sampling) {
                 Ok(objects) => parameters.push(objects.map(u64::to_ne_bytes).as_flattened()),
                 Err(error) => outcome = Err(error),
             }

@@ -3,7 +3,7 @@
 use crate::backend::{TextureShape, TextureView};
 use crate::codegen::samples_lines;
 use crate::properties::Backend;
-use crate::services::ArrayBuffer;
+use crate::services::{ArrayBuffer, Queues};
 use crate::variant::{Call, Operand, Program, ROW_ALIGNMENT, Sampling, Texel};
 use crate::{Error, ErrorKind, Result};
 
@@ -21,6 +21,7 @@ pub(super) fn check_texture_support(backend: Backend, call: &Call) -> Result<()>
 /// One that the kernel cannot use is zero.
 pub(super) fn texture_objects(
     program: &Program,
+    queues: &Queues,
     call: &Call,
     array: usize,
     buffer: &ArrayBuffer,
@@ -28,7 +29,7 @@ pub(super) fn texture_objects(
 ) -> Result<[u64; 2]> {
     let texel = Texel::of(&call.arrays[array].schema)?;
     let object = |shape| {
-        let found = buffer.texture(&TextureView { texel, shape, sampling });
+        let found = buffer.texture(&TextureView { texel, shape, sampling }, queues);
         found.map_err(|error| error.context(format_args!("texture `{}`", program.array_name(call, array))))
     };
     let extents = &call.arrays[array].extents;

@@ -175,7 +175,7 @@ impl VariantCache {
             grid.part = Some(Part { first: block, count: 1 });
             prepared.shape.grid = Some(grid);
             // SAFETY: the caller's. One block runs on one thread, so the log has one writer.
-            unsafe { self.run(call, &prepared, arrays, &mut None) }?;
+            unsafe { self.replay(call, &prepared, arrays) }?;
             // SAFETY: a launch on the CPU has ended when it returns, and has put this many accesses after the rest.
             let (filled, accesses) = unsafe {
                 (&*log, std::slice::from_raw_parts(log.add(1).cast::<LoggedAccess>(), (*log).count as usize))

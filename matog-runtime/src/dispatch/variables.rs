@@ -1,12 +1,15 @@
 //! What a module holds in its own memory: its copies of the source's variables, and its constant buffers.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::backend::{Address, Driver, Module};
+use smallvec::SmallVec;
+
+use crate::backend::{Address, Module, Stream};
 use crate::codegen::constant_symbol;
 use crate::error::ensure;
 use crate::schema::{Scalar, Schema};
-use crate::services::ArrayBuffer;
+use crate::services::{ArrayBuffer, Code, Commands, Holder};
 use crate::source::symbols::Symbol;
 use crate::variant::{Build, Call, MemorySpace, Program};
 use crate::{Error, ErrorKind, Result};
@@ -24,11 +27,11 @@ pub(crate) struct Variable {
 
 impl Variable {
     /// `None` if the preprocessor left it out, or it holds addresses.
-    pub fn find(driver: &dyn Driver, module: &dyn Module, name: &str) -> Result<Option<Self>> {
+    pub fn find(stream: &dyn Stream, module: &dyn Module, name: &str) -> Result<Option<Self>> {
         let Some(facts) = module.symbol(&format!("matog_facts_{name}"))? else { return Ok(None) };
         let mut word = [0_u8; 8];
         // SAFETY: `MATOG_SYMBOL` defines this 64-bit integer.
-        unsafe { driver.download(word.as_mut_ptr(), facts, 8) }?;
+        unsafe { stream.download(word.as_mut_ptr(), facts, 8) }?;
         // It has 8 bits for the scalar's number, 36 for the size, and 20 for an element's size.
         let facts = u64::from_le_bytes(word);
         let scalar = Scalar::ALL.get(usize::from(word[0])).copied();
@@ -86,7 +89,7 @@ impl VariableCopy {
     }
 }
 
-/// All that must be copied into a module before a launch, or out of it afterwards.
+/// All that must be copied into a module before a launch.
 pub(super) struct Globals {
     /// The index of each array that is read from constant memory, and its buffer there.
     buffers: Vec<(usize, Address)>,
@@ -95,7 +98,7 @@ pub(super) struct Globals {
 
 impl Globals {
     pub fn find(
-        driver: &dyn Driver,
+        stream: &dyn Stream,
         module: &dyn Module,
         program: &Program,
         call: &Call,
@@ -110,7 +113,7 @@ impl Globals {
         }
         let mut variables = Vec::new();
         for symbol in &program.analysis.symbols {
-            let Some(variable) = Variable::find(driver, module, &symbol.name)? else { continue };
+            let Some(variable) = Variable::find(stream, module, &symbol.name)? else { continue };
             match call.symbols.iter().position(|name| *name == symbol.name) {
                 Some(index) => variables.push(VariableCopy {
                     array: call.passed() + index,
@@ -139,47 +142,65 @@ impl Globals {
         Ok(())
     }
 
+    /// Whether the launch or its copies change any of them.
+    pub fn are_written(&self, arrays: &[&ArrayBuffer]) -> bool {
+        let is_written = |copy: &VariableCopy| {
+            copy.writable || copy.revision.load(Ordering::Relaxed) != arrays[copy.array].revision()
+        };
+        !self.buffers.is_empty() || self.variables.iter().any(is_written)
+    }
+
+    /// The other modules that variables are copied from.
+    pub fn other_holders(&self, own: &Arc<Code>, arrays: &[&ArrayBuffer]) -> SmallVec<[Arc<Code>; 8]> {
+        let holder = |copy: &VariableCopy| Some(arrays[copy.array].holder.lock().as_ref()?.code.clone());
+        self.variables.iter().filter_map(holder).filter(|code| !Arc::ptr_eq(code, own)).collect()
+    }
+
     /// Fills the constant buffers, and brings the variables up to date.
     ///
     /// # Safety
     ///
     /// These are the locked arrays of a call that the module was built for, and it has been [checked](Self::check).
     #[inline]
-    pub unsafe fn copy_in(&self, driver: &dyn Driver, call: &Call, arrays: &[&ArrayBuffer]) -> Result<()> {
+    pub unsafe fn copy_in(
+        &self,
+        commands: &mut Commands,
+        call: &Call,
+        arrays: &[&ArrayBuffer],
+    ) -> Result<()> {
         for &(array, buffer) in &self.buffers {
-            let bytes = arrays[array].geometry.bytes;
-            if bytes > 0 {
-                // SAFETY: the buffer was declared with at least the array's size.
-                unsafe { driver.copy(buffer, arrays[array].address(), bytes) }?;
-            }
+            // SAFETY: the buffer was declared with at least the array's size.
+            unsafe { commands.copy(buffer, arrays[array].address(), arrays[array].geometry.bytes) }?;
         }
         for copy in &self.variables {
             let value = arrays[copy.array];
+            let newest = value.holder.lock().as_ref().map_or(value.address(), |holder| holder.address);
             // If the launch fails, nothing is known of the copy.
-            if copy.revision.swap(0, Ordering::Relaxed) != value.revision() {
-                // SAFETY: the check has shown that the value fits the variable.
-                unsafe { driver.copy(copy.variable.address, value.address(), copy.value_bytes(call)) }?;
+            if copy.revision.swap(0, Ordering::Relaxed) != value.revision() && newest != copy.variable.address
+            {
+                // SAFETY: the check has shown that the value fits the variable, and a holder has all of the value.
+                unsafe { commands.copy(copy.variable.address, newest, copy.value_bytes(call)) }?;
             }
         }
         Ok(())
     }
 
-    /// Takes the variables that a launch may have changed.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::copy_in`].
+    /// Makes the module the holder of the variables that its launch may have changed. They stay there until another
+    /// module or the host needs them.
     #[inline]
-    pub unsafe fn copy_out(&self, driver: &dyn Driver, call: &Call, arrays: &[&ArrayBuffer]) -> Result<()> {
+    pub fn note_launch(&self, code: &Arc<Code>, call: &Call, arrays: &[&ArrayBuffer]) {
         for copy in &self.variables {
             let value = arrays[copy.array];
             if copy.writable {
-                // SAFETY: the check has shown that the value is as large as the variable.
-                unsafe { driver.copy(value.address(), copy.variable.address, copy.value_bytes(call)) }?;
+                let holder = Holder {
+                    code: code.clone(),
+                    address: copy.variable.address,
+                    bytes: copy.value_bytes(call),
+                };
+                *value.holder.lock() = Some(holder);
                 value.mark_changed();
             }
             copy.revision.store(value.revision(), Ordering::Relaxed);
         }
-        Ok(())
     }
 }

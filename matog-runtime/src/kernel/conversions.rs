@@ -154,7 +154,7 @@ fn convert(launch: &mut Launch, site: SiteId, proposed: &Conversions, conversion
         let change = format!("`{}` from {} to {}", array.name, state.layout(), to.layout);
         let time = |history| tuner.lock().policy.time_conversion(history, proposed.layouts.get(slot));
         let request = state.history.as_ref().and_then(time);
-        if let Err(error) = array.convert_locked(state, to, request) {
+        if let Err(error) = array.convert_locked(state, to, launch.queue, request) {
             log_failure(launch, &error);
             break;
         }
@@ -205,7 +205,7 @@ fn try_layouts(launch: &mut Launch, layouts: &[Layout]) -> Result<bool> {
     let prepared = launch.variants.prepare_default(launch.call, &Vec::from_iter(&mappings))?;
     launch.variants.compile(&prepared)?;
     for ((array, state), mapping) in launch.arrays.iter().zip(&mut launch.states).zip(mappings) {
-        array.convert_locked(state, Arc::new(mapping), None)?;
+        array.convert_locked(state, Arc::new(mapping), launch.queue, None)?;
         array.report_layout(state);
     }
     Ok(true)

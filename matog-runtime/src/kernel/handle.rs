@@ -9,10 +9,11 @@ use smallvec::SmallVec;
 use super::arguments::{Arguments, Gathered, LaunchSize};
 use super::launcher::Launcher;
 use super::variables::{Bindings, Variables};
-use crate::device::Device;
+use crate::device::{Device, Queue};
 use crate::error::ensure;
 use crate::raw_array::RawArray;
 use crate::region::choice_number;
+use crate::services::QueueId;
 use crate::variant::{Call, KernelSpec, Program};
 use crate::{Error, ErrorKind, Result};
 
@@ -60,7 +61,28 @@ impl Kernel {
     pub unsafe fn launch(&self, size: impl LaunchSize, arguments: impl Arguments) -> Result<()> {
         // SAFETY: the caller's, and the arrays are those of the call.
         self.describe(size.threads(), &arguments, |launcher, call, arrays| unsafe {
-            launcher.launch(call, arrays)
+            launcher.launch(QueueId::FIRST, call, arrays)
+        })
+    }
+
+    /// As [`Self::launch`], on another [`Queue`] of the device.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::launch`].
+    ///
+    /// # Errors
+    ///
+    /// The queue belongs to another device, or as for [`Self::launch`].
+    pub unsafe fn launch_on(
+        &self,
+        queue: &Queue,
+        size: impl LaunchSize,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        self.describe(size.threads(), &arguments, |launcher, call, arrays| {
+            // SAFETY: the caller's, and the arrays are those of the call.
+            unsafe { launcher.launch(queue.id_on(&self.device.context)?, call, arrays) }
         })
     }
 

@@ -56,7 +56,7 @@ fn convert(launch: &mut Launch, index: usize, to: Arc<Mapping>) -> Result<()> {
     let state = &mut launch.states[index];
     if *state.layout() != to.layout {
         let change = format!("`{}` from {} to {}", array.name, state.layout(), to.layout);
-        array.convert_locked(state, to, None)?;
+        array.convert_locked(state, to, launch.queue, None)?;
         launch.context.tuning.tuner.lock().log_decision(Some(kernel), &change, Reason::Pointer, 0.0, 0.0);
     }
     array.report_layout(state);

@@ -10,13 +10,14 @@ use crate::adapt::{History, MAX_SLOTS, SiteId, TrialKind};
 use crate::dispatch::VariantCache;
 use crate::layout::Mapping;
 use crate::raw_array::{ArrayState, RawArray};
-use crate::services::{Adapt, ArrayBuffer, Code, Context, LaunchedArray};
+use crate::services::{Adapt, ArrayBuffer, Code, Context, LaunchedArray, QueueId};
 use crate::variant::{Call, PerArray, Program};
 
 pub(super) struct Launch<'a> {
     pub context: &'a Context,
     pub program: &'a Program,
     pub variants: &'a Arc<VariantCache>,
+    pub queue: QueueId,
     pub call: &'a Call,
     /// The call's distinct arrays, and the state of each.
     pub arrays: &'a [&'a RawArray],
@@ -25,9 +26,14 @@ pub(super) struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     #[inline]
-    pub fn lock(variants: &'a Arc<VariantCache>, call: &'a Call, arrays: &'a [&'a RawArray]) -> Self {
+    pub fn lock(
+        variants: &'a Arc<VariantCache>,
+        queue: QueueId,
+        call: &'a Call,
+        arrays: &'a [&'a RawArray],
+    ) -> Self {
         let states = RawArray::lock_all(arrays);
-        Self { context: &variants.context, program: &variants.program, variants, call, arrays, states }
+        Self { context: &variants.context, program: &variants.program, variants, queue, call, arrays, states }
     }
 
     pub fn kernel_name(&self) -> &'a str {

@@ -10,7 +10,7 @@ use crate::adapt::{LaunchChoice, TimingRequest};
 use crate::dispatch::{Specialisation, VariantCache};
 use crate::layout::Layout;
 use crate::raw_array::RawArray;
-use crate::services::Context;
+use crate::services::{Context, QueueId};
 use crate::variant::{Call, Program, Settings};
 use crate::{Error, ErrorKind, Result};
 
@@ -42,8 +42,8 @@ impl Launcher {
     /// # Safety
     ///
     /// `arrays` are those of the call, and [`Kernel::launch`](crate::Kernel::launch)'s conditions hold.
-    pub unsafe fn launch(&self, call: &Call, arrays: &[&RawArray]) -> Result<()> {
-        let mut launch = Launch::lock(&self.variants, call, arrays);
+    pub unsafe fn launch(&self, queue: QueueId, call: &Call, arrays: &[&RawArray]) -> Result<()> {
+        let mut launch = Launch::lock(&self.variants, queue, call, arrays);
         if self.variants.held.is_empty() && launch.context.tuning.fixed_layout.is_none() {
             // SAFETY: the caller's.
             return unsafe { self.decide_and_run(&mut launch) };
@@ -58,8 +58,7 @@ impl Launcher {
     /// Compiles what a launch would run at first, and what the plan expects it to run later.
     pub fn compile(&self, call: &Call, arrays: &[&RawArray]) -> Result<()> {
         let variants = &self.variants;
-        let present =
-            Launch::lock(variants, call, arrays).states.iter().map(|state| state.layout().clone()).collect();
+        let present = RawArray::lock_all(arrays).iter().map(|state| state.layout().clone()).collect();
         let mappings = call.mappings(&variants.runnable(call, present))?;
         let prepared = variants.prepare_default(call, &Vec::from_iter(&mappings))?;
         variants.compile(&prepared).map_err(|error| variants.explain(call, &prepared, error))?;
@@ -97,7 +96,7 @@ impl Launcher {
         let outcome = unsafe { self.run(launch, &mut choice) };
 
         let context = launch.context;
-        context.queue.cancel_timing(choice.timing);
+        context.queues.cancel_timing(choice.timing);
         if outcome.is_ok() {
             context.tuning.count_launch(self.steering.as_ref().is_some_and(Steering::is_planned));
         }
@@ -179,8 +178,8 @@ unsafe fn attempt(
         *is_recorded = true;
     }
     if prepared.is_substitute || specialisation == Specialisation::Pending {
-        launch.context.queue.cancel_timing(request.take());
+        launch.context.queues.cancel_timing(request.take());
     }
     // SAFETY: the caller's, and the variant was prepared for these locked arrays.
-    unsafe { variants.run(call, &prepared, &launch.buffers(), request) }
+    unsafe { variants.run(launch.queue, call, &prepared, &launch.buffers(), request) }
 }

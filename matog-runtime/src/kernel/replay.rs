@@ -6,6 +6,7 @@ use crate::Result;
 use crate::dispatch::{Prepared, VariantCache};
 use crate::layout::{Accesses, Layout, Mapping};
 use crate::raw_array::RawArray;
+use crate::services::QueueId;
 use crate::variant::{Call, Program, Settings, Variant};
 
 /// The blocks that a replayed launch runs.
@@ -90,7 +91,7 @@ impl Kernel {
         settings: &Settings,
     ) -> Result<Vec<Option<Accesses>>> {
         let variants = &self.launcher(call)?.variants;
-        let launch = Launch::lock(variants, call, arrays);
+        let launch = Launch::lock(variants, QueueId::FIRST, call, arrays);
         let prepared = variants.prepare_traced(call, &launch.mappings(), settings)?;
         // SAFETY: the caller's, and the variant is prepared for these locked arrays.
         unsafe { variants.trace(call, prepared, &launch.buffers()) }
@@ -120,15 +121,15 @@ impl Kernel {
         blocks: Blocks,
     ) -> Result<f64> {
         let variants = &self.launcher(call)?.variants;
-        let launch = Launch::lock(variants, call, arrays);
+        let launch = Launch::lock(variants, QueueId::FIRST, call, arrays);
         let mut prepared = prepare(variants, call, &launch.mappings(), settings)?;
         let share = match blocks {
             Blocks::Part { start, share } => variants.limit_to_part(&mut prepared, start, share),
             Blocks::Forward | Blocks::Reversed => 1.0,
         };
-        variants.context.queue.set_direction(blocks != Blocks::Reversed);
+        variants.context.queues.set_direction(blocks != Blocks::Reversed);
         // SAFETY: the caller's, and the variant is prepared for these locked arrays.
-        unsafe { variants.run(call, &prepared, &launch.buffers(), &mut None) }?;
+        unsafe { variants.replay(call, &prepared, &launch.buffers()) }?;
         Ok(share)
     }
 }

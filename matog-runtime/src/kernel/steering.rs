@@ -84,7 +84,12 @@ impl Steering {
         let mut histories = launch.histories();
         let proposal = tuner.policy.propose(site, &mut histories, work);
         if proposal.is_none() {
-            return Step::Run(tuner.policy.begin_launch(site, &mut histories, work));
+            return Step::Run(tuner.policy.begin_launch(
+                site,
+                &mut histories,
+                work,
+                context.queues.timing_cost(),
+            ));
         }
         Step::Change(Change { site, proposal })
     }
@@ -102,8 +107,9 @@ impl Steering {
             None => {}
         }
         let work = launch.call.measure().work();
+        let cost = launch.context.queues.timing_cost();
         let mut tuner = launch.context.tuning.tuner.lock();
-        tuner.policy.begin_launch(site, &mut launch.histories(), work)
+        tuner.policy.begin_launch(site, &mut launch.histories(), work, cost)
     }
 
     /// Returns what the policy proposes for the site's first launch.

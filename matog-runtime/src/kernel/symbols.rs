@@ -99,6 +99,6 @@ impl Device {
             count % host.to_struct.device_size == 0,
             "the {count} bytes of `{name}` are no number of `{ty}`"
         );
-        from_structs(bytes)
+        from_structs(&bytes)
     }
 }

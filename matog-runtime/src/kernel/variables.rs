@@ -61,7 +61,7 @@ pub(super) fn complete(
     let prepared = variants.prepare_default(call, &Vec::from_iter(&mappings))?;
     let module =
         context.loader.load(prepared.code()).map_err(|error| variants.explain(call, &prepared, error))?;
-    let variable = Variable::find(&*context.driver, module, &symbol.name)?;
+    let variable = Variable::find(context.driver.stream(), &**module, &symbol.name)?;
     if variable.is_some() && value.array.is_none() && !symbol.initialised {
         return Err(never_set(symbol));
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::Layout;
 use super::syntax::{Description, ElementOrder, Placement, RowPadding, Storage, Term};
 use crate::error::ensure;
+use crate::file::Digest;
 use crate::schema::Schema;
 use crate::{Error, Result};
 
@@ -78,7 +79,12 @@ pub struct Mapping {
     /// A brick's side along each dimension. With no bricks, each is 1.
     pub(crate) bricks: [usize; MAX_RANK],
     pub(crate) padding: RowPadding,
+    /// `Some` if it shows only one field of a larger element, whose layout it names.
+    pub(crate) origin: Option<FieldOrigin>,
 }
+
+/// An element type, and the first leaf of one of its fields.
+pub(crate) type FieldOrigin = (Digest, usize);
 
 /// The sizes of one array under a mapping.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -144,6 +150,7 @@ impl Mapping {
             order: if ordered == 0 { (0..rank).collect() } else { dimensions.clone() },
             bricks: std::array::from_fn(|dimension| bricks.get(dimension).copied().unwrap_or(1)),
             padding: if rank > 1 { description.padding } else { RowPadding::NONE },
+            origin: None,
         };
         let mut storages = Vec::new();
         for part in parts {
@@ -164,6 +171,37 @@ impl Mapping {
     /// The mapping of C structs in row-major order.
     pub(crate) fn structs(schema: &Arc<Schema>, rank: usize) -> Result<Self> {
         Self::new(schema, rank, &Layout::structs())
+    }
+
+    /// The same buffer as an array of one field, which has the leaves from `first` on.
+    pub(crate) fn of_field(&self, field: &Arc<Schema>, first: usize) -> Self {
+        let own = first..first + field.leaves.len();
+        let narrowed = |group: &Group| {
+            let leaves = group.leaves.iter().filter(|leaf| own.contains(leaf)).map(|leaf| leaf - first);
+            Group { leaves: leaves.collect(), ..*group }
+        };
+        Self {
+            schema: field.clone(),
+            layout: self.layout.clone(),
+            groups: self.groups.iter().map(narrowed).collect(),
+            places: self.places[own.clone()].to_vec(),
+            order: self.order.clone(),
+            origin: Some((self.schema.id, first)),
+            ..*self
+        }
+    }
+
+    /// The group that is, byte for byte, a row-major array of another mapping's whole structs.
+    pub(crate) fn group_like(&self, structs: &Self) -> Option<usize> {
+        let index = self.places[0].group;
+        let Group { width, stride, .. } = self.groups[index];
+        let has_place = |(own, other): (&Place, &Place)| own.group == index && own.offset == other.offset;
+        // A field must not share its group, since the others' bytes would count as its padding.
+        let is_alone = self.origin.is_none() || stride == self.schema.leaf_bytes();
+        let is_like = width == 1
+            && stride == structs.element_bytes()
+            && self.places.iter().zip(&structs.places).all(has_place);
+        (is_like && is_alone && self.is_row_major()).then_some(index)
     }
 
     /// Adds one group that has all leaves where C puts them, and returns the simplest storage that does so.

@@ -5,8 +5,8 @@ mod syntax;
 mod traffic;
 mod value;
 
+pub(crate) use self::mapping::{FieldOrigin, Group, Spacing, has_choice};
 pub use self::mapping::{Geometry, MAX_RANK, Mapping};
-pub(crate) use self::mapping::{Group, Spacing, has_choice};
 pub use self::syntax::TILE_WIDTHS;
 pub(crate) use self::syntax::{ElementOrder, RowPadding};
 pub(crate) use self::syntax::{MAX_STRUCT_BYTES, Placement};

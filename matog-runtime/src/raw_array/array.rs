@@ -9,7 +9,7 @@ use crate::backend::Address;
 use crate::dispatch::Users;
 use crate::layout::{Layout, Mapping};
 use crate::schema::Schema;
-use crate::services::{ArrayBuffer, Context};
+use crate::services::{ArrayBuffer, Context, QueueId};
 use crate::variant::PerArray;
 use crate::{Error, Result};
 
@@ -59,7 +59,7 @@ impl ArrayState {
 
         let allocate = |layout: &Layout| {
             let mapping = Mapping::new(schema, extents.len(), layout)?;
-            ArrayBuffer::new(&context.memory, Arc::new(mapping), extents)
+            ArrayBuffer::new(&context.memory, Arc::new(mapping), extents, QueueId::FIRST)
         };
         // A padded layout may not fit where the default does.
         let buffer = match best.as_ref().map(allocate) {
@@ -143,6 +143,11 @@ impl RawArray {
 
     pub(crate) fn mapping(&self, layout: &Layout) -> Result<Arc<Mapping>> {
         Ok(Arc::new(Mapping::new(&self.schema, self.extents.len(), layout)?))
+    }
+
+    /// The queue for work on a buffer that names none.
+    pub(super) fn queue_of(&self, buffer: &ArrayBuffer) -> QueueId {
+        self.context.queues.latest(buffer.uses())
     }
 
     pub(crate) fn belongs_to(&self, context: &Arc<Context>) -> bool {

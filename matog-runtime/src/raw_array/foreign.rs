@@ -4,13 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::array::RawArray;
+use super::place::{Place, Span, copy_spans};
 use super::ranges::positions;
-use super::transfer::Direction;
+use super::transfer::{Direction, Route, Transfer, chunks};
 use crate::Result;
 use crate::backend::Address;
 use crate::error::ensure;
 use crate::layout::{Layout, Mapping};
 use crate::schema::Scalar;
+use crate::services::{QueueId, Uses};
 
 /// Scalars of one type, evenly spaced in a device's memory.
 #[derive(Debug, PartialEq)]
@@ -37,7 +39,12 @@ impl RawArray {
 
     /// Converts the array, whatever its limits.
     pub fn force(&self, layout: &Layout) -> Result<()> {
-        self.convert_locked(&mut self.lock(), self.mapping(layout)?, None)
+        self.convert_untimed(&mut self.lock(), self.mapping(layout)?)
+    }
+
+    /// Counts all that a queue's stream has been given, or will be given next, as work that writes the array.
+    pub(crate) fn note_foreign_work(&self, queue: QueueId) -> Result<()> {
+        self.context.queues.manage(queue, &[self.lock().buffer.uses().writing()], |_| Ok(()))
     }
 
     /// Where a field is now, or with no path the whole element.
@@ -87,7 +94,8 @@ impl RawArray {
         })
     }
 
-    /// Copies a range of elements from the C structs at `address`, or with `outwards` to them.
+    /// Copies a range of elements from the C structs at `address`, or with `outwards` to them. The copy is on the
+    /// first stream when this returns.
     ///
     /// # Safety
     ///
@@ -96,14 +104,25 @@ impl RawArray {
         positions(range.clone(), self.len())?;
         let context = &*self.context;
         let structs = Arc::new(Mapping::structs(&self.schema, self.extents.len())?);
-        let first = range.start;
-        let size = structs.element_bytes();
         let direction = if outwards { Direction::Down } else { Direction::Up };
-        self.transfer(&self.lock().buffer, structs, range, direction, |chunk, ours| {
-            let theirs = address + ((chunk.start - first) * size) as Address;
-            let (to, from) = if outwards { (theirs, ours) } else { (ours, theirs) };
+        let queue = QueueId::FIRST;
+        let state = self.lock();
+        let route = Route { structs, queue, ..Route::records(self, &state.buffer)? };
+        let mut transfer = Transfer::new(route, &range, direction)?;
+        let size = transfer.struct_bytes();
+        let uses = &Uses::default();
+        for chunk in chunks(range.clone(), transfer.step) {
+            let address = address + ((chunk.start - range.start) * size) as Address;
+            let theirs = Place { context, queue, uses, address };
+            let span = [Span::first(chunk.len() * size)];
             // SAFETY: the caller vouches for their side, and ours has room for the chunk.
-            context.queue.submit(|| unsafe { context.driver.copy(to, from, chunk.len() * size) })
-        })
+            unsafe {
+                transfer.chunk(chunk, |ours| match direction {
+                    Direction::Down => copy_spans(theirs, ours, &span),
+                    Direction::Up => copy_spans(ours, theirs, &span),
+                })
+            }?;
+        }
+        context.queues.submit(queue, &[], |commands| commands.stream().map(drop))
     }
 }

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::adapt::TimingRequest;
 use crate::error::ensure;
 use crate::layout::{Layout, Mapping};
-use crate::services::ArrayBuffer;
+use crate::services::{ArrayBuffer, QueueId};
 
 impl RawArray {
     /// Compiles the code for a copy, so that the time for that is not counted as the device's.
@@ -30,25 +30,34 @@ impl RawArray {
         &self,
         state: &mut ArrayState,
         mapping: Arc<Mapping>,
+        queue: QueueId,
         request: Option<TimingRequest>,
     ) -> Result<()> {
         if mapping.layout == *state.layout() {
             return Ok(());
         }
         let context = &*self.context;
-        self.compile_copy(&mapping, &state.buffer.mapping)?;
+        let extents = self.allocated();
+        let from = &state.buffer;
+        self.compile_copy(&mapping, &from.mapping)?;
         if let Some(recorder) = &context.recording.recorder {
             recorder.array_converted(self.traced, &mapping.layout);
         }
-        let extents = self.allocated();
-        state.buffer = context.queue.submit_timed(request, || {
-            let converted = ArrayBuffer::new(&context.memory, mapping, &extents)?;
+        let to = ArrayBuffer::new(&context.memory, mapping, &extents, queue)?;
+        let accesses = [to.uses().writing(), from.uses().reading()];
+        context.queues.submit_timed(queue, accesses.into_iter(), request, |commands| {
             // SAFETY: the two buffers are distinct, and were made for this schema and these extents.
-            unsafe { context.converter.copy(converted.side(0), state.buffer.side(0), &extents) }?;
-            Ok(converted)
+            unsafe { context.converter.copy(commands, to.side(0), from.side(0), &extents) }
         })?;
+        state.buffer = to;
         context.tuning.count_conversion();
         Ok(())
+    }
+
+    /// As [`Self::convert_locked`], on the queue that used the array last.
+    pub(super) fn convert_untimed(&self, state: &mut ArrayState, mapping: Arc<Mapping>) -> Result<()> {
+        let queue = self.queue_of(&state.buffer);
+        self.convert_locked(state, mapping, queue, None)
     }
 
     /// Tells the policy of a layout or a limit that it has not chosen itself.
@@ -70,7 +79,7 @@ impl RawArray {
             "it is limited to {:?}; call `unpin` before converting it to `{layout}`",
             state.allowed
         );
-        self.convert_locked(&mut state, mapping, None)?;
+        self.convert_untimed(&mut state, mapping)?;
         self.report_layout(&mut state);
         Ok(())
     }
@@ -84,7 +93,7 @@ impl RawArray {
         let allowed: Vec<_> = mappings.iter().map(|mapping| mapping.layout.clone()).collect();
         let mut state = self.lock();
         if !allowed.is_empty() && !allowed.contains(state.layout()) {
-            self.convert_locked(&mut state, mappings[0].clone(), None)?;
+            self.convert_untimed(&mut state, mappings[0].clone())?;
         }
         state.allowed = allowed;
         self.report_layout(&mut state);

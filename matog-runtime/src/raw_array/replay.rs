@@ -6,6 +6,7 @@ use super::array::RawArray;
 use crate::Result;
 use crate::error::ensure;
 use crate::schema::Scalar;
+use crate::services::QueueId;
 
 impl RawArray {
     fn check_alike(&self, other: &Self) -> Result<()> {
@@ -47,7 +48,10 @@ impl RawArray {
         self.check_alike(other)?;
         let states = Self::lock_all(&[self, other]);
         let [own, other] = [0, 1].map(|index| states[index].buffer.side(0));
-        // SAFETY: both buffers are this device's, and were made for this schema and these extents.
-        unsafe { self.context.converter.are_close(own, other, &self.allocated(), tolerance) }
+        let reading = [0, 1].map(|index| states[index].buffer.uses().reading());
+        self.context.queues.submit(QueueId::FIRST, &reading, |commands| {
+            // SAFETY: both buffers are this device's, and were made for this schema and these extents.
+            unsafe { self.context.converter.are_close(commands, own, other, &self.allocated(), tolerance) }
+        })
     }
 }

@@ -1,197 +1,174 @@
-//! Moves elements between the host and an array.
+//! Moves elements into or out of an array, whatever its layout.
 //!
-//! They travel as *records*: the `aos` layout in row-major order. The device converts them, a bounded
-//! chunk at a time.
+//! They travel as whole structs in row-major order, most often as *records*, which are in the `aos` layout. The device
+//! converts them, a bounded chunk at a time.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::array::RawArray;
-use super::ranges::{host_vec, positions};
+use super::place::Place;
+use super::ranges::positions;
 use crate::Result;
 use crate::backend::Address;
-use crate::error::ensure;
-use crate::host_type::HostType;
 use crate::layout::{Layout, Mapping};
-use crate::schema::GpuArray;
-use crate::services::ArrayBuffer;
-
-/// The most bytes in a chunk: enough to fill a GPU's link, or few enough to stay in a CPU's cache.
-const fn chunk_bytes(gpu: bool) -> usize {
-    if gpu { 16 << 20 } else { 1 << 20 }
-}
+use crate::schema::Schema;
+use crate::services::{ArrayBuffer, Context, Link, QueueId, Side};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Direction {
+pub(crate) enum Direction {
     Up,
     Down,
 }
 
-impl RawArray {
-    fn in_records(&self) -> Result<Arc<Mapping>> {
-        self.mapping(&Layout::aos())
+/// What to move, and how it travels.
+pub(super) struct Route<'a> {
+    pub array: &'a RawArray,
+    pub buffer: &'a ArrayBuffer,
+    /// That of the buffer, or of one field in it.
+    pub mapping: Arc<Mapping>,
+    /// A row-major mapping of one group of width 1.
+    pub structs: Arc<Mapping>,
+    pub queue: QueueId,
+}
+
+impl<'a> Route<'a> {
+    /// Whole elements as records, on the queue that used the array last.
+    pub fn records(array: &'a RawArray, buffer: &'a ArrayBuffer) -> Result<Self> {
+        Ok(Self {
+            array,
+            buffer,
+            mapping: buffer.mapping.clone(),
+            structs: array.mapping(&Layout::aos())?,
+            queue: array.queue_of(buffer),
+        })
     }
 
-    /// Calls `exchange` with each chunk of the range, and the address at which its records are to be
-    /// put or found. They are in a row-major mapping of one group of width 1.
-    pub(super) fn transfer(
-        &self,
-        buffer: &ArrayBuffer,
-        records: Arc<Mapping>,
-        range: Range<usize>,
-        direction: Direction,
-        mut exchange: impl FnMut(Range<usize>, Address) -> Result<()>,
-    ) -> Result<()> {
-        positions(range.clone(), self.capacity())?;
+    /// Only the field of this type whose leaves start with `first`.
+    pub fn of_field(self, field: &Arc<Schema>, first: usize) -> Result<Self> {
+        let structs = Arc::new(Mapping::new(field, self.mapping.rank(), &Layout::aos())?);
+        Ok(Self { mapping: Arc::new(self.mapping.of_field(field, first)), structs, ..self })
+    }
+}
+
+/// All that a transfer needs is found before its first chunk, so it does not run out of memory halfway.
+pub(super) struct Transfer<'a> {
+    context: &'a Context,
+    route: Route<'a>,
+    direction: Direction,
+    /// The most elements in a chunk.
+    pub step: usize,
+    /// Where the array's first struct is, if it needs no conversion.
+    first_struct: Option<Address>,
+    /// Chunks pass through these in turn.
+    staging: Vec<ArrayBuffer>,
+    chunks_done: usize,
+    link: Option<Link<'a>>,
+}
+
+impl<'a> Transfer<'a> {
+    /// One of these elements, of which there may be none.
+    pub fn new(route: Route<'a>, range: &Range<usize>, direction: Direction) -> Result<Self> {
+        let Route { array, buffer, .. } = route;
+        positions(range.clone(), array.capacity())?;
+        let context = &*array.context;
+        let group = route.mapping.group_like(&route.structs);
+        let start = |group| buffer.address() + route.mapping.group_start(&buffer.geometry, group) as Address;
+        let mut transfer = Self {
+            context,
+            direction,
+            step: (context.chunk_bytes / route.structs.element_bytes()).min(range.len()).max(1),
+            first_struct: group.map(start),
+            staging: Vec::new(),
+            chunks_done: 0,
+            link: None,
+            route,
+        };
         if range.is_empty() {
-            return Ok(());
+            return Ok(transfer);
         }
-        let context = &*self.context;
+        buffer.write_back(&context.queues)?;
+        if group.is_none() {
+            transfer.add_staging()?;
+            let (to, from) = transfer.sides(&transfer.staging[0], 0);
+            context.converter.prepare_range(to.mapping, from.mapping)?;
+        }
         if direction == Direction::Up {
             buffer.mark_changed();
         }
-        let size = records.element_bytes();
-        let step = (chunk_bytes(context.properties().gpu) / size).min(range.len());
-        let chunks = range.clone().step_by(step).map(|start| start..range.end.min(start + step));
-        if buffer.mapping.layout == records.layout {
-            for chunk in chunks {
-                let address = buffer.address() + (chunk.start * size) as Address;
-                exchange(chunk, address)?;
-            }
-            return Ok(());
+        Ok(transfer)
+    }
+
+    fn add_staging(&mut self) -> Result<()> {
+        let Route { structs, queue, .. } = &self.route;
+        let mut extents = vec![1; structs.rank()];
+        extents[0] = self.step;
+        self.staging.push(ArrayBuffer::new(&self.context.memory, structs.clone(), &extents, *queue)?);
+        Ok(())
+    }
+
+    /// Lets one chunk of `count` elements cross the link while another is converted, if the device has room for that.
+    pub fn overlapping(mut self, count: usize) -> Self {
+        let queues = &self.context.queues;
+        if count > self.step && self.converts() && queues.concurrent().is_some() && self.add_staging().is_ok()
+        {
+            self.link = queues.link(self.route.queue).ok();
         }
-        let mut staging_extents = vec![1; self.extents.len()];
-        staging_extents[0] = step;
-        let staging = ArrayBuffer::new(&context.memory, records, &staging_extents)?;
-        let ends = |start| match direction {
-            Direction::Up => (buffer.side(start), staging.side(0)),
-            Direction::Down => (staging.side(0), buffer.side(start)),
+        self
+    }
+
+    pub fn converts(&self) -> bool {
+        self.first_struct.is_none()
+    }
+
+    pub fn struct_bytes(&self) -> usize {
+        self.route.structs.element_bytes()
+    }
+
+    /// The destination and the source of a conversion.
+    fn sides<'b>(&'b self, staging: &'b ArrayBuffer, start: usize) -> (Side<'b>, Side<'b>) {
+        let array = Side { mapping: &self.route.mapping, ..self.route.buffer.side(start) };
+        match self.direction {
+            Direction::Up => (array, staging.side(0)),
+            Direction::Down => (staging.side(0), array),
+        }
+    }
+
+    /// Moves one chunk. `exchange` is given the place at which to put or to find its structs.
+    ///
+    /// # Safety
+    ///
+    /// The chunk lies in the transfer's range, and is not empty. If it is converted, it has at most [`Self::step`] elements.
+    pub unsafe fn chunk(
+        &mut self,
+        chunk: Range<usize>,
+        exchange: impl FnOnce(Place) -> Result<()>,
+    ) -> Result<()> {
+        let Route { array, buffer, queue, .. } = self.route;
+        let context = self.context;
+        if let Some(first) = self.first_struct {
+            let address = first + (chunk.start * self.struct_bytes()) as Address;
+            return exchange(Place { address, ..Place::start_of(context, buffer, queue) });
+        }
+        self.chunks_done += 1;
+        let staging = &self.staging[self.chunks_done % self.staging.len()];
+        let place = Place::start_of(context, staging, self.link.as_ref().map_or(queue, |link| link.queue));
+        let (to, from) = self.sides(staging, chunk.start);
+        let convert = |written: &ArrayBuffer, read: &ArrayBuffer| {
+            context.queues.submit(queue, &[written.uses().writing(), read.uses().reading()], |commands| {
+                // SAFETY: the chunk lies in the array, and the row-major staging buffer holds as many.
+                unsafe { context.converter.copy_range(commands, to, from, &array.allocated(), chunk.len()) }
+            })
         };
-        // Compiling must not count as the device's time.
-        let (to, from) = ends(0);
-        context.loader.load(&context.converter.range_code(to.mapping, from.mapping))?;
-        let extents = self.allocated();
-        for chunk in chunks {
-            let (to, from) = ends(chunk.start);
-            // SAFETY: the chunk lies in the array, and the row-major staging buffer holds as many.
-            let convert = || unsafe { context.converter.copy_range(to, from, &extents, chunk.len()) };
-            if direction == Direction::Up {
-                exchange(chunk.clone(), staging.address())?;
-                context.queue.submit(convert)?;
-            } else {
-                context.queue.submit(convert)?;
-                exchange(chunk.clone(), staging.address())?;
-            }
-        }
-        Ok(())
-    }
-
-    fn trace_transfer(&self, direction: Direction, elements: usize) {
-        if let Some(recorder) = &self.context.recording.recorder {
-            recorder.transfer(self.traced, direction == Direction::Up, elements);
+        match self.direction {
+            Direction::Up => exchange(place).and_then(|()| convert(buffer, staging)),
+            Direction::Down => convert(staging, buffer).and_then(|()| exchange(place)),
         }
     }
+}
 
-    /// Overwrites the elements from `start` on.
-    pub(crate) fn write<T: GpuArray>(&self, start: usize, values: &[T]) -> Result<()> {
-        let context = &*self.context;
-        let transcription = &HostType::of::<T>()?.to_record;
-        let range = start..start.saturating_add(values.len());
-        let mut packed = Vec::new();
-        self.transfer(&self.lock().buffer, self.in_records()?, range, Direction::Up, |chunk, address| {
-            let values = &values[chunk.start - start..chunk.end - start];
-            let records = if transcription.is_identity() {
-                // SAFETY: the type has no padding, so every byte of the values is initialised.
-                unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
-            } else {
-                packed.resize(values.len() * transcription.device_size, 0);
-                // SAFETY: there are as many values of the transcription's type as records.
-                unsafe { transcription.pack(values.as_ptr().cast(), &mut packed) };
-                &packed
-            };
-            // SAFETY: the address has room for the chunk's records.
-            context.queue.transfer(|| unsafe { context.driver.upload(address, records) })
-        })?;
-        self.trace_transfer(Direction::Up, values.len());
-        Ok(())
-    }
-
-    /// Copies the elements from `start` on. On success, all of `values` is initialised. Whatever is
-    /// written to them is a valid `T`.
-    pub(crate) fn read<T: GpuArray>(&self, start: usize, values: &mut [MaybeUninit<T>]) -> Result<()> {
-        let context = &*self.context;
-        let transcription = &HostType::of::<T>()?.to_record;
-        let range = start..start.saturating_add(values.len());
-        let mut packed = Vec::new();
-        self.transfer(&self.lock().buffer, self.in_records()?, range, Direction::Down, |chunk, address| {
-            let values: *mut u8 = values[chunk.start - start..chunk.end - start].as_mut_ptr().cast();
-            let bytes = chunk.len() * transcription.device_size;
-            if transcription.is_identity() {
-                // SAFETY: the values are the records byte for byte, and any bytes make a valid one.
-                return context.queue.transfer(|| unsafe { context.driver.download(values, address, bytes) });
-            }
-            packed.resize(bytes, 0);
-            // SAFETY: the address holds the chunk's records, and `packed` has room for them.
-            let download = || unsafe { context.driver.download(packed.as_mut_ptr(), address, bytes) };
-            context.queue.transfer(download)?;
-            // SAFETY: there is room for as many values of the transcription's type as records.
-            unsafe { transcription.unpack(&mut packed, values) };
-            Ok(())
-        })?;
-        self.trace_transfer(Direction::Down, values.len());
-        Ok(())
-    }
-
-    /// Overwrites the whole array with records.
-    pub fn write_records(&self, records: &[u8]) -> Result<()> {
-        let size = Mapping::records(&self.schema).element_bytes();
-        ensure!(
-            records.len() == self.capacity() * size,
-            "{} bytes are not its {} records",
-            records.len(),
-            self.capacity()
-        );
-        self.transfer(
-            &self.lock().buffer,
-            self.in_records()?,
-            0..self.capacity(),
-            Direction::Up,
-            |chunk, address| {
-                // SAFETY: the address has room for the chunk's records.
-                unsafe { self.context.driver.upload(address, &records[chunk.start * size..chunk.end * size]) }
-            },
-        )
-    }
-
-    /// The whole array as records, with zeros for padding.
-    pub fn records(&self) -> Result<Vec<u8>> {
-        let mut records = Vec::new();
-        self.records_in(&self.lock().buffer, &mut records)?;
-        Ok(records)
-    }
-
-    /// Puts them at the start of `host`, which is replaced if it is too short.
-    pub(crate) fn records_in<'a>(&self, buffer: &ArrayBuffer, host: &'a mut Vec<u8>) -> Result<&'a [u8]> {
-        let size = Mapping::records(&self.schema).element_bytes();
-        let bytes = self.capacity() * size;
-        if host.len() < bytes {
-            *host = host_vec(bytes)?;
-            host.resize(bytes, 0);
-        }
-        let records = &mut host[..bytes];
-        self.transfer(buffer, self.in_records()?, 0..self.capacity(), Direction::Down, |chunk, address| {
-            let part = &mut records[chunk.start * size..chunk.end * size];
-            // SAFETY: the address holds the chunk's records, and `part` has their size.
-            unsafe { self.context.driver.download(part.as_mut_ptr(), address, part.len()) }
-        })?;
-        // A record's leaves are packed, and any padding follows them.
-        let used: usize = self.schema.leaves.iter().map(|leaf| leaf.scalar.size()).sum();
-        if used < size {
-            for record in records.chunks_exact_mut(size) {
-                record[used..].fill(0);
-            }
-        }
-        Ok(records)
-    }
+/// A range in parts of at most `step`.
+pub(super) fn chunks(range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    range.step_by(step).map(move |start| start..end.min(start + step))
 }

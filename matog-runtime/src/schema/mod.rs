@@ -211,6 +211,33 @@ impl Schema {
         }
     }
 
+    /// The bytes of all leaves, without padding.
+    pub(crate) fn leaf_bytes(&self) -> usize {
+        self.leaves.iter().map(|leaf| leaf.scalar.size()).sum()
+    }
+
+    /// The type of the field that `path` names, and its first leaf.
+    pub(crate) fn field(&self, path: &str) -> Result<(&Type, usize)> {
+        let find = || {
+            let first = *self.select(path).first()?;
+            let mut ty = &self.ty;
+            // The path is the start of a leaf's, so each of its steps exists.
+            for step in path.split(['.', '[']).filter(|step| !step.is_empty()) {
+                ty = match ty {
+                    Type::Array(element, _) => element,
+                    Type::Struct(record) => &record.fields.iter().find(|(name, _)| name == step)?.1,
+                    Type::Scalar(_) => return None,
+                };
+            }
+            Some((ty, first))
+        };
+        find().filter(|_| !path.is_empty()).ok_or_else(|| {
+            let names = Vec::from_iter(self.fields().into_iter().map(|(name, _)| name));
+            let known = if let Type::Scalar(_) = self.ty { "none".to_owned() } else { names.join(", ") };
+            crate::Error::invalid(format_args!("`{}` has no field `{path}`; it has {known}", self.ty))
+        })
+    }
+
     /// The leaves of the field that `path` names.
     pub(crate) fn select(&self, path: &str) -> Vec<usize> {
         let within = |leaf: &Leaf| {

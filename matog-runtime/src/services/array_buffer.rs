@@ -3,8 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use parking_lot::Mutex;
+
 use super::convert::Side;
+use super::loader::Code;
 use super::memory::{Buffer, Memory};
+use super::queues::{Commands, Queues};
+use super::uses::{QueueId, Uses};
 use crate::backend::{Address, TextureView};
 use crate::layout::{Geometry, Mapping};
 use crate::{Error, Result};
@@ -14,6 +19,16 @@ pub(crate) struct ArrayBuffer {
     pub geometry: Geometry,
     buffer: Buffer,
     revision: AtomicU64,
+    /// If it is the value of a variable, the module whose copy is newer than the buffer.
+    pub holder: Mutex<Option<Holder>>,
+}
+
+/// A module's copy of a variable.
+#[derive(Clone)]
+pub(crate) struct Holder {
+    pub code: Arc<Code>,
+    pub address: Address,
+    pub bytes: usize,
 }
 
 fn next_revision() -> u64 {
@@ -22,11 +37,39 @@ fn next_revision() -> u64 {
 }
 
 impl ArrayBuffer {
-    /// One with arbitrary contents.
-    pub fn new(memory: &Arc<Memory>, mapping: Arc<Mapping>, extents: &[usize]) -> Result<Self> {
+    /// One with arbitrary contents, whose first work will be on this queue.
+    pub fn new(
+        memory: &Arc<Memory>,
+        mapping: Arc<Mapping>,
+        extents: &[usize],
+        queue: QueueId,
+    ) -> Result<Self> {
         let geometry = mapping.geometry(extents)?;
-        let buffer = memory.allocate(geometry.bytes)?;
-        Ok(Self { mapping, geometry, buffer, revision: next_revision().into() })
+        let buffer = memory.allocate(geometry.bytes, queue)?;
+        Ok(Self { mapping, geometry, buffer, revision: next_revision().into(), holder: Mutex::default() })
+    }
+
+    /// Gives its memory back to the driver.
+    pub fn release(self) {
+        self.buffer.release();
+    }
+
+    #[inline]
+    pub fn uses(&self) -> &Uses {
+        self.buffer.uses()
+    }
+
+    /// Brings the buffer up to date, if a module holds a newer value.
+    pub fn write_back(&self, queues: &Queues) -> Result<()> {
+        let mut holder = self.holder.lock();
+        if let Some(Holder { code, address, bytes }) = &*holder {
+            let accesses = [code.uses.reading(), self.uses().writing()];
+            // SAFETY: the holder keeps its module loaded, and its variable is as large as the value.
+            let copy = |commands: &mut Commands| unsafe { commands.copy(self.address(), *address, *bytes) };
+            queues.submit(queues.latest(self.uses()), &accesses, copy)?;
+        }
+        *holder = None;
+        Ok(())
     }
 
     /// A number that changes with its contents, if it is the value of a variable. It is never 0.
@@ -43,8 +86,9 @@ impl ArrayBuffer {
     }
 
     /// The handle of a texture object over its elements.
-    pub fn texture(&self, view: &TextureView) -> Result<u64> {
-        self.buffer.allocation().ok_or_else(|| Error::invalid("it is empty"))?.texture(view)
+    pub fn texture(&self, view: &TextureView, queues: &Queues) -> Result<u64> {
+        let allocation = self.buffer.allocation().ok_or_else(|| Error::invalid("it is empty"))?;
+        allocation.texture(view, &|| queues.synchronize_all())
     }
 
     /// It as one end of a copy that starts at this row-major position.

@@ -8,7 +8,8 @@ use super::convert::Converter;
 use super::loader::Loader;
 use super::memory::Memory;
 use super::meter::Meter;
-use super::queue::Queue;
+use super::pinned::PinnedPool;
+use super::queues::Queues;
 use super::recording::{Recording, RecordingPaths};
 use super::scope::Scope;
 use super::tuning::Tuning;
@@ -16,11 +17,28 @@ use crate::Result;
 use crate::backend::Driver;
 use crate::properties::Properties;
 
+/// Enough to fill a GPU's link, or few enough to stay in a CPU's cache.
+const fn usual_chunk_bytes(gpu: bool) -> usize {
+    if gpu { 4 << 20 } else { 1 << 20 }
+}
+
+/// What a device's builder has limited.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Limits {
+    pub memory: Option<usize>,
+    pub chunk_bytes: Option<usize>,
+    /// Arrays of all layouts are transferred with one kernel.
+    pub saves_compiles: bool,
+}
+
 pub(crate) struct Context {
     pub driver: Arc<dyn Driver>,
     pub loader: Arc<Loader>,
-    pub queue: Queue,
+    pub queues: Arc<Queues>,
     pub memory: Arc<Memory>,
+    pub pinned: PinnedPool,
+    /// The most bytes that a transfer moves at a time.
+    pub chunk_bytes: usize,
     pub converter: Converter,
     pub tuning: Tuning,
     pub recording: Recording,
@@ -39,18 +57,20 @@ impl Context {
     pub fn new(
         driver: Arc<dyn Driver>,
         loader: Loader,
-        memory_limit: Option<usize>,
+        limits: Limits,
         tuning: Tuning,
         paths: RecordingPaths,
-        saves_compiles: bool,
     ) -> Arc<Self> {
         let loader = Arc::new(loader);
         let meter = paths.meter.clone().map(|path| Meter::new(path, driver.clone()));
+        let queues = Arc::new(Queues::new(driver.clone(), loader.clone(), meter));
         let context = Arc::new(Self {
-            queue: Queue::new(driver.clone(), loader.clone(), meter),
-            memory: Memory::new(driver.clone(), memory_limit),
-            converter: Converter::new(driver.clone(), loader.clone(), saves_compiles),
-            recording: Recording::new(&paths, &driver, &loader),
+            memory: Memory::new(driver.clone(), queues.clone(), limits.memory),
+            pinned: PinnedPool::new(queues.clone()),
+            chunk_bytes: limits.chunk_bytes.unwrap_or(usual_chunk_bytes(driver.properties().gpu)),
+            converter: Converter::new(driver.clone(), loader.clone(), limits.saves_compiles),
+            recording: Recording::new(&paths, &queues, &loader),
+            queues,
             driver,
             loader,
             tuning,
@@ -65,9 +85,16 @@ impl Context {
         self.driver.properties()
     }
 
+    /// Waits until all queued work is done.
+    pub fn synchronize(&self) -> Result<()> {
+        self.queues.synchronize_all()?;
+        self.pinned.free_retired();
+        Ok(())
+    }
+
     /// Tells the policy the times that have come in.
     pub fn collect_timings(&self) {
-        while let Some((request, seconds)) = self.queue.next_timing() {
+        while let Some((request, seconds)) = self.queues.next_timing() {
             self.tuning.tuner.lock().report(request, seconds);
         }
     }
@@ -105,7 +132,7 @@ impl Context {
         if let Some(recorder) = &self.recording.recorder {
             report(recorder.save());
         }
-        if let Some(meter) = &self.queue.meter {
+        if let Some(meter) = &self.queues.meter {
             report(meter.save(self.tuning.stats()));
         }
         if let Some(learned) = &self.tuning.learned {

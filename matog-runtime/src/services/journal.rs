@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::loader::Loader;
+use super::queues::Queues;
 use super::scope::Scope;
 use crate::Result;
-use crate::backend::Driver;
 use crate::capture::{Output, Visit};
 use crate::error::ensure;
 use crate::file::Digest;
@@ -28,21 +28,21 @@ struct Entries {
 
 pub(crate) struct Journal {
     path: PathBuf,
-    driver: Arc<dyn Driver>,
+    queues: Arc<Queues>,
     loader: Arc<Loader>,
     start: Instant,
     entries: Mutex<Entries>,
 }
 
 impl Journal {
-    pub(super) fn new(path: PathBuf, driver: Arc<dyn Driver>, loader: Arc<Loader>) -> Self {
-        Self { path, driver, loader, start: Instant::now(), entries: Mutex::default() }
+    pub(super) fn new(path: PathBuf, queues: Arc<Queues>, loader: Arc<Loader>) -> Self {
+        Self { path, queues, loader, start: Instant::now(), entries: Mutex::default() }
     }
 
-    /// The seconds that count so far, once the queue is empty.
+    /// The seconds that count so far, once the queues are empty.
     fn now(&self) -> f64 {
         // The program hears of a fault from its own next call.
-        let _ = self.driver.synchronize();
+        let _ = self.queues.synchronize_all();
         let elapsed = self.start.elapsed();
         let excluded = self.entries.lock().reading + self.loader.spent();
         elapsed.as_secs_f64() - excluded.as_secs_f64()

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::background::{Background, guard_main_thread};
 use super::disk_cache::DiskCache;
+use super::uses::Uses;
 use crate::backend::{Compiler, Driver, Module};
 use crate::codegen::Unit;
 use crate::file::{Digest, Format};
@@ -20,7 +21,7 @@ const ENTRY: Format = Format::plain("compiled kernel", b"MATOGBIN");
 /// A unit, and its module once there is one.
 pub(crate) struct Code {
     unit: Unit,
-    module: OnceLock<Box<dyn Module>>,
+    module: OnceLock<Arc<dyn Module>>,
     /// Held while compiling. It keeps a failure that another attempt would only repeat.
     failure: Mutex<Option<Error>>,
     /// It has been asked for in the background.
@@ -30,6 +31,8 @@ pub(crate) struct Code {
     launched: AtomicBool,
     /// Held while the module's variables and constant buffers are filled and used.
     pub globals_in_use: Mutex<()>,
+    /// Those of its variables and constant buffers.
+    pub uses: Uses,
 }
 
 impl Code {
@@ -42,6 +45,7 @@ impl Code {
             ready: false.into(),
             launched: false.into(),
             globals_in_use: Mutex::default(),
+            uses: Uses::default(),
         })
     }
 
@@ -156,10 +160,10 @@ impl ImageSources {
         matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported) || has_no_source()
     }
 
-    fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
+    fn load<'a>(&self, code: &'a Code) -> Result<&'a Arc<dyn Module>> {
         let mut failure = code.failure.lock();
         if let Some(module) = code.module.get() {
-            return Ok(&**module);
+            return Ok(module);
         }
         if let Some(error) = &*failure {
             return Err(error.clone());
@@ -168,7 +172,7 @@ impl ImageSources {
             Some(image) => self.embedded_or_compiled(&code.unit, image),
             None => self.cached_or_compiled(&code.unit),
         };
-        let module = outcome.map(|module| &**code.module.get_or_init(|| module));
+        let module = outcome.map(|module| code.module.get_or_init(|| module.into()));
         // A compiler that is stopped may report that as the kernel's fault.
         if let Err(error) = &module
             && self.is_permanent(&code.unit, error)
@@ -198,9 +202,9 @@ impl Loader {
     }
 
     /// The code's module, compiled now if need be.
-    pub fn load<'a>(&self, code: &'a Code) -> Result<&'a dyn Module> {
+    pub fn load<'a>(&self, code: &'a Code) -> Result<&'a Arc<dyn Module>> {
         if let Some(module) = code.module.get() {
-            return Ok(&**module);
+            return Ok(module);
         }
         let start = Instant::now();
         let module = self.sources.load(code);

@@ -1,7 +1,7 @@
 //! Adds up a device's time for `matog compare`.
 //!
 //! On a GPU, a mark between two short launches takes about as long as they do. So launches that follow each other at
-//! once are timed as one run.
+//! once are timed as one run. The times of several queues are added up, whether or not they overlap.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::stats::Stats;
-use crate::backend::{Driver, Mark};
+use crate::backend::{Driver, Mark, SharedStream};
 use crate::file::{Format, decode};
 use crate::{Error, Result};
 
@@ -77,6 +77,8 @@ struct Total {
     pending: VecDeque<(Activity, [Mark; 2])>,
     /// The start of the run that is not yet over.
     run_start: Option<Mark>,
+    /// That of the latest operation.
+    stream: SharedStream,
     /// When the latest operation was queued, and how many before it followed each other at once.
     latest: Instant,
     streak: u32,
@@ -84,7 +86,7 @@ struct Total {
 
 impl Total {
     fn close(&mut self, activity: Activity, start: Mark) -> Result<()> {
-        self.pending.push_back((activity, [start, self.driver.mark()?]));
+        self.pending.push_back((activity, [start, self.stream.mark()?]));
         self.count_all_but(PENDING)
     }
 
@@ -129,6 +131,7 @@ impl Meter {
     pub fn new(path: PathBuf, driver: Arc<dyn Driver>) -> Self {
         let is_gpu = driver.properties().gpu;
         let total = Arc::new(Mutex::new(Total {
+            stream: SharedStream::First(driver.clone()),
             driver,
             reading: Reading::default(),
             pending: VecDeque::new(),
@@ -142,12 +145,19 @@ impl Meter {
     }
 
     /// Holds the lock throughout, or threads would count each other's work.
-    pub(super) fn timed<T>(&self, activity: Activity, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(super) fn timed<T>(
+        &self,
+        stream: &SharedStream,
+        activity: Activity,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let total = &mut *self.total.lock();
-        if activity == Activity::Transfer || total.latest.elapsed() > GAP {
+        let has_moved = stream.handle() != total.stream.handle();
+        if activity == Activity::Transfer || has_moved || total.latest.elapsed() > GAP {
             total.end_run()?;
         }
-        let start = total.run_start.take().map_or_else(|| total.driver.mark(), Ok)?;
+        total.stream = stream.clone();
+        let start = total.run_start.take().map_or_else(|| stream.mark(), Ok)?;
         let outcome = work();
         total.streak = total.streak.saturating_add(1);
         if self.has_runs && total.streak > BURST {

@@ -1,4 +1,4 @@
-//! The services of an open device: its queue, memory, loader, converter, tuner and recorders.
+//! The services of an open device: its queues, memory, loader, converter, tuner and recorders.
 
 mod array_buffer;
 mod background;
@@ -10,7 +10,8 @@ mod learned;
 mod loader;
 mod memory;
 mod meter;
-mod queue;
+mod pinned;
+mod queues;
 mod recorder;
 mod recording;
 mod scope;
@@ -18,14 +19,18 @@ mod stats;
 mod timers;
 mod tuner;
 mod tuning;
+mod uses;
 
-pub(crate) use self::array_buffer::ArrayBuffer;
-pub(crate) use self::context::Context;
+pub(crate) use self::array_buffer::{ArrayBuffer, Holder};
+pub(crate) use self::context::{Context, Limits};
+pub(crate) use self::convert::Side;
 pub use self::convert::conversion_units;
 pub(crate) use self::disk_cache::{DEFAULT_CACHE_BYTES, DiskCache};
 pub(crate) use self::learned::Learned;
 pub(crate) use self::loader::{Code, Embedded, Loader};
 pub use self::meter::{METER_VARIABLE, Reading};
+pub(crate) use self::pinned::{PinnedBuffer, Staging};
+pub(crate) use self::queues::{Commands, Link, Queues, Step};
 pub(crate) use self::recorder::LaunchedArray;
 pub(crate) use self::recording::RecordingPaths;
 pub(crate) use self::scope::Scope;
@@ -33,3 +38,4 @@ pub use self::stats::{Decision, Stats};
 pub(crate) use self::tuner::guessed_bandwidth;
 pub use self::tuning::Adapt;
 pub(crate) use self::tuning::Tuning;
+pub(crate) use self::uses::{Access, QueueId, Uses};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::journal::Journal;
 use super::loader::Loader;
+use super::queues::Queues;
 use super::recorder::Recorder;
-use crate::backend::Driver;
 
 /// Where a device leaves each of its files, if the command has asked for it.
 #[derive(Default)]
@@ -31,13 +31,13 @@ pub(crate) struct Recording {
 }
 
 impl Recording {
-    pub(super) fn new(paths: &RecordingPaths, driver: &Arc<dyn Driver>, loader: &Arc<Loader>) -> Self {
+    pub(super) fn new(paths: &RecordingPaths, queues: &Arc<Queues>, loader: &Arc<Loader>) -> Self {
         Self {
             recorder: paths
                 .capture
                 .clone()
                 .map(|(directory, most_bytes)| Recorder::new(directory, most_bytes)),
-            journal: paths.visits.clone().map(|path| Journal::new(path, driver.clone(), loader.clone())),
+            journal: paths.visits.clone().map(|path| Journal::new(path, queues.clone(), loader.clone())),
         }
     }
 }

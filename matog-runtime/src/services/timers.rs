@@ -2,18 +2,18 @@
 
 use std::collections::VecDeque;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
 use crate::Result;
 use crate::adapt::TimingRequest;
-use crate::backend::{Driver, Mark};
+use crate::backend::{Driver, Mark, Stream};
 
 /// The marks before and after some work.
 type Interval = [Mark; 2];
 
 #[derive(Default)]
 struct Intervals {
-    /// In the queue's order. A request with no interval was not timed after all.
+    /// In the order in which they run. A request with no interval was not timed after all.
     pending: VecDeque<(TimingRequest, Option<Interval>)>,
     /// Kept for reuse, so that timing allocates nothing.
     spare: Vec<Interval>,
@@ -21,36 +21,26 @@ struct Intervals {
 
 #[derive(Default)]
 pub(super) struct Timers {
-    /// Held for writing by timed work and for reading by any other, which must not come between its marks.
-    queue: RwLock<()>,
     intervals: Mutex<Intervals>,
 }
 
 impl Timers {
-    pub fn run_untimed<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _shared = self.queue.read();
-        work()
-    }
-
     /// Queues work between two marks. Its time is lost if it fails, or if the device is disturbed before or after it.
+    /// The caller keeps other work from coming between them.
     pub fn time<T>(
         &self,
-        driver: &dyn Driver,
+        stream: &dyn Stream,
         request: TimingRequest,
         is_undisturbed: impl Fn() -> bool,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        // Another thread may be waiting for a GPU's whole queue. A CPU's work would have to wait anyway.
-        let exclusive =
-            if driver.properties().gpu { self.queue.try_write() } else { Some(self.queue.write()) };
-        if exclusive.is_none() || !is_undisturbed() {
-            drop(exclusive);
+        if !is_undisturbed() {
             self.cancel(request);
-            return self.run_untimed(work);
+            return work();
         }
-        let mut interval = self.start(driver);
+        let mut interval = self.start(stream);
         let outcome = work();
-        let has_ended = interval.as_mut().is_some_and(|[_, end]| driver.mark_again(end).is_ok());
+        let has_ended = interval.as_mut().is_some_and(|[_, end]| stream.mark_again(end).is_ok());
         let is_valid = has_ended && outcome.is_ok() && is_undisturbed();
         let mut intervals = self.intervals.lock();
         if !is_valid && let Some(unused) = interval.take() {
@@ -61,13 +51,13 @@ impl Timers {
     }
 
     /// An interval whose first mark is queued, unless the driver fails.
-    fn start(&self, driver: &dyn Driver) -> Option<Interval> {
+    fn start(&self, stream: &dyn Stream) -> Option<Interval> {
         let spare = self.intervals.lock().spare.pop();
         let mut interval = match spare {
             Some(interval) => interval,
-            None => [driver.mark().ok()?, driver.mark().ok()?],
+            None => [stream.mark().ok()?, stream.mark().ok()?],
         };
-        driver.mark_again(&mut interval[0]).ok()?;
+        stream.mark_again(&mut interval[0]).ok()?;
         Some(interval)
     }
 

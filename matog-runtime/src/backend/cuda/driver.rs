@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use cudarc::driver::sys::{self, CUevent, CUresult};
-use cudarc::driver::{CudaContext, DriverError};
+use cudarc::driver::{CudaContext, DriverError, result};
 
 use super::versions::{OLDEST_DRIVER, Version};
 use crate::backend::library::{file_of, function_table};
@@ -120,7 +120,12 @@ pub(super) unsafe fn elapsed_milliseconds(start: CUevent, end: CUevent) -> Resul
 }
 
 pub(super) fn attribute(context: &CudaContext, which: sys::CUdevice_attribute) -> Result<usize> {
-    Ok(check("describe the GPU", context.attribute(which))? as usize)
+    device_attribute(context.cu_device(), which)
+}
+
+pub(super) fn device_attribute(device: sys::CUdevice, which: sys::CUdevice_attribute) -> Result<usize> {
+    // SAFETY: the driver checks the handle, which is only a number.
+    Ok(check("describe the GPU", unsafe { result::device::get_attribute(device, which) })? as usize)
 }
 
 /// What to do when the GPU cannot be opened.

@@ -23,6 +23,10 @@ pub(super) struct Textures {
 }
 
 impl Textures {
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
     pub fn is_full(&self) -> bool {
         self.objects.len() >= MAX_OBJECTS
     }

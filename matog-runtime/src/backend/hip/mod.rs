@@ -11,7 +11,9 @@ pub use self::hiprtc::Hiprtc;
 pub(super) use self::hiprtc::TARGET;
 use self::library::{Handle, Runtime};
 pub(super) use self::presence::is_present;
-use super::{Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties};
+use super::{
+    Address, Allocation, Backend, Compiler, Driver, Grid, Mark, Module, Parameters, Properties, Stream,
+};
 use crate::codegen::Unit;
 use crate::error::ensure;
 use crate::{Error, ErrorKind, Result};
@@ -42,9 +44,10 @@ fn check(action: &str, status: c_int) -> Result<()> {
     Err(Error::new(kind, format_args!("HIP could not {action}: hipError_t {status}")))
 }
 
-/// A stream of the first visible GPU.
+/// The one stream of a GPU.
 struct Queue {
     hip: &'static Runtime,
+    ordinal: c_int,
     stream: Handle,
 }
 
@@ -52,7 +55,7 @@ impl Queue {
     /// Makes the GPU current on this thread.
     fn enter(&self) -> Result<()> {
         // SAFETY: this has no preconditions.
-        check("choose its GPU", unsafe { (self.hip.hipSetDevice)(0) })
+        check("choose its GPU", unsafe { (self.hip.hipSetDevice)(self.ordinal) })
     }
 
     /// Calls the runtime, with the GPU current.
@@ -74,7 +77,7 @@ impl Drop for Queue {
     }
 }
 
-/// The first visible GPU.
+/// One GPU.
 pub struct Hip {
     queue: Arc<Queue>,
     properties: Properties,
@@ -100,63 +103,62 @@ fn unavailable(cause: impl std::fmt::Display) -> Error {
     )
 }
 
-/// What HIP says about a GPU, apart from its attributes.
-struct Description {
-    name: String,
-    memory: usize,
-    architecture: Option<String>,
-}
-
-/// Makes the first visible GPU current, and describes it.
-fn describe_first_gpu(hip: &Runtime) -> Result<Description> {
+fn describe(hip: &Runtime, ordinal: c_int) -> Result<Properties> {
     let mut name = [0_u8; 256];
     let mut memory = 0;
     let mut properties = [0_u64; 1024];
     // SAFETY: each pointer is to a live value, and no version of `hipDeviceProp_t` comes near 8 KiB.
     unsafe {
-        check("find a GPU", (hip.hipSetDevice)(0))?;
-        check("describe the GPU", (hip.hipDeviceGetName)(name.as_mut_ptr(), 255, 0))?;
-        check("describe the GPU", (hip.hipDeviceTotalMem)(&mut memory, 0))?;
-        check("describe the GPU", (hip.hipGetDeviceProperties)(properties.as_mut_ptr(), 0))?;
+        check("describe the GPU", (hip.hipDeviceGetName)(name.as_mut_ptr(), 255, ordinal))?;
+        check("describe the GPU", (hip.hipDeviceTotalMem)(&mut memory, ordinal))?;
+        check("describe the GPU", (hip.hipGetDeviceProperties)(properties.as_mut_ptr(), ordinal))?;
     }
-    Ok(Description {
-        name: String::from_utf8_lossy(&name).trim_end_matches('\0').to_owned(),
+    let attribute = |which| -> Result<usize> {
+        let mut value = 0;
+        // SAFETY: the pointer is to a live integer.
+        check("describe the GPU", unsafe { (hip.hipDeviceGetAttribute)(&mut value, which, ordinal) })?;
+        Ok(value as usize)
+    };
+    let name = String::from_utf8_lossy(&name);
+    let architecture = architecture(properties.map(u64::to_ne_bytes).as_flattened());
+    let architecture = architecture.ok_or_else(|| Error::invalid("the GPU names no architecture"))?;
+    Ok(Properties {
+        backend: Backend::Hip,
+        name: format!("{} ({architecture})", name.trim_end_matches('\0')),
+        features: vec![architecture.clone()],
+        architecture,
+        gpu: true,
+        carveout: false,
         memory,
-        architecture: architecture(properties.map(u64::to_ne_bytes).as_flattened()),
+        shared_memory: attribute(SHARED_MEMORY)?,
+        multiprocessors: attribute(MULTIPROCESSORS)?,
+        warp_size: 32,
+        wavefront: attribute(WAVEFRONT)?,
+        block_threads: attribute(BLOCK_THREADS)?,
+        multiprocessor_threads: attribute(MULTIPROCESSOR_THREADS)?,
     })
 }
 
+/// The visible GPUs.
+pub(super) fn list() -> Result<Vec<Properties>> {
+    let hip = Runtime::get()?;
+    let mut count = 0;
+    // SAFETY: the pointer is to a live integer.
+    check("find a GPU", unsafe { (hip.hipGetDeviceCount)(&mut count) }).map_err(unavailable)?;
+    (0..count).map(|ordinal| describe(hip, ordinal).map_err(unavailable)).collect()
+}
+
 impl Hip {
-    pub(super) fn open() -> Result<Self> {
+    pub(super) fn open(ordinal: usize) -> Result<Self> {
         let hip = Runtime::get()?;
-        let Description { name, memory, architecture } = describe_first_gpu(hip).map_err(unavailable)?;
+        let ordinal = ordinal as c_int;
+        // SAFETY: this has no preconditions.
+        check("find a GPU", unsafe { (hip.hipSetDevice)(ordinal) }).map_err(unavailable)?;
+        let properties = describe(hip, ordinal).map_err(unavailable)?;
         let mut stream = Handle::default();
         // SAFETY: the pointer is to a live handle.
         check("create a stream", unsafe { (hip.hipStreamCreate)(&mut stream) }).map_err(unavailable)?;
-        let queue = Arc::new(Queue { hip, stream });
-        let attribute = |which| -> Result<usize> {
-            let mut value = 0;
-            // SAFETY: the pointer is to a live integer.
-            check("describe the GPU", unsafe { (hip.hipDeviceGetAttribute)(&mut value, which, 0) })?;
-            Ok(value as usize)
-        };
-        let architecture = architecture.ok_or_else(|| unavailable("the GPU names no architecture"))?;
-        let properties = Properties {
-            backend: Backend::Hip,
-            name: format!("{name} ({architecture})"),
-            features: vec![architecture.clone()],
-            architecture,
-            gpu: true,
-            carveout: false,
-            memory,
-            shared_memory: attribute(SHARED_MEMORY)?,
-            multiprocessors: attribute(MULTIPROCESSORS)?,
-            warp_size: 32,
-            wavefront: attribute(WAVEFRONT)?,
-            block_threads: attribute(BLOCK_THREADS)?,
-            multiprocessor_threads: attribute(MULTIPROCESSOR_THREADS)?,
-        };
-        Ok(Self { queue, properties, hiprtc: OnceLock::new() })
+        Ok(Self { queue: Arc::new(Queue { hip, ordinal, stream }), properties, hiprtc: OnceLock::new() })
     }
 }
 
@@ -177,6 +179,53 @@ impl Driver for Hip {
         Ok(Box::new(Memory { queue: self.queue.clone(), address }))
     }
 
+    unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        // The runtime may read the image only when a function is first used.
+        let image = Box::<[u8]>::from(image);
+        let mut module = Handle::default();
+        // SAFETY: the caller vouches that the image is a code object, and it is kept with the module.
+        self.queue.call("load a kernel", |hip, _| unsafe {
+            (hip.hipModuleLoadData)(&mut module, image.as_ptr())
+        })?;
+        let mut entry =
+            Entry { queue: self.queue.clone(), module, function: Handle::default(), _image: image };
+        // SAFETY: the module is loaded, and the name ends in NUL.
+        let find = |hip: &Runtime, _| unsafe {
+            (hip.hipModuleGetFunction)(&mut entry.function, module, c"matog_entry".as_ptr())
+        };
+        self.queue.call("find a kernel", find)?;
+        Ok(Box::new(entry))
+    }
+
+    fn has_passed(&self, mark: &Mark) -> Result<bool> {
+        // SAFETY: the event is live.
+        let status = unsafe { (self.queue.hip.hipEventQuery)(event(mark)) };
+        if status == NOT_READY {
+            return Ok(false);
+        }
+        check("ask about an event", status)?;
+        Ok(true)
+    }
+
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        let start = event(start);
+        let end = event(end);
+        let mut milliseconds = 0.0;
+        // SAFETY: the event is live.
+        self.queue.call("wait for its timer", |hip, _| unsafe { (hip.hipEventSynchronize)(end) })?;
+        // SAFETY: the events are live, and the pointer is to a live number.
+        self.queue.call("read its timer", |hip, _| unsafe {
+            (hip.hipEventElapsedTime)(&mut milliseconds, start, end)
+        })?;
+        Ok(f64::from(milliseconds) / 1e3)
+    }
+
+    fn stream(&self) -> &dyn Stream {
+        self
+    }
+}
+
+impl Stream for Hip {
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         self.queue.call("clear memory", |hip, stream| unsafe { (hip.hipMemsetD8Async)(to, 0, bytes, stream) })
@@ -202,24 +251,6 @@ impl Driver for Hip {
         self.queue.synchronize()
     }
 
-    unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
-        // The runtime may read the image only when a function is first used.
-        let image = Box::<[u8]>::from(image);
-        let mut module = Handle::default();
-        // SAFETY: the caller vouches that the image is a code object, and it is kept with the module.
-        self.queue.call("load a kernel", |hip, _| unsafe {
-            (hip.hipModuleLoadData)(&mut module, image.as_ptr())
-        })?;
-        let mut entry =
-            Entry { queue: self.queue.clone(), module, function: Handle::default(), _image: image };
-        // SAFETY: the module is loaded, and the name ends in NUL.
-        let find = |hip: &Runtime, _| unsafe {
-            (hip.hipModuleGetFunction)(&mut entry.function, module, c"matog_entry".as_ptr())
-        };
-        self.queue.call("find a kernel", find)?;
-        Ok(Box::new(entry))
-    }
-
     fn mark(&self) -> Result<Mark> {
         let mut event = Handle::default();
         // SAFETY: the pointer is to a live handle.
@@ -232,29 +263,6 @@ impl Driver for Hip {
     fn mark_again(&self, mark: &mut Mark) -> Result<()> {
         // SAFETY: the event is live.
         self.queue.call("record an event", |hip, stream| unsafe { (hip.hipEventRecord)(event(mark), stream) })
-    }
-
-    fn has_passed(&self, mark: &Mark) -> Result<bool> {
-        // SAFETY: the event is live.
-        let status = unsafe { (self.queue.hip.hipEventQuery)(event(mark)) };
-        if status == NOT_READY {
-            return Ok(false);
-        }
-        check("ask about an event", status)?;
-        Ok(true)
-    }
-
-    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
-        let start = event(start);
-        let end = event(end);
-        let mut milliseconds = 0.0;
-        // SAFETY: the event is live.
-        self.queue.call("wait for its timer", |hip, _| unsafe { (hip.hipEventSynchronize)(end) })?;
-        // SAFETY: the events are live, and the pointer is to a live number.
-        self.queue.call("read its timer", |hip, _| unsafe {
-            (hip.hipEventElapsedTime)(&mut milliseconds, start, end)
-        })?;
-        Ok(f64::from(milliseconds) / 1e3)
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -318,7 +326,7 @@ fn check_size(grid: &Grid) -> Result<()> {
 }
 
 impl Module for Entry {
-    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
+    unsafe fn launch(&self, _: &dyn Stream, grid: &Grid, parameters: &Parameters) -> Result<()> {
         let Grid { blocks, threads, shared_bytes, .. } = *grid;
         check_size(grid)?;
         let mut pointers = parameters.pointers();
@@ -348,6 +356,7 @@ impl Module for Entry {
     }
 
     fn symbol(&self, name: &str) -> Result<Option<Address>> {
+        self.queue.enter()?;
         let name = CString::new(name).map_err(Error::invalid)?;
         let mut address = 0;
         let mut bytes = 0;

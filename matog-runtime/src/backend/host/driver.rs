@@ -11,7 +11,7 @@ use super::compiler::SystemCompiler;
 use super::entry::Entry;
 use super::features::{cpu_info, features};
 use super::pool::Pool;
-use crate::backend::{Address, Allocation, Compiler, Driver, Mark, Module, Properties, TextureView};
+use crate::backend::{Address, Allocation, Compiler, Driver, Mark, Module, Properties, Stream, TextureView};
 use crate::codegen::Unit;
 use crate::{Error, ErrorKind, Result};
 
@@ -27,23 +27,27 @@ pub struct Host {
     pool: Arc<Mutex<Pool>>,
 }
 
+pub(in crate::backend) fn describe() -> Properties {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let model = cpu_info("model name").unwrap_or(std::env::consts::ARCH.to_owned());
+    // SAFETY: `sysconf` has no preconditions.
+    let memory =
+        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
+    Properties {
+        name: format!("{model}, {threads} thread{}", if threads == 1 { "" } else { "s" }),
+        features: features("native").unwrap_or_default(),
+        memory: memory.try_into().unwrap_or(usize::MAX),
+        multiprocessors: threads,
+        ..Properties::default()
+    }
+}
+
 impl Host {
     pub(in crate::backend) fn open() -> Result<Self> {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let pool = Pool::new(threads).map_err(|error| {
+        let properties = describe();
+        let pool = Pool::new(properties.multiprocessors).map_err(|error| {
             Error::new(ErrorKind::Unavailable, format_args!("cannot start a thread: {error}"))
         })?;
-        let model = cpu_info("model name").unwrap_or(std::env::consts::ARCH.to_owned());
-        // SAFETY: `sysconf` has no preconditions.
-        let memory =
-            unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
-        let properties = Properties {
-            name: format!("{model}, {threads} thread{}", if threads == 1 { "" } else { "s" }),
-            features: features("native").unwrap_or_default(),
-            memory: memory.try_into().unwrap_or(usize::MAX),
-            multiprocessors: threads,
-            ..Properties::default()
-        };
         Ok(Self { properties, pool: Arc::new(Mutex::new(pool)) })
     }
 
@@ -100,6 +104,26 @@ impl Driver for Host {
         Ok(Box::new(memmap2::MmapRaw::from(map)))
     }
 
+    unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
+        // SAFETY: the caller vouches for the image.
+        Ok(Box::new(unsafe { Entry::load(image, self.pool.clone()) }?))
+    }
+
+    fn has_passed(&self, _: &Mark) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
+        let instant = |mark: &Mark| *mark.downcast_ref::<Instant>().expect("the mark is this driver's");
+        Ok((instant(end) - instant(start)).as_secs_f64())
+    }
+
+    fn stream(&self) -> &dyn Stream {
+        self
+    }
+}
+
+impl Stream for Host {
     unsafe fn zero(&self, to: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range, and each part of it has one writer.
         self.spread(bytes, |at, len| unsafe { pointer::<u8>(to as usize + at).write_bytes(0, len) });
@@ -124,11 +148,6 @@ impl Driver for Host {
         unsafe { self.copy(to.expose_provenance() as Address, from, bytes) }
     }
 
-    unsafe fn load(&self, _: &Unit, image: &[u8]) -> Result<Box<dyn Module>> {
-        // SAFETY: the caller vouches for the image.
-        Ok(Box::new(unsafe { Entry::load(image, self.pool.clone()) }?))
-    }
-
     fn mark(&self) -> Result<Mark> {
         Ok(Box::new(Instant::now()))
     }
@@ -136,15 +155,6 @@ impl Driver for Host {
     fn mark_again(&self, mark: &mut Mark) -> Result<()> {
         *mark.downcast_mut().expect("the mark is this driver's") = Instant::now();
         Ok(())
-    }
-
-    fn has_passed(&self, _: &Mark) -> Result<bool> {
-        Ok(true)
-    }
-
-    fn seconds(&self, start: &Mark, end: &Mark) -> Result<f64> {
-        let instant = |mark: &Mark| *mark.downcast_ref::<Instant>().expect("the mark is this driver's");
-        Ok((instant(end) - instant(start)).as_secs_f64())
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -160,7 +170,7 @@ impl Allocation for memmap2::MmapRaw {
     }
 
     /// A kernel on the CPU reads the array itself, and needs no object.
-    fn texture(&self, _: &TextureView) -> Result<u64> {
+    fn texture(&self, _: &TextureView, _: &dyn Fn() -> Result<()>) -> Result<u64> {
         Ok(0)
     }
 }

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::abi::{Call, Run, Work};
 use super::fibers;
 use super::pool::Pool;
-use crate::backend::{Address, Grid, Module, Parameters};
+use crate::backend::{Address, Grid, Module, Parameters, Stream};
 use crate::properties::{HOST_SHARED_MEMORY, Part};
 use crate::{Error, ErrorKind, Result};
 
@@ -110,7 +110,7 @@ impl Entry {
 }
 
 impl Module for Entry {
-    unsafe fn launch(&self, grid: &Grid, parameters: &Parameters) -> Result<()> {
+    unsafe fn launch(&self, _: &dyn Stream, grid: &Grid, parameters: &Parameters) -> Result<()> {
         let pointers = parameters.pointers();
         let call = Call { run: self.run, parameters: pointers.as_ptr() };
         let Part { first: skipped, count: blocks } =

@@ -13,4 +13,5 @@ mod pool;
 
 pub(super) use self::compiler::{HEADERS, SystemCompiler};
 pub use self::driver::Host;
+pub(super) use self::driver::describe;
 pub(super) use self::features::features;

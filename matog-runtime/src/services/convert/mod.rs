@@ -14,10 +14,11 @@ use parking_lot::Mutex;
 use self::scheme::Scheme;
 pub(crate) use self::side::Side;
 use super::loader::{Code, Loader};
+use super::queues::Commands;
 use crate::backend::{Address, Allocation, Driver, Parameters};
 use crate::codegen::Unit;
 use crate::file::Digest;
-use crate::layout::{Layout, MAX_RANK, Mapping};
+use crate::layout::{FieldOrigin, Layout, MAX_RANK, Mapping};
 use crate::properties::{Grid, Properties};
 use crate::schema::{Scalar, Schema};
 use crate::{Error, Result};
@@ -36,6 +37,10 @@ pub fn conversion_units(
         layouts.iter().map(|layout| Mapping::new(schema, rank, layout)).collect::<Result<_>>()?;
     let outside = [Mapping::new(schema, rank, &Layout::aos())?, Mapping::structs(schema, rank)?];
     let mut units = Vec::new();
+    // This one transfers single fields.
+    if let Some(listed) = Scheme::listed(device).filter(|_| schema.leaves.len() > 1) {
+        units.push(listed.unit(&outside[0], &outside[0]));
+    }
     for own in &mappings {
         let direct = Scheme::direct(own, device);
         for other in mappings.iter().filter(|other| other.layout != own.layout) {
@@ -48,11 +53,11 @@ pub fn conversion_units(
     Ok(units)
 }
 
-/// The element type, the rank, the layouts to and from, and the scheme.
-type Key = (Digest, usize, [Layout; 2], Scheme);
+/// The element type, the rank, the layouts to and from, the scheme, and the field if only one is copied.
+type Key = (Digest, usize, [Layout; 2], Scheme, Option<FieldOrigin>);
 
 fn key(scheme: Scheme, to: &Mapping, from: &Mapping) -> Key {
-    (to.schema.id, to.rank(), [to.layout.clone(), from.layout.clone()], scheme)
+    (to.schema.id, to.rank(), [to.layout.clone(), from.layout.clone()], scheme, to.origin.or(from.origin))
 }
 
 pub(crate) struct Converter {
@@ -78,9 +83,11 @@ impl Converter {
         }
     }
 
-    fn range_scheme(&self, to: &Mapping) -> Scheme {
+    /// A field takes the one kernel too, so that a plan can hold the code for any.
+    fn range_scheme(&self, to: &Mapping, from: &Mapping) -> Scheme {
         let device = self.driver.properties();
-        Scheme::listed(device).filter(|_| self.saves_compiles).unwrap_or_else(|| Scheme::direct(to, device))
+        let is_listed = self.saves_compiles || to.origin.or(from.origin).is_some();
+        Scheme::listed(device).filter(|_| is_listed).unwrap_or_else(|| Scheme::direct(to, device))
     }
 
     fn code_of(&self, scheme: Scheme, to: &Mapping, from: &Mapping) -> Arc<Code> {
@@ -99,7 +106,7 @@ impl Converter {
                 let bytes = listed::leaves(to, from);
                 let allocation = self.driver.allocate(bytes.len())?;
                 // SAFETY: the allocation has room for the bytes.
-                unsafe { self.driver.upload(allocation.address(), &bytes) }?;
+                unsafe { self.driver.stream().upload(allocation.address(), &bytes) }?;
                 new.insert(allocation).address()
             }
         })
@@ -113,9 +120,14 @@ impl Converter {
         Some(self.code_of(Scheme::new(to, from, self.driver.properties()), to, from))
     }
 
-    /// The code that copies a range.
-    pub fn range_code(&self, to: &Mapping, from: &Mapping) -> Arc<Code> {
-        self.code_of(self.range_scheme(to), to, from)
+    /// Gets all that a copy of a range needs, so that queueing one neither compiles nor allocates.
+    pub fn prepare_range(&self, to: &Mapping, from: &Mapping) -> Result<()> {
+        let scheme = self.range_scheme(to, from);
+        self.loader.load(&self.code_of(scheme, to, from))?;
+        if let Scheme::Listed { .. } = scheme {
+            self.list(scheme, to, from)?;
+        }
+        Ok(())
     }
 
     /// Queues a copy of a whole array.
@@ -123,17 +135,23 @@ impl Converter {
     /// # Safety
     ///
     /// The sides are distinct live buffers of this device, of one schema and these extents.
-    pub unsafe fn copy(&self, to: Side, from: Side, extents: &[usize]) -> Result<()> {
+    pub unsafe fn copy(
+        &self,
+        commands: &mut Commands,
+        to: Side,
+        from: Side,
+        extents: &[usize],
+    ) -> Result<()> {
         let count = extents.iter().product();
         if count == 0 {
             Ok(())
         } else if to.mapping.layout == from.mapping.layout {
             // SAFETY: the caller's. One layout gives both buffers the same size.
-            unsafe { self.driver.copy(to.address, from.address, to.geometry.bytes) }
+            unsafe { commands.copy(to.address, from.address, to.geometry.bytes) }
         } else {
             let scheme = Scheme::new(to.mapping, from.mapping, self.driver.properties());
             // SAFETY: the caller's.
-            unsafe { self.run(scheme, to, from, extents, count) }
+            unsafe { self.run(commands, scheme, to, from, extents, count) }
         }
     }
 
@@ -143,9 +161,16 @@ impl Converter {
     ///
     /// The sides are distinct live buffers of this device and of one schema and rank, which hold the
     /// range. One that is not row-major has these extents.
-    pub unsafe fn copy_range(&self, to: Side, from: Side, extents: &[usize], count: usize) -> Result<()> {
+    pub unsafe fn copy_range(
+        &self,
+        commands: &mut Commands,
+        to: Side,
+        from: Side,
+        extents: &[usize],
+        count: usize,
+    ) -> Result<()> {
         // SAFETY: the caller's.
-        unsafe { self.run(self.range_scheme(to.mapping), to, from, extents, count) }
+        unsafe { self.run(commands, self.range_scheme(to.mapping, from.mapping), to, from, extents, count) }
     }
 
     /// Whether two whole arrays are surely equal, but for floats that are within a relative tolerance.
@@ -155,6 +180,7 @@ impl Converter {
     /// As for [`Self::copy`].
     pub unsafe fn are_close(
         &self,
+        commands: &mut Commands,
         one: Side,
         other: Side,
         extents: &[usize],
@@ -170,9 +196,9 @@ impl Converter {
         let job = listed::job(one, other, extents, count, Some(tolerance));
         // SAFETY: the flag has these bytes, and the caller vouches for the arrays, which are only read.
         unsafe {
-            self.driver.zero(flag.address(), differs.len())?;
-            self.launch(scheme, [one, other], &more, job, extents, count)?;
-            self.driver.download(differs.as_mut_ptr(), flag.address(), differs.len())?;
+            commands.zero(flag.address(), differs.len())?;
+            self.launch(commands, scheme, [one, other], parameters(one, other, &more, job), extents, count)?;
+            commands.stream()?.download(differs.as_mut_ptr(), flag.address(), differs.len())?;
         }
         Ok(differs == [0; 4])
     }
@@ -182,6 +208,7 @@ impl Converter {
     /// As for [`Self::copy_range`] under a scheme for ranges, and for [`Self::copy`] under the others.
     unsafe fn run(
         &self,
+        commands: &mut Commands,
         scheme: Scheme,
         to: Side,
         from: Side,
@@ -193,7 +220,9 @@ impl Converter {
             let more = [self.list(scheme, to.mapping, from.mapping)?, 0];
             let job = listed::job(to, from, extents, count, None);
             // SAFETY: the caller's.
-            return unsafe { self.launch(scheme, [to, from], &more, job, extents, count) };
+            return unsafe {
+                self.launch(commands, scheme, [to, from], parameters(to, from, &more, job), extents, count)
+            };
         }
         // The words of `Job` in `common.h`.
         let mut job = Vec::new();
@@ -203,18 +232,18 @@ impl Converter {
         job.extend((0..MAX_RANK).map(|d| extents.get(d).map_or(1, |&extent| extent)));
         job.extend([count, usize::from(to.geometry.bytes >= STREAMING_BYTES)]);
         // SAFETY: the caller's.
-        unsafe { self.launch(scheme, [to, from], &[], job, extents, count) }
+        unsafe { self.launch(commands, scheme, [to, from], parameters(to, from, &[], job), extents, count) }
     }
 
     /// # Safety
     ///
-    /// As for [`Self::run`]. The scheme's kernel takes `more` addresses after those of the arrays, and then this job.
+    /// As for [`Self::run`]. The parameters are those of the scheme's kernel.
     unsafe fn launch(
         &self,
+        commands: &mut Commands,
         scheme: Scheme,
         [to, from]: [Side; 2],
-        more: &[Address],
-        job: Vec<usize>,
+        parameters: Parameters,
         extents: &[usize],
         count: usize,
     ) -> Result<()> {
@@ -222,14 +251,19 @@ impl Converter {
         let (blocks, threads) = scheme.grid(to.mapping, from.mapping, to.geometry, extents, count);
         let blocks =
             i32::try_from(blocks).map_err(|_| Error::invalid("the array is too large to convert"))?;
-        let mut parameters = Parameters::default();
-        for &address in [to.address, from.address].iter().chain(more) {
-            parameters.push_address(address);
-        }
-        parameters.push_words(job);
         let grid = Grid::new([blocks as u32, 1, 1], [threads, 1, 1]);
         // SAFETY: with its own grid, each scheme writes each slot of `to` at most once, and touches
         // only slots within the two capacities.
-        unsafe { self.loader.load(&code)?.launch(&grid, &parameters) }
+        unsafe { commands.launch(self.loader.load(&code)?, &grid, &parameters) }
     }
+}
+
+/// A kernel takes `more` addresses after those of the arrays, and then its job.
+fn parameters(to: Side, from: Side, more: &[Address], job: Vec<usize>) -> Parameters {
+    let mut parameters = Parameters::default();
+    for &address in [to.address, from.address].iter().chain(more) {
+        parameters.push_address(address);
+    }
+    parameters.push_words(job);
+    parameters
 }
