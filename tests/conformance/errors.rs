@@ -174,5 +174,16 @@ fn an_array_of_another_device_is_refused(target: Target) {
         Invalid,
         &["`foreign` belongs to another device"],
     );
-    assert_fails(device.zeroed("own", 1).unwrap().copy_from(&foreign), Invalid, &["another device"]);
+    let mut own = device.zeroed::<i32>("own", 1).unwrap();
+    let other = target.device();
+    let queue = other.queue().unwrap();
+    let mut host = other.host_zeroed(1).unwrap();
+    assert_fails(
+        unsafe { kernel.launch_on(&queue, 1, &mut own) },
+        Invalid,
+        &["the queue belongs to another"],
+    );
+    assert_fails(queue.upload(&mut own, 0, &host, ..), Invalid, &["`own`", "the queue belongs to another"]);
+    let download = device.default_queue().download(&mut host, 0, &own, ..);
+    assert_fails(download, Invalid, &["`own`", "host array was made by another device"]);
 }

@@ -59,7 +59,6 @@ struct Scripted {
 
 struct Timed {
     module: Box<dyn Module>,
-    driver: Arc<dyn Driver>,
     kernel: String,
     layout: &'static str,
     has_constants: bool,
@@ -68,7 +67,7 @@ struct Timed {
 }
 
 impl Module for Timed {
-    unsafe fn launch(&self, _: &dyn Stream, grid: &Grid, parameters: &Parameters) -> Result<()> {
+    unsafe fn launch(&self, stream: &dyn Stream, grid: &Grid, parameters: &Parameters) -> Result<()> {
         *self.clock.lock().unwrap() += (self.script.seconds)(&Launch {
             kernel: &self.kernel,
             layout: self.layout,
@@ -76,11 +75,7 @@ impl Module for Timed {
             has_constants: self.has_constants,
         });
         // SAFETY: the caller's.
-        if self.script.runs {
-            unsafe { self.module.launch(self.driver.stream(), grid, parameters) }
-        } else {
-            Ok(())
-        }
+        if self.script.runs { unsafe { self.module.launch(stream, grid, parameters) } } else { Ok(()) }
     }
 
     fn symbol(&self, name: &str) -> Result<Option<Address>> {
@@ -125,15 +120,7 @@ impl Driver for Scripted {
         let has_constants = unit.text().contains("MATOG_FOLDED(");
         let script = self.script.clone();
         let clock = self.clock.clone();
-        Ok(Box::new(Timed {
-            module,
-            driver: self.driver.clone(),
-            kernel,
-            layout,
-            has_constants,
-            script,
-            clock,
-        }))
+        Ok(Box::new(Timed { module, kernel, layout, has_constants, script, clock }))
     }
 
     fn has_passed(&self, _: &Mark) -> Result<bool> {
@@ -181,5 +168,9 @@ impl Stream for Scripted {
 
     fn synchronize(&self) -> Result<()> {
         self.driver.stream().synchronize()
+    }
+
+    fn handle(&self) -> usize {
+        self.driver.stream().handle()
     }
 }
