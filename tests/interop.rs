@@ -7,10 +7,10 @@ use std::process::Command;
 
 use libtest_mimic::{Arguments, Trial};
 use matog::cuda::cudarc::driver::CudaContext;
-use matog::{Backend, Device, ErrorKind, Layout};
+use matog::{Adapt, Backend, Device, ErrorKind, Graph, Layout, Queue, Source};
 use matog_runtime::__testing::open_driver;
 
-/// With this argument the executable only runs [`exchange_in_each_layout`].
+/// With this argument the executable only runs [`run_all`].
 const INNER: &str = "--exchange";
 
 fn exchange(layout: &Layout) {
@@ -44,7 +44,68 @@ fn exchange(layout: &Layout) {
     assert!(error.to_string().contains("per-thread stream"), "{error}");
 }
 
-fn exchange_in_each_layout() {
+/// cudarc's work on a queue's stream takes its place among matog's, with no wait on the host.
+fn share_a_queue() {
+    let device = Device::open().unwrap();
+    let first = device.cuda_stream().unwrap();
+    let stream = first.context().new_stream().unwrap();
+    let side = device.queue_from_cuda(stream.clone()).unwrap();
+    assert_eq!((side.cuda_stream(), device.default_queue().cuda_stream()), (Some(&stream), Some(first)));
+    assert_ne!(device.queue().unwrap().cuda_stream(), Some(first));
+    let error = device.queue_from_cuda(first.context().per_thread_stream()).unwrap_err();
+    assert!(error.to_string().contains("per-thread stream"), "{error}");
+
+    let source = Source::new("k.cu", "__global__ void k(int* x, int n) { x[threadIdx.x] += n; }");
+    let add = device.kernel(&source, "k").block(2).build().unwrap();
+    let mut numbers = device.zeroed::<i32>("numbers", 2).unwrap();
+    let mut theirs = first.alloc_zeros::<i32>(2).unwrap();
+    let mut graph = device.graph();
+    for turn in 1..=20 {
+        let step = graph.run(|| {
+            // SAFETY: each of two threads changes its own element.
+            let add_one = |numbers: &mut matog::Array<i32>| unsafe { add.launch(2, (numbers, 1)) };
+            add_one(&mut numbers)?;
+            let loan = numbers.lend_on(&side, &Layout::soa())?;
+            stream.memset_zeros(&mut loan.elements::<i32>()?.view_mut().slice_mut(..1)).unwrap();
+            drop(loan);
+            add_one(&mut numbers)?;
+            numbers.copy_to_cuda(0, &mut theirs)?;
+            Ok(first.clone_dtoh(&theirs).unwrap())
+        });
+        assert_eq!(step.unwrap(), [1, 2 * turn]);
+    }
+}
+
+/// It is here and not with the CPU's test of this, since it needs the simulator and the allocator that counts.
+fn settled_work_allocates_nothing() {
+    let device = Device::builder().adapt(Adapt::Off).open().unwrap();
+    let source =
+        Source::new("k.cu", "__device__ int sum = 0; __global__ void k(int* x, int n) { sum += *x += n; }");
+    let add = device.kernel(&source, "k").block(1).build().unwrap();
+    let mut number = device.zeroed::<i32>("number", 1).unwrap();
+    let mut allocations = |queues: &[Queue], mut graph: Option<Graph>| {
+        let mut turn = |turn: i32| {
+            // SAFETY: one thread changes the one element.
+            let mut step = || {
+                queues.iter().try_for_each(|queue| unsafe { add.launch_on(queue, 1, (&mut number, turn)) })
+            };
+            match &mut graph {
+                Some(graph) => graph.run(step).unwrap(),
+                None => step().unwrap(),
+            }
+        };
+        (0..300).for_each(&mut turn);
+        allocation_counter::measure(|| (0..300).for_each(&mut turn)).count_total
+    };
+    let first = [device.default_queue(), device.default_queue()];
+    assert_eq!(allocations(&first, None), 0);
+    assert_eq!(allocations(&first, Some(device.graph())), 0);
+    assert_eq!(allocations(&[device.queue().unwrap(), device.default_queue()], None), 0);
+}
+
+fn run_all() {
+    share_a_queue();
+    settled_work_allocates_nothing();
     exchange(&Layout::aos());
     exchange(&Layout::soa());
 }
@@ -58,20 +119,17 @@ fn another_backend_refuses() {
     let device = Device::builder().open_driver(open_driver(Some(Backend::Host)).unwrap()).unwrap();
     let error = device.zeroed::<f32>("x", 1).unwrap().lend(&Layout::soa()).err().unwrap();
     assert_eq!((error.kind(), device.cuda_stream()), (ErrorKind::Unsupported, None));
+    assert_eq!(device.queue().unwrap().cuda_stream(), None);
 }
 
 fn main() {
     if std::env::args().any(|argument| argument == INNER) {
-        return exchange_in_each_layout();
+        return run_all();
     }
     let is_required = |name| std::env::var("MATOG_TEST_REQUIRE").is_ok_and(|names| names.contains(name));
     let tests: [(_, fn(), _); 3] = [
         ("on_the_simulator", on_the_simulator, is_required("sim") || sim::environment().is_some()),
-        (
-            "on_a_gpu",
-            exchange_in_each_layout,
-            is_required("cuda") || open_driver(Some(Backend::Cuda)).is_ok(),
-        ),
+        ("on_a_gpu", run_all, is_required("cuda") || open_driver(Some(Backend::Cuda)).is_ok()),
         ("another_backend_refuses", another_backend_refuses, true),
     ];
     let trial = |(name, run, can_run): (_, fn(), bool)| {

@@ -12,6 +12,8 @@ mod heat;
 mod nbody;
 #[path = "../../examples/pairs/main.rs"]
 mod pairs;
+#[path = "../../examples/pipeline/main.rs"]
+pub mod pipeline;
 #[path = "../../examples/portable/main.rs"]
 mod portable;
 #[path = "../../examples/reduce/main.rs"]
@@ -23,7 +25,7 @@ use clap::Parser;
 
 use crate::{Device, Target, cases, layouts};
 
-cases![fission, graph, heat, nbody, pairs, portable, reduce, tutorial];
+cases![fission, graph, heat, nbody, pairs, pipeline, portable, reduce, tutorial];
 
 fn check<O: Parser>(target: Target, run: fn(&Device, &O) -> matog::Result<()>, command: &str) {
     for layout in layouts() {
@@ -43,6 +45,10 @@ fn fission(target: Target) {
 fn nbody(target: Target) {
     nbody::run(&target.device(), &Parser::parse_from(["nbody", "--bodies", "300"])).unwrap();
     check(target, nbody::run, "nbody --bodies 300 --derived");
+}
+
+fn pipeline(target: Target) {
+    check(target, pipeline::run, "pipeline --grains 1001 --batches 7 --steps 20");
 }
 
 fn portable(target: Target) {

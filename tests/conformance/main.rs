@@ -5,6 +5,7 @@
 mod arrays;
 mod cooperation;
 mod differential;
+mod driver_calls;
 mod entry;
 mod entry_code;
 mod errors;
@@ -24,8 +25,10 @@ mod plans;
 mod porting;
 mod properties;
 mod proxies;
+mod queues;
 mod random;
 mod random_kernel;
+mod random_program;
 mod regions;
 mod replay;
 mod rocm;
@@ -34,6 +37,7 @@ mod scripted;
 mod signatures;
 #[path = "../support/sim.rs"]
 mod sim;
+mod sim_controls;
 #[path = "../support/sm_90.rs"]
 mod sm_90;
 mod sources;
@@ -41,6 +45,7 @@ mod suite;
 mod symbols;
 mod textures;
 mod timers;
+mod transfers;
 mod types;
 mod verdicts;
 
@@ -163,6 +168,10 @@ fn run_alone(target: &str, case: &str) {
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     if target == "sim" {
         child.envs(sim::environment().expect("the simulator needs NVRTC; `scripts/test` fetches it"));
+        child.env("MATOG_SIM_DEVICES", "2");
+        if case.ends_with("without_pools_or_peers") {
+            child.envs([("MATOG_SIM_POOLS", "0"), ("MATOG_SIM_PEER", "0")]);
+        }
     }
     let output = child.args(["--include-ignored", "--exact", case]).env(ALONE, target).output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
@@ -192,14 +201,16 @@ fn main() {
         ("plans", plans::CASES),
         ("properties", properties::CASES),
         ("proxies", proxies::CASES),
+        ("queues", queues::CASES),
         ("replay", replay::CASES),
+        ("transfers", transfers::CASES),
         ("types", types::CASES),
         ("verdicts", verdicts::CASES),
     ];
     // Each has the cases that it shares, as the starts of their names. OpenCL leaves out those that are about
     // CUDA's language, and gfx90a is only compiled, so it takes those that give its compiler something new.
-    let in_opencl =
-        "arrays growth live plans regions examples::portable properties::conversions properties::kernels";
+    let in_opencl = "arrays growth live plans regions examples::portable properties::conversions properties::kernels \
+        queues::devices transfers";
     let for_gfx90a = "entry::each examples suite symbols::a_constant properties::conversions porting::co one_edit::a_kernel \
         groups replay::one libraries::the_standard libraries::nvidia_pairs libraries::nvidia_cub libraries::glm";
     let with_timers = ("timers", timers::CASES);
@@ -216,7 +227,15 @@ fn main() {
         no_grid_sync,
     ];
     let for_cuda = [with_timers, with_textures, ("gpu_only", gpu_only::CASES), ("entry", entry::WITH_NVRTC)];
-    let for_sim = [&for_cuda[..], &[("replay", replay::ON_THE_SIMULATOR)]].concat();
+    let for_sim = [
+        &for_cuda[..],
+        &[
+            ("replay", replay::ON_THE_SIMULATOR),
+            ("queues", queues::ON_THE_SIMULATOR),
+            ("driver_calls", driver_calls::CASES),
+        ],
+    ]
+    .concat();
     let targets: [(_, _, _, &[_]); _] = [
         ("host", Target::Host, "", &for_host),
         ("sim", Target::Sim, "", &for_sim),

@@ -14,7 +14,7 @@ cases![
 ];
 
 /// `MATOG_TEST_SEEDS` asks for a longer run. The targets with slow compilers take half the usual number.
-fn seeds(target: Target, usual: u64) -> std::ops::Range<u64> {
+pub fn seeds(target: Target, usual: u64) -> std::ops::Range<u64> {
     let usual = if matches!(target, Target::OpenCl | Target::Gfx90a) { usual / 2 } else { usual };
     0..std::env::var("MATOG_TEST_SEEDS").map_or(usual, |count| count.parse().unwrap())
 }

@@ -22,7 +22,7 @@ pub(crate) use self::driver::SharedStream;
 pub use self::driver::{Compiler, Driver};
 pub use self::open::{list, open, open_at};
 pub use self::parameters::{Address, Parameters};
-pub use self::stream::{Command, ConcurrentStream, Event, Graph, Mark, Module, Stream};
+pub use self::stream::{Command, ConcurrentStream, CopyEnds, Event, Graph, Mark, Module, Stream};
 pub(crate) use self::texture::{TextureShape, TextureView};
 pub use self::toolchain::Toolchain;
 use crate::properties::{Backend, Grid, Properties};

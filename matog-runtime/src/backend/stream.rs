@@ -144,6 +144,13 @@ pub trait Module: Any + Send + Sync {
     fn symbol(&self, name: &str) -> Result<Option<Address>>;
 }
 
+/// Which ends of a copy are in a module's own memory. A graph's copy cannot move between that and a pool's.
+#[derive(Clone, Copy, Default)]
+pub struct CopyEnds {
+    pub(crate) to_module: bool,
+    pub(crate) from_module: bool,
+}
+
 /// Work that can be part of a graph.
 #[derive(Clone)]
 #[expect(clippy::large_enum_variant, reason = "most are launches, and each is overwritten in place")]
@@ -151,17 +158,18 @@ pub enum Command {
     /// As [`Stream::zero`].
     Zero { to: Address, bytes: usize },
     /// As [`Stream::copy`].
-    Copy { to: Address, from: Address, bytes: usize },
+    Copy { to: Address, from: Address, bytes: usize, ends: CopyEnds },
     /// As [`Module::launch`].
     Launch { module: Arc<dyn Module>, grid: Grid, parameters: Parameters },
 }
 
 impl Command {
-    /// What an update cannot change: its kind, the size of a clear, and a launch's module, whose address is even.
+    /// What an update cannot change: its kind, a clear's size, a copy's ends, and a launch's module. The address of
+    /// that is even, and not small.
     pub(crate) fn kind(&self) -> usize {
         match self {
             Self::Zero { bytes, .. } => 2 * bytes + 1,
-            Self::Copy { .. } => 0,
+            Self::Copy { ends, .. } => 2 * usize::from(ends.to_module) + 4 * usize::from(ends.from_module),
             Self::Launch { module, .. } => Arc::as_ptr(module).addr(),
         }
     }
@@ -183,7 +191,10 @@ impl Command {
                 has_changed
             }
             (Self::Zero { to, .. }, Self::Zero { to: new, .. }) => replace(to, *new) != *new,
-            (Self::Copy { to, from, bytes }, Self::Copy { to: new_to, from: new_from, bytes: new_bytes }) => {
+            (
+                Self::Copy { to, from, bytes, .. },
+                Self::Copy { to: new_to, from: new_from, bytes: new_bytes, .. },
+            ) => {
                 let old = (replace(to, *new_to), replace(from, *new_from), replace(bytes, *new_bytes));
                 old != (*new_to, *new_from, *new_bytes)
             }
@@ -201,7 +212,7 @@ impl Command {
         unsafe {
             match self {
                 Self::Zero { to, bytes } => stream.zero(*to, *bytes),
-                Self::Copy { to, from, bytes } => stream.copy(*to, *from, *bytes),
+                Self::Copy { to, from, bytes, .. } => stream.copy(*to, *from, *bytes),
                 Self::Launch { module, grid, parameters } => module.launch(stream, grid, parameters),
             }
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
-use crate::backend::{Address, Module, Stream};
+use crate::backend::{Address, CopyEnds, Module, Stream};
 use crate::codegen::constant_symbol;
 use crate::error::ensure;
 use crate::schema::{Scalar, Schema};
@@ -169,8 +169,11 @@ impl Globals {
         arrays: &[&ArrayBuffer],
     ) -> Result<()> {
         for &(array, buffer) in &self.buffers {
+            let ends = CopyEnds { to_module: true, from_module: false };
             // SAFETY: the buffer was declared with at least the array's size.
-            unsafe { commands.copy(buffer, arrays[array].address(), arrays[array].geometry.bytes) }?;
+            unsafe {
+                commands.copy_between(buffer, arrays[array].address(), arrays[array].geometry.bytes, ends)
+            }?;
         }
         for copy in &self.variables {
             let value = arrays[copy.array];
@@ -178,8 +181,11 @@ impl Globals {
             // If the launch fails, nothing is known of the copy.
             if copy.revision.swap(0, Ordering::Relaxed) != value.revision() && newest != copy.variable.address
             {
+                let ends = CopyEnds { to_module: true, from_module: newest != value.address() };
                 // SAFETY: the check has shown that the value fits the variable, and a holder has all of the value.
-                unsafe { commands.copy(copy.variable.address, newest, copy.value_bytes(call)) }?;
+                unsafe {
+                    commands.copy_between(copy.variable.address, newest, copy.value_bytes(call), ends)
+                }?;
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use super::loader::Code;
 use super::memory::{Buffer, Memory};
 use super::queues::{Commands, Queues};
 use super::uses::{QueueId, Uses};
-use crate::backend::{Address, TextureView};
+use crate::backend::{Address, CopyEnds, TextureView};
 use crate::layout::{Geometry, Mapping};
 use crate::{Error, Result};
 
@@ -64,8 +64,11 @@ impl ArrayBuffer {
         let mut holder = self.holder.lock();
         if let Some(Holder { code, address, bytes }) = &*holder {
             let accesses = [code.uses.reading(), self.uses().writing()];
+            let ends = CopyEnds { to_module: false, from_module: true };
             // SAFETY: the holder keeps its module loaded, and its variable is as large as the value.
-            let copy = |commands: &mut Commands| unsafe { commands.copy(self.address(), *address, *bytes) };
+            let copy = |commands: &mut Commands| unsafe {
+                commands.copy_between(self.address(), *address, *bytes, ends)
+            };
             queues.submit(queues.latest(self.uses()), &accesses, copy)?;
         }
         *holder = None;

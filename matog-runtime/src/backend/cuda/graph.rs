@@ -119,7 +119,7 @@ impl CudaGraph {
                 Command::Zero { to, bytes } => {
                     sys::cuGraphAddMemsetNode(&mut node, graph, after, count, &memset(*to, *bytes), context)
                 }
-                Command::Copy { to, from, bytes } => {
+                Command::Copy { to, from, bytes, .. } => {
                     let copy = memcpy(*to, *from, *bytes);
                     sys::cuGraphAddMemcpyNode(&mut node, graph, after, count, &copy, context)
                 }
@@ -148,7 +148,7 @@ impl Graph for CudaGraph {
                 Command::Zero { to, bytes } => {
                     sys::cuGraphExecMemsetNodeSetParams(graph, node, &memset(*to, *bytes), context)
                 }
-                Command::Copy { to, from, bytes } => {
+                Command::Copy { to, from, bytes, .. } => {
                     sys::cuGraphExecMemcpyNodeSetParams(graph, node, &memcpy(*to, *from, *bytes), context)
                 }
                 Command::Launch { module, grid, parameters } => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::step::Step;
 use crate::Result;
-use crate::backend::{Address, Command, ConcurrentStream, Module, Parameters, Stream};
+use crate::backend::{Address, Command, ConcurrentStream, CopyEnds, Module, Parameters, Stream};
 use crate::properties::Grid;
 
 /// A stream, and the step that holds its commands back if one is running.
@@ -53,7 +53,19 @@ impl<'a> Commands<'a> {
 
     pub unsafe fn copy(&mut self, to: Address, from: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller's.
-        if bytes == 0 { Ok(()) } else { unsafe { self.add(Command::Copy { to, from, bytes }) } }
+        unsafe { self.copy_between(to, from, bytes, CopyEnds::default()) }
+    }
+
+    /// A copy of which an end may be a module's variable.
+    pub unsafe fn copy_between(
+        &mut self,
+        to: Address,
+        from: Address,
+        bytes: usize,
+        ends: CopyEnds,
+    ) -> Result<()> {
+        // SAFETY: the caller's.
+        if bytes == 0 { Ok(()) } else { unsafe { self.add(Command::Copy { to, from, bytes, ends }) } }
     }
 
     /// A launch that may be refused is queued at once, so that its caller hears of that.

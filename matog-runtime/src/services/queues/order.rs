@@ -140,10 +140,8 @@ impl Order {
                 self.wait_for(queue, self.end_of(other))?;
             }
         }
-        for point in accesses.flat_map(Access::conflicts) {
-            self.wait_for(queue, point)?;
-        }
-        self.wait_for(queue, self.barrier)
+        self.wait_for(queue, self.barrier)?;
+        accesses.flat_map(Access::conflicts).try_for_each(|point| self.wait_for(queue, point))
     }
 
     /// Comes after the work, even if that has failed halfway.
