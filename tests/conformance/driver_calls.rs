@@ -20,6 +20,7 @@ cases![
     a_step_settles_under_live_tuning,
     a_refused_graph_changes_no_result,
     a_timed_launch_runs_alone,
+    a_shortage_waits_for_queued_frees,
     closed_queues_are_finished_and_their_places_taken,
     pinned_memory_is_not_reused_or_freed_under_a_copy,
     a_texture_outlives_the_launches_of_every_queue,
@@ -343,6 +344,18 @@ fn a_timed_launch_runs_alone(target: Target) {
     let Bench { device, weigh, mut a, mut b, .. } = Bench::on(target.open(Device::builder()));
     let side = device.queue().unwrap();
     let input = a.try_clone().unwrap();
+    let mut host = device.host_zeroed::<i32>(1).unwrap();
+    let unrelated = device.zeroed::<i32>("unrelated", 1).unwrap();
+    device.synchronize().unwrap();
+    // The first launches of a site are all timed, and later ones seldom.
+    let log = Log::of(|| {
+        side.download(&mut host, 0, &unrelated, ..).unwrap();
+        unsafe { weigh.launch(LEN, (&mut a, &input, 1.0_f32)) }.unwrap();
+        side.download(&mut host, 0, &unrelated, ..).unwrap();
+        device.synchronize().unwrap();
+    });
+    assert_eq!((log.work.len(), log.overlapping("download", "kernel")), (3, 0));
+
     let mut both = |count| {
         Log::of(|| {
             for _ in 0..count {
@@ -352,8 +365,6 @@ fn a_timed_launch_runs_alone(target: Target) {
             device.synchronize().unwrap();
         })
     };
-    // The first launches of a site are all timed, and later ones seldom.
-    assert_eq!(both(1).overlapping("kernel", "kernel"), 0);
     (0..20).for_each(|_| drop(both(2)));
     assert!(both(20).overlapping("kernel", "kernel") >= 36);
 }
@@ -376,7 +387,8 @@ fn gpus_copy_straight_to_each_other(target: Target) {
 fn closed_queues_are_finished_and_their_places_taken(target: Target) {
     let Bench { device, weigh, mut a, mut b, .. } = Bench::new(target);
     sim_controls::seed(1);
-    // There are more than a device keeps places for, and none has finished.
+    // With this many open, a new queue takes the place of a closed one whose work has not finished.
+    let _open = Vec::from_iter((0..64).map(|_| device.queue().unwrap()));
     let log = Log::of(|| {
         for _ in 0..100 {
             unsafe { weigh.launch_on(&device.queue().unwrap(), 1, (&mut b, &a, 1.0_f32)) }.unwrap();
@@ -425,4 +437,15 @@ fn a_texture_outlives_the_launches_of_every_queue(target: Target) {
     unsafe { fetch.launch_on(&side, 1, (&mut sum, ones.texture())) }.unwrap();
     drop((fetch, graph));
     assert_eq!((sum.to_vec().unwrap(), sim_controls::errors()), (vec![301], 0));
+}
+
+fn a_shortage_waits_for_queued_frees(target: Target) {
+    let device = target.device();
+    drop(device.zeroed::<u8>("spare", 1000).unwrap());
+    sim_controls::refuse_allocations(0, 1);
+    let log = Log::of(|| drop(device.zeroed::<u8>("small", 10).unwrap()));
+    assert_eq!(
+        log.calls[..4],
+        ["cuMemFreeAsync", "cuMemAllocAsync", "cuStreamSynchronize", "cuMemAllocAsync"]
+    );
 }

@@ -59,10 +59,9 @@ impl VariantCache {
 
         // Another thread's copies must not come between this one's and its launch.
         let _in_use = entry.code.globals_in_use.lock();
-        let holders = globals.other_holders(&entry.code, arrays);
+
         let on_module = Access { uses: &entry.code.uses, writes: globals.are_written(arrays) };
-        let accesses = on_arrays.chain([on_module]).chain(holders.iter().map(|code| code.uses.reading()));
-        queues.submit_timed(queue, accesses, request, |commands| {
+        queues.submit_timed(queue, on_arrays.chain([on_module]), request, |commands| {
             // SAFETY: as above, and the globals were checked for these arrays.
             unsafe {
                 globals.copy_in(commands, call, arrays)?;

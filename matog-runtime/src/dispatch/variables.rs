@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use smallvec::SmallVec;
-
 use crate::backend::{Address, CopyEnds, Module, Stream};
 use crate::codegen::constant_symbol;
 use crate::error::ensure;
@@ -150,12 +148,6 @@ impl Globals {
         !self.buffers.is_empty() || self.variables.iter().any(is_written)
     }
 
-    /// The other modules that variables are copied from.
-    pub fn other_holders(&self, own: &Arc<Code>, arrays: &[&ArrayBuffer]) -> SmallVec<[Arc<Code>; 8]> {
-        let holder = |copy: &VariableCopy| Some(arrays[copy.array].holder.lock().as_ref()?.code.clone());
-        self.variables.iter().filter_map(holder).filter(|code| !Arc::ptr_eq(code, own)).collect()
-    }
-
     /// Fills the constant buffers, and brings the variables up to date.
     ///
     /// # Safety
@@ -199,7 +191,7 @@ impl Globals {
             let value = arrays[copy.array];
             if copy.writable {
                 let holder = Holder {
-                    code: code.clone(),
+                    _code: code.clone(),
                     address: copy.variable.address,
                     bytes: copy.value_bytes(call),
                 };

@@ -23,10 +23,10 @@ pub(crate) struct ArrayBuffer {
     pub holder: Mutex<Option<Holder>>,
 }
 
-/// A module's copy of a variable.
-#[derive(Clone)]
+/// A module's copy of a variable. All work on it also writes the value, and so is ordered by the value's uses.
 pub(crate) struct Holder {
-    pub code: Arc<Code>,
+    /// It keeps the module loaded.
+    pub _code: Arc<Code>,
     pub address: Address,
     pub bytes: usize,
 }
@@ -62,14 +62,13 @@ impl ArrayBuffer {
     /// Brings the buffer up to date, if a module holds a newer value.
     pub fn write_back(&self, queues: &Queues) -> Result<()> {
         let mut holder = self.holder.lock();
-        if let Some(Holder { code, address, bytes }) = &*holder {
-            let accesses = [code.uses.reading(), self.uses().writing()];
+        if let Some(Holder { address, bytes, .. }) = &*holder {
             let ends = CopyEnds { to_module: false, from_module: true };
             // SAFETY: the holder keeps its module loaded, and its variable is as large as the value.
             let copy = |commands: &mut Commands| unsafe {
                 commands.copy_between(self.address(), *address, *bytes, ends)
             };
-            queues.submit(queues.latest(self.uses()), &accesses, copy)?;
+            queues.submit(queues.latest(self.uses()), &[self.uses().writing()], copy)?;
         }
         *holder = None;
         Ok(())
