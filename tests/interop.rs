@@ -85,8 +85,8 @@ fn settled_work_allocates_nothing() {
     let mut number = device.zeroed::<i32>("number", 1).unwrap();
     let mut allocations = |queues: &[Queue], mut graph: Option<Graph>| {
         let mut turn = |turn: i32| {
-            // SAFETY: one thread changes the one element.
             let mut step = || {
+                // SAFETY: one thread changes the one element.
                 queues.iter().try_for_each(|queue| unsafe { add.launch_on(queue, 1, (&mut number, turn)) })
             };
             match &mut graph {

@@ -4,8 +4,8 @@
 mod clock;
 #[path = "../support/counts.rs"]
 mod counts;
+mod cudarc;
 mod experts;
-mod launch;
 mod programs;
 #[path = "../support/race.rs"]
 mod race;
@@ -149,6 +149,9 @@ fn main() -> Result<()> {
     let work = work_directory(temporary.path());
     let driver = open_driver(Some(Device::open()?.backend()))?;
     eprintln!("on {} (`{}`)", driver.properties().name, driver.properties().backend);
+    if driver.properties().backend == Backend::Cuda {
+        cudarc::compare(&mut report)?;
+    }
     let mut outcomes = Vec::new();
     let programs = Vec::from_iter(PROGRAMS.iter().filter(|program| report.wants(program.name)));
     if support::is_simulated(driver.properties()) {
@@ -188,9 +191,6 @@ fn main() -> Result<()> {
     }
     if report.wants("streaming") {
         streaming::compare(&driver, &mut report)?;
-    }
-    if report.wants("launch") && driver.properties().backend == Backend::Cuda {
-        report.figure("launch_vs_cudarc", launch::compare()?, None);
     }
     report.finish();
     Ok(())

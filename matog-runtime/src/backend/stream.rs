@@ -57,7 +57,6 @@ pub type Mark = Box<dyn Any + Send>;
 /// # Safety
 ///
 /// As for [`Stream`].
-#[expect(clippy::missing_safety_doc, reason = "the trait states it once")]
 pub trait ConcurrentStream: Stream {
     /// One more stream of this device.
     fn sibling(&self) -> Result<Arc<dyn Stream>>;

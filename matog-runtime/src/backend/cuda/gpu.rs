@@ -111,10 +111,8 @@ impl Gpu {
         self.enter()?;
         let mut can_access = 0;
         // SAFETY: the pointer is to a live integer.
-        check(
-            action,
-            unsafe { sys::cuDeviceCanAccessPeer(&mut can_access, own, peer.cu_device()) }.result(),
-        )?;
+        let status = unsafe { sys::cuDeviceCanAccessPeer(&mut can_access, own, peer.cu_device()) };
+        check(action, status.result())?;
         if can_access == 0 {
             return Ok(());
         }

@@ -52,9 +52,8 @@ impl Memory {
         let block = self.block();
         if block.is_pooled && block.textures.lock().is_empty() {
             // SAFETY: the caller's. The context is current, and the address is not used again.
-            if self.gpu.enter().is_ok()
-                && unsafe { result::free_async(block.address, stream.cu_stream()) }.is_ok()
-            {
+            let free = || unsafe { result::free_async(block.address, stream.cu_stream()) };
+            if self.gpu.enter().is_ok() && free().is_ok() {
                 self.block = None;
             }
         } else if let Ok(end_of_use) = stream.record_event(None)
