@@ -58,6 +58,11 @@ pub(crate) fn names_a_crash(message: &str) -> bool {
     says(message, &CRASHES.map(|(_, name)| name))
 }
 
+/// Whether the runtime has refused code that compiled, since its limit on registers made it spill.
+pub(crate) fn names_a_spill(message: &str) -> bool {
+    says(message, &["with so few registers, it spills"])
+}
+
 /// Why a process has ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Ending {

@@ -102,9 +102,17 @@ impl Failure {
         with_error.or(self.message.lines().next()).unwrap_or_default()
     }
 
-    /// Its kind and its headline, for a report.
+    /// What the variant did, for people. Stores keep a spill as a failure to compile, so only its message tells.
+    pub fn phrase(&self) -> &'static str {
+        if self.kind == FailureKind::Compile && diagnosis::names_a_spill(&self.message) {
+            return "spilled too many registers";
+        }
+        self.kind.phrase()
+    }
+
+    /// Its phrase and its headline, for a report.
     pub fn summary(&self) -> String {
-        format!("{}: {}", self.kind.phrase(), self.headline())
+        format!("{}: {}", self.phrase(), self.headline())
     }
 
     pub fn new(kind: FailureKind, message: impl std::fmt::Display) -> Self {

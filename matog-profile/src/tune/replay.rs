@@ -143,7 +143,7 @@ fn choose_sample<'a>(
                 break;
             }
             Some(Err(failure)) => {
-                let what = failure.kind.phrase();
+                let what = failure.phrase();
                 return Ok(Err(format!(
                     "is not tuned, since as the program runs it, it {what}: {}",
                     failure.message

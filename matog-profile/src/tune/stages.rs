@@ -123,12 +123,23 @@ pub(super) fn run(
     Ok(Tuned { section, report, summary })
 }
 
-/// Solves for a schedule from what little has been measured, so that settings are tuned in the layouts that will run.
-fn note_scheduled_layouts(measurer: &mut Measurer, workload: &Workload, tasks: &mut [Task]) -> Result<()> {
+/// The layouts to choose from now, with the costs of converting between them.
+fn layout_sets(measurer: &mut Measurer, workload: &Workload, tasks: &[Task]) -> Result<LayoutSets> {
     let mut sets = LayoutSets::load_or_new(measurer, workload, tasks)?;
     conversions::update_costs(measurer, tasks, &mut sets)?;
-    let timeline = Timeline::new(workload, tasks, &sets);
-    let usage = timeline.usage(&timeline.problem.solve());
+    Ok(sets)
+}
+
+/// The layouts that each site runs in, under the best schedule for what has been measured.
+fn best_usage(workload: &Workload, tasks: &[Task], sets: &LayoutSets) -> Usage {
+    let timeline = Timeline::new(workload, tasks, sets);
+    timeline.usage(&timeline.problem.solve())
+}
+
+/// Solves for a schedule from what little has been measured, so that settings are tuned in the layouts that will run.
+fn note_scheduled_layouts(measurer: &mut Measurer, workload: &Workload, tasks: &mut [Task]) -> Result<()> {
+    let sets = layout_sets(measurer, workload, tasks)?;
+    let usage = best_usage(workload, tasks, &sets);
     for task in tasks {
         task.scheduled = usage[task.index].first().map(|indices| sets.layouts(task, indices));
     }
@@ -145,11 +156,9 @@ fn check_best_so_far(
     if end.is_none() {
         return Ok(());
     }
-    let mut sets = LayoutSets::load_or_new(measurer, workload, tasks)?;
-    conversions::update_costs(measurer, tasks, &mut sets)?;
+    let sets = layout_sets(measurer, workload, tasks)?;
     loop {
-        let timeline = Timeline::new(workload, tasks, &sets);
-        let usage = timeline.usage(&timeline.problem.solve());
+        let usage = best_usage(workload, tasks, &sets);
         if !verify(measurer, tasks, &sets, &usage)? {
             return Ok(());
         }

@@ -36,18 +36,20 @@ impl Summary {
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();
         for measurement in &task.measured {
             if let Err(failure) = &measurement.outcome {
-                by_kind.entry(failure.kind).or_default().push((&measurement.variant, failure));
+                by_kind
+                    .entry((failure.kind, failure.phrase()))
+                    .or_default()
+                    .push((&measurement.variant, failure));
             }
         }
-        for (kind, failed) in by_kind {
+        for ((_, phrase), failed) in by_kind {
             let (variant, failure) = failed[0];
             let count = match failed.len() {
                 1 => "a variant".to_owned(),
                 count => format!("{count} variants"),
             };
             let text = format!(
-                "has {count} that {} and will not be chosen, such as {}: {}",
-                kind.phrase(),
+                "has {count} that {phrase} and will not be chosen, such as {}: {}",
                 task.describe(variant),
                 failure.headline()
             );

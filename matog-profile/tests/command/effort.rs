@@ -18,7 +18,7 @@ cases![ON_THE_HOST:
     a_change_that_gains_nothing_is_undone,
 ];
 
-cases![ON_THE_SIMULATOR: a_loan_is_scheduled_for];
+cases![ON_THE_SIMULATOR: a_loan_is_scheduled_for, a_variant_that_spills_is_reported_as_such];
 
 fn a_parameter_that_gains_a_value_keeps_what_was_measured(sandbox: &Sandbox) {
     let body = "p[i].b += 1; if (V != 4) burn();";
@@ -100,4 +100,26 @@ fn a_loan_is_scheduled_for(_: &Sandbox) {
         job.run(&format!("env MATOG_PLAN=matog.plan MATOG_ADAPT=plan {subject}"), &[]).json()["conversions"],
         2
     );
+}
+
+fn a_variant_that_spills_is_reported_as_such(_: &Sandbox) {
+    let mut job = Job::new("sim");
+    job.has_entry_knobs = true;
+    // All values are live in the loop, and they do not fit in 32 registers.
+    let body = "
+        float v[56];
+        #pragma unroll
+        for (int j = 0; j < 56; ++j) v[j] = p[i].a + j;
+        #pragma unroll 1
+        for (int round = 0; round < notes[2]; ++round) {
+            #pragma unroll
+            for (int j = 0; j < 56; ++j) v[j] *= v[(j + 1) % 56];
+        }
+        #pragma unroll
+        for (int j = 0; j < 56; ++j) p[i].b += v[j];";
+    job.sandbox.write("first.cu", body);
+    let profile =
+        job.run("matog profile -- ./subject --len 32", &["spilled too many registers", "launch.bounds=32"]);
+    let report = job.run("matog report", &["spilled too many registers"]);
+    assert!(!profile.text.contains("did not compile") && !report.text.contains("did not compile"));
 }

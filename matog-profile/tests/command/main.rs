@@ -103,6 +103,7 @@ fn main() {
         ("recorded", recorded::CASES, true),
         ("recorded", recorded::WITH_SPACES, is_required("spaces") || spaces::directory().is_some()),
         ("resume", resume::CASES, true),
+        ("resume", resume::ON_THE_HOST, is_host),
         ("rocm", rocm::CASES, true),
         ("samples", samples::CASES, true),
         ("textures", textures::CASES, true),

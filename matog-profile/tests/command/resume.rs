@@ -16,6 +16,7 @@ cases![CASES:
     a_full_disk_keeps_what_was_measured,
     two_runs_share_a_directory,
 ];
+cases![ON_THE_HOST: under_a_time_limit_the_best_variant_is_checked_before_the_search];
 
 const TUNE: &str = "matog tune --budget 24";
 const FLAGS: &str = "--values 24";
@@ -123,6 +124,26 @@ fn ctrl_c_writes_the_best_plan_so_far(sandbox: &Sandbox) {
     Outcome::from(tuner.wait_with_output().unwrap()).ends(130, &["best plan so far"]);
     assert_eq!(sandbox.processes(), 0);
     assert_eq!(sandbox.planned(FLAGS)["values"], json!([7]));
+}
+
+fn under_a_time_limit_the_best_variant_is_checked_before_the_search(sandbox: &Sandbox) {
+    // Records are found to be fast before the search, whose first variant hangs. No run comes near its limit.
+    sandbox.write("prelude.cu", HANG);
+    sandbox.write("first.cu", "p[i].b += 1; if (stride != 8) burn(); if (V == 1) hang(notes);");
+    sandbox.run("matog capture -- ./subject --free --values 2").ends(0, &[]);
+    let plan_from_killed_search = |options: &str| {
+        let mut tuner = sandbox.command(&format!("matog tune {options}")).spawn().unwrap();
+        eventually(|| sandbox.path("hanging").exists());
+        tuner.kill().and_then(|()| tuner.wait()).unwrap();
+        eventually(|| sandbox.processes() == 0);
+        let merged = sandbox.run("matog merge").ends(0, &[]).text;
+        sandbox.run("rm hanging .matog/profile.sqlite").ends(0, &[]);
+        merged
+    };
+    let unlimited = plan_from_killed_search("");
+    assert!(unlimited.contains("passed over") && !unlimited.contains("p.layout=aos"), "{unlimited}");
+    let limited = plan_from_killed_search("--seconds 1000000");
+    assert!(!limited.contains("passed over") && limited.contains("p.layout=aos"), "{limited}");
 }
 
 fn a_full_disk_keeps_what_was_measured(sandbox: &Sandbox) {
