@@ -5,6 +5,7 @@
 #     sbatch --dependency=afterok:$job --wrap 'matog merge --dir /shared/profile'
 #
 # Submit a task that was stopped again by its number, as in `--array=3`, and it goes on from its own file.
+# A task uses all the GPUs of one model that Slurm gives it, if its shard has as many kinds of launch.
 # MATOG_SHARDS gives the number of shards where neither the array nor the shards' files tell it.
 #SBATCH --job-name=matog
 #SBATCH --array=1-4

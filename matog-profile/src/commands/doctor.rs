@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use matog_runtime::__profiler::{Compiler, Nvrtc, open_driver};
+use matog_runtime::__profiler::{Compiler, Nvrtc, open_driver_at};
 use matog_runtime::{Backend, Device, Source};
 
 use crate::output::print;
@@ -29,12 +29,25 @@ fn exercise(device: &Device) -> Result<String> {
     Ok(format!("{}, {gib:.1} GiB, with {}", device.name(), device.driver().compiler()?.description()))
 }
 
-/// Says whether one backend works.
+/// Says whether each device of one backend works.
 pub(super) fn examine(backend: Backend) -> Result<()> {
-    let device = open_driver(Some(backend)).and_then(|driver| Device::builder().open_driver(driver));
+    // If the devices cannot be listed, opening the first says why.
+    let listed = Device::builder().backend(backend).list().unwrap_or_default();
+    if listed.len() <= 1 {
+        return print(format_args!("{backend:6} {}", verdict(backend, 0)));
+    }
+    for ordinal in 0..listed.len() {
+        print(format_args!("{backend:6} device {ordinal} {}", verdict(backend, ordinal)))?;
+    }
+    Ok(())
+}
+
+fn verdict(backend: Backend, ordinal: usize) -> String {
+    let device =
+        open_driver_at(Some(backend), ordinal).and_then(|driver| Device::builder().open_driver(driver));
     match device.map_err(Into::into).and_then(|device| exercise(&device)) {
-        Ok(description) => print(format_args!("{backend:6} works: {description}")),
-        Err(error) => print(format_args!("{backend:6} unusable: {error:#}")),
+        Ok(description) => format!("works: {description}"),
+        Err(error) => format!("unusable: {error:#}"),
     }
 }
 
@@ -43,8 +56,10 @@ pub(super) fn doctor() -> Result<()> {
     print(format_args!("matog {}", env!("CARGO_PKG_VERSION")))?;
     for backend in Backend::ALL {
         // A driver may crash, and two that each bring an LLVM cannot share a process.
-        let status =
-            Command::new(std::env::current_exe()?).args(["examine", &backend.to_string()]).status()?;
+        let mut command = Command::new(std::env::current_exe()?);
+        // The variable would decide whose devices are listed.
+        command.args(["examine", &backend.to_string()]).env_remove("MATOG_BACKEND");
+        let status = command.status()?;
         if !status.success() {
             print(format_args!("{backend:6} unusable: its driver ended the process ({status})"))?;
         }

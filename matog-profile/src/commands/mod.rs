@@ -29,6 +29,7 @@ use crate::interrupt::{self, Interrupted};
 use crate::output::print;
 use crate::region_search::tune_regions;
 use crate::tune::{Shard, TuneOptions, Tuner, tune};
+use crate::worker::{WorkerOptions, serve};
 
 #[derive(clap::Args)]
 struct Place {
@@ -121,7 +122,7 @@ enum Action {
     #[command(hide = true)]
     Examine { backend: matog_runtime::Backend },
     #[command(hide = true)]
-    Worker,
+    Worker(WorkerOptions),
 }
 
 impl Action {
@@ -169,7 +170,7 @@ impl Action {
             }
             Self::Doctor => doctor::doctor(),
             Self::Examine { backend } => doctor::examine(backend),
-            Self::Worker => crate::worker::serve(),
+            Self::Worker(options) => serve(options),
         }
     }
 }

@@ -86,33 +86,51 @@ impl Effort {
     }
 }
 
-/// How much the task at `index` matters, now that the costlier ones have been searched. The answer is stored, so that a
-/// resumed run agrees.
+fn importance_key(tasks: &[Task], index: usize) -> impl serde::Serialize + use<> {
+    ("importance", tasks[index].site.key, BTreeSet::from_iter(tasks.iter().map(|task| task.site.key)))
+}
+
+/// How much the task at `index` matters, if the tasks take these `seconds` over the whole run. An answer that has been
+/// [stored](store_importance) stands, so that a resumed run agrees.
 pub(super) fn importance(
     measurer: &Measurer,
     tasks: &[Task],
+    seconds: &[f64],
     index: usize,
     limits: Limits,
 ) -> Result<Importance> {
-    if limits.budget.is_some() || limits.strategy != Strategy::Guided {
+    if !depends_on_importance(limits) {
         return Ok(Importance::Major);
     }
-    let task = &tasks[index];
-    let key = ("importance", task.site.key, BTreeSet::from_iter(tasks.iter().map(|task| task.site.key)));
-    if let Some(known) = measurer.fact(&key)? {
+    if let Some(known) = measurer.fact(&importance_key(tasks, index))? {
         return Ok(known);
     }
-    let all: f64 = tasks.iter().map(Task::least_total_seconds).sum();
-    let of_run = tasks.iter().filter(|other| other.sample.id.capture == task.sample.id.capture);
-    let importance = match task.total_seconds() {
-        own if own < NEGLIGIBLE_SHARE * of_run.map(Task::least_total_seconds).sum::<f64>() => {
+    let task = &tasks[index];
+    let all: f64 = seconds.iter().sum();
+    let of_run =
+        tasks.iter().zip(seconds).filter(|(other, _)| other.sample.id.capture == task.sample.id.capture);
+    Ok(match task.total_seconds() {
+        own if own < NEGLIGIBLE_SHARE * of_run.map(|(_, seconds)| seconds).sum::<f64>() => {
             Importance::Negligible
         }
         own if own < MINOR_SHARE * all => Importance::Minor,
         _ => Importance::Major,
-    };
-    if !measurer.is_stopped {
-        measurer.set_fact(&key, &importance)?;
+    })
+}
+
+pub(super) fn store_importance(
+    measurer: &Measurer,
+    tasks: &[Task],
+    index: usize,
+    limits: Limits,
+) -> Result<()> {
+    let key = importance_key(tasks, index);
+    if depends_on_importance(limits) && !measurer.is_stopped && measurer.fact::<Importance>(&key)?.is_none() {
+        measurer.set_fact(&key, &tasks[index].importance)?;
     }
-    Ok(importance)
+    Ok(())
+}
+
+fn depends_on_importance(limits: Limits) -> bool {
+    limits.budget.is_none() && limits.strategy == Strategy::Guided
 }

@@ -1,12 +1,13 @@
 //! Searches the variants of each site.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use anyhow::Result;
 use matog_runtime::__profiler::{Digest, Variant};
 
-use super::effort::{Effort, importance};
+use super::effort::{Effort, importance, store_importance};
+use super::gpus;
 use super::measurer::{BATCH, Measurer};
 use super::options::Limits;
 use super::prediction::Outlook;
@@ -27,14 +28,58 @@ const GAIN: f64 = 0.97;
 /// Gives each task its knobs, and measures the layouts that its search starts from.
 pub(super) fn seed_all(measurer: &mut Measurer, tasks: &mut [Task], limits: Limits) -> Result<Vec<Outlook>> {
     let proposals = propose_layouts(tasks);
-    let mut outlooks = Vec::new();
     measurer.begin_stage("predicting", tasks.len());
-    for index in 0..tasks.len() {
-        tasks[index].importance = importance(measurer, tasks, index, limits)?;
-        outlooks.push(seed(measurer, &mut tasks[index], &proposals, limits)?);
-        measurer.progress.inc(1);
+    let mut seconds = Vec::from_iter(tasks.iter().map(Task::least_total_seconds));
+    let mut outlooks = HashMap::new();
+    if measurer.ordinals().len() > 1 {
+        outlooks.extend(seed_side_by_side(measurer, tasks, &seconds, &proposals, limits)?);
     }
-    Ok(outlooks)
+    // A task matters more, the more the costlier ones have gained.
+    let mut in_order = Vec::new();
+    for index in 0..tasks.len() {
+        tasks[index].importance = importance(measurer, tasks, &seconds, index, limits)?;
+        store_importance(measurer, tasks, index, limits)?;
+        if !outlooks.contains_key(&index) {
+            let task = &mut tasks[index];
+            outlooks.extend(seed_on_gpus(measurer, [(index, task)], &proposals, limits)?);
+        }
+        in_order.extend(outlooks.remove(&index));
+        seconds[index] = tasks[index].least_total_seconds();
+    }
+    Ok(in_order)
+}
+
+/// Seeds the tasks that are not negligible even before any other has gained. Their seeds need not wait for those gains.
+fn seed_side_by_side(
+    measurer: &mut Measurer,
+    tasks: &mut [Task],
+    seconds: &[f64],
+    proposals: &AllProposals,
+    limits: Limits,
+) -> Result<Vec<(usize, Outlook)>> {
+    for index in 0..tasks.len() {
+        tasks[index].importance = importance(measurer, tasks, seconds, index, limits)?;
+    }
+    let wanted = tasks.iter_mut().enumerate().filter(|(_, task)| task.importance != Importance::Negligible);
+    seed_on_gpus(measurer, wanted, proposals, limits)
+}
+
+/// Each task comes after its index, and so does each outlook.
+fn seed_on_gpus<'a, 'b: 'a>(
+    measurer: &mut Measurer,
+    tasks: impl IntoIterator<Item = (usize, &'a mut Task<'b>)>,
+    proposals: &AllProposals,
+    limits: Limits,
+) -> Result<Vec<(usize, Outlook)>> {
+    let items = tasks.into_iter().map(|(index, task)| (task.gpu, (index, task)));
+    gpus::on_each_gpu(measurer, items, |measurer, own| {
+        let mut outlooks = Vec::new();
+        for (index, task) in own {
+            outlooks.push((index, seed(measurer, task, proposals, limits)?));
+            measurer.progress.inc(1);
+        }
+        Ok(outlooks)
+    })
 }
 
 fn seed(
@@ -82,12 +127,25 @@ pub(super) fn search_all(
     limits: Limits,
     end: Option<Instant>,
 ) -> Result<bool> {
-    let mut is_complete = true;
     measurer.begin_stage("searching", tasks.len());
-    for (index, outlook) in outlooks.iter().enumerate() {
+    let items = tasks.iter_mut().zip(outlooks).map(|(task, outlook)| (task.gpu, (task, outlook)));
+    let are_complete =
+        gpus::on_each_gpu(measurer, items, |measurer, own| search_in_turn(measurer, own, limits, end))?;
+    Ok(!are_complete.contains(&false))
+}
+
+/// Searches the tasks of one device. Returns for each whether its search ended before its deadline.
+fn search_in_turn(
+    measurer: &mut Measurer,
+    mut tasks: Vec<(&mut Task, &Outlook)>,
+    limits: Limits,
+    end: Option<Instant>,
+) -> Result<Vec<bool>> {
+    let mut are_complete = Vec::new();
+    for index in 0..tasks.len() {
         // Each site gets its share of the time that is left. The `max` turns a NaN into 0.
-        let unsearched_seconds: f64 = tasks[index..].iter().map(Task::least_total_seconds).sum();
-        let task = &mut tasks[index];
+        let unsearched_seconds: f64 = tasks[index..].iter().map(|(task, _)| task.least_total_seconds()).sum();
+        let (task, outlook) = &mut tasks[index];
         let share = (task.least_total_seconds() / unsearched_seconds).clamp(0.0, 1.0).max(0.0);
         let deadline =
             end.map(|end| Instant::now() + end.saturating_duration_since(Instant::now()).mul_f64(share));
@@ -96,14 +154,15 @@ pub(super) fn search_all(
         if limits.strategy == Strategy::Guided {
             seeds.extend(seeds::few_combinations(task));
         }
-        is_complete &= explore(measurer, task, &task.knobs.clone(), seeds, outlook, effort)?;
+        let knobs = task.knobs.clone();
+        are_complete.push(explore(measurer, task, &knobs, seeds, outlook, effort)?);
         undo_layout_changes(measurer, task)?;
         if !measurer.is_stopped && task.importance != Importance::Negligible {
             measurer.say(format_args!("searched `{}`: {} variants", task.name(), task.measured.len()));
         }
         measurer.progress.inc(1);
     }
-    Ok(is_complete)
+    Ok(are_complete)
 }
 
 /// Tries the leader without each of its changes to a layout, since one may have come along with another by chance.
@@ -143,12 +202,13 @@ fn proposals_since_gain(told: &[Observation], prescribed: &HashSet<Point>) -> us
 /// What the store knows of kernels of this name on other inputs and devices, and before edits.
 fn priors(measurer: &Measurer, task: &Task, space: &Space) -> Result<Vec<Vec<Observation>>> {
     let mut priors = Vec::new();
-    for site in measurer.store.sites()?.iter().rev() {
+    let store = measurer.store();
+    for site in store.sites()?.iter().rev() {
         if site.kernel != task.name() || site.id == task.store_id {
             continue;
         }
         let mut observations = Vec::new();
-        for measurement in measurer.store.measurements(site.id)? {
+        for measurement in store.measurements(site.id)? {
             if let Some(point) = space.point(&measurement.configuration) {
                 observations.push((point, measurement.timing().map(Timing::ratio)));
             }

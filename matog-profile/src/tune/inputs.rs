@@ -1,10 +1,11 @@
 //! Tunes a kernel across its inputs: runs each one's winner on the others, and learns which suits which.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use matog_runtime::__profiler::{Feature, Leaf, Node, Tree, Variant};
 
+use super::gpus;
 use super::layout_sets::LayoutSets;
 use super::measurer::Measurer;
 use super::task::{Importance, Ranked, Task};
@@ -56,20 +57,18 @@ pub(super) fn exchange_winners(
     sets: &LayoutSets,
     usage: &Usage,
 ) -> Result<bool> {
-    let mut has_news = false;
+    let mut winners_by_site = HashMap::new();
     for inputs in by_kernel(tasks).into_iter().filter(|inputs| inputs.len() > 1) {
         let winners = winners(&inputs, tasks, sets, usage);
-        for input in inputs {
-            let task = &mut tasks[input];
-            let count_before = measurer.new_variants;
-            measurer.measure(task, &winners)?;
-            if task.importance != Importance::Negligible {
-                has_news |= measurer.confirm(task, &winners)?;
-            }
-            has_news |= measurer.new_variants > count_before;
-        }
+        winners_by_site.extend(inputs.iter().map(|&input| (tasks[input].index, winners.clone())));
     }
-    Ok(has_news)
+    let count_before = measurer.new_variants();
+    let has_confirmed = gpus::any_task(measurer, tasks, |measurer, task| {
+        let Some(winners) = winners_by_site.get(&task.index) else { return Ok(false) };
+        measurer.measure(task, winners)?;
+        Ok(task.importance != Importance::Negligible && measurer.confirm(task, winners)?)
+    })?;
+    Ok(has_confirmed || measurer.new_variants() > count_before)
 }
 
 /// One input of a kernel, and the variant that is best on it.

@@ -1,20 +1,23 @@
-//! Makes measurements through the worker, unless the store has them.
+//! Makes measurements through a worker, unless the store has them.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use matog_runtime::__profiler::{Digest, Properties, Variant};
+use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::goal::Goal;
+use super::tally::Tally;
 use super::task::Task;
 use super::workload::{Sample, Workload};
 use crate::measurement::{Failure, Measurement, Timing};
 use crate::regions::Record;
 use crate::store::Store;
-use crate::worker::{Conditions, Machine, Request, Worker};
+use crate::worker::{Conditions, Machine, Pool, Request, Worker};
 
 /// The most variants that are timed together. Each holds its arrays meanwhile.
 pub(super) const BATCH: usize = 4;
@@ -27,9 +30,9 @@ const CACHES_IN_COPY: usize = 4;
 const MOST_COPIED_BYTES: usize = 256 << 20;
 
 pub(super) struct Measurer {
-    pub store: Store,
-    /// `None` where only the store is consulted.
-    worker: Option<Worker>,
+    store: Arc<ReentrantMutex<Store>>,
+    /// Its first worker gets the requests. It has none where only the store is consulted.
+    pool: Pool,
     machine: Machine,
     pub device: Properties,
     /// Names the device and its compiler. Measurements are kept under it.
@@ -37,9 +40,7 @@ pub(super) struct Measurer {
     pub goal: Goal,
     /// Only the timings that the store has are used. That is so with no worker, and after Ctrl-C.
     pub is_stopped: bool,
-    /// The number of variants that this run has measured, in all and in each stage.
-    pub new_variants: usize,
-    by_stage: Vec<(&'static str, usize)>,
+    pub tally: Arc<Mutex<Tally>>,
     stage: &'static str,
     pub progress: ProgressBar,
 }
@@ -55,41 +56,81 @@ struct TimingOptions {
 }
 
 impl Measurer {
-    pub fn new(store: Store, machine: Machine, goal: Goal, worker: Option<Worker>) -> Result<Self> {
+    pub fn new(store: Store, machine: Machine, goal: Goal, pool: Pool) -> Result<Self> {
         let style = ProgressStyle::with_template("{elapsed:>4} {prefix:10} {bar:24} {pos}/{len} {wide_msg}")?;
-        let progress = if worker.is_some() { ProgressBar::new(0) } else { ProgressBar::hidden() };
+        let progress = if pool.workers.is_empty() { ProgressBar::hidden() } else { ProgressBar::new(0) };
         Ok(Self {
             device_key: machine.key(),
             device: machine.properties.clone(),
-            is_stopped: worker.is_none(),
-            new_variants: 0,
-            by_stage: Vec::new(),
+            is_stopped: pool.workers.is_empty(),
+            tally: Arc::default(),
             stage: "",
             progress: progress.with_style(style).with_finish(ProgressFinish::AndClear),
-            store,
-            worker,
+            store: Arc::new(ReentrantMutex::new(store)),
+            pool,
             machine,
             goal,
         })
     }
 
+    /// Lends each worker to a measurer of its own. Those share the store, the tally and the progress bar.
+    pub fn split<T>(&mut self, work: impl FnOnce(&mut [Self]) -> T) -> T {
+        let mut parts = Vec::new();
+        for worker in self.pool.workers.drain(..) {
+            parts.push(Self {
+                store: self.store.clone(),
+                pool: Pool { workers: vec![worker] },
+                machine: self.machine.clone(),
+                device: self.device.clone(),
+                device_key: self.device_key.clone(),
+                goal: self.goal.clone(),
+                is_stopped: self.is_stopped,
+                tally: self.tally.clone(),
+                stage: self.stage,
+                progress: self.progress.clone(),
+            });
+        }
+        let outcome = work(&mut parts);
+        self.pool.workers.extend(parts.into_iter().flat_map(|part| part.pool.workers));
+        outcome
+    }
+
+    /// Those of the workers' devices.
+    pub fn ordinals(&self) -> Vec<usize> {
+        self.pool.ordinals()
+    }
+
+    /// Gives up the GPUs that have failed, if others are left. Returns whether it has given up any.
+    pub fn remove_failed_gpus(&mut self) -> bool {
+        self.progress.suspend(|| self.pool.remove_failed())
+    }
+
+    pub fn store(&self) -> ReentrantMutexGuard<'_, Store> {
+        self.store.lock()
+    }
+
+    /// The number of variants that this run has measured, on all GPUs.
+    pub fn new_variants(&self) -> usize {
+        self.tally.lock().total()
+    }
+
     pub fn is_offline(&self) -> bool {
-        self.worker.is_none()
+        self.pool.workers.is_empty()
     }
 
     /// Notes what is being tuned, where and for what, so that the store can be read without the device.
     pub fn store_setup(&self, workload: &Workload) -> Result<()> {
-        self.store.set_fact(&self.device_key, Store::MACHINE, &self.machine)?;
-        self.store.set_fact(&self.device_key, Store::CAPTURES, &workload.digest())?;
-        self.store.set_fact(&self.device_key, Store::GOAL, &self.goal)
+        self.store().set_fact(&self.device_key, Store::MACHINE, &self.machine)?;
+        self.store().set_fact(&self.device_key, Store::CAPTURES, &workload.digest())?;
+        self.store().set_fact(&self.device_key, Store::GOAL, &self.goal)
     }
 
     pub fn regions(&self) -> Result<Vec<Record>> {
-        Ok(self.store.fact(&self.device_key, Store::REGIONS)?.unwrap_or_default())
+        Ok(self.store().fact(&self.device_key, Store::REGIONS)?.unwrap_or_default())
     }
 
     fn worker(&mut self) -> &mut Worker {
-        self.worker.as_mut().expect("nothing is measured offline")
+        self.pool.workers.first_mut().expect("nothing is measured offline")
     }
 
     pub fn cache_bytes(&self) -> usize {
@@ -98,29 +139,24 @@ impl Measurer {
 
     /// Has every request fail from this moment on.
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
-        if let Some(worker) = &mut self.worker {
+        for worker in &mut self.pool.workers {
             worker.deadline = deadline;
         }
     }
 
-    /// Takes the worker out of use, so that only the store is consulted, and brings it back afterwards.
+    /// Takes the workers out of use, so that only the store is consulted, and brings them back afterwards.
     pub fn offline<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let worker = self.worker.take();
+        let pool = std::mem::take(&mut self.pool);
         let was_stopped = std::mem::replace(&mut self.is_stopped, true);
         let outcome = work(self);
-        self.worker = worker;
+        self.pool = pool;
         self.is_stopped = was_stopped;
         outcome
     }
 
-    /// The variants that each stage has measured, for people.
-    pub fn describe_stages(&self) -> String {
-        Vec::from_iter(self.by_stage.iter().map(|(stage, count)| format!("{count} in {stage}"))).join(", ")
-    }
-
     /// Says what is being done now.
     pub fn show(&self, work: impl std::fmt::Display) {
-        self.progress.set_message(format!("{} variants; {work}", self.new_variants));
+        self.progress.set_message(format!("{} variants; {work}", self.new_variants()));
     }
 
     pub fn begin_stage(&mut self, stage: &'static str, steps: usize) {
@@ -146,9 +182,9 @@ impl Measurer {
     pub fn stop(&mut self, still_checks: bool) {
         self.is_stopped = true;
         if still_checks {
-            self.worker().ignore_interrupt();
+            self.pool.workers.iter_mut().for_each(Worker::ignore_interrupt);
         } else {
-            self.worker = None;
+            self.pool.workers.clear();
         }
     }
 
@@ -163,7 +199,7 @@ impl Measurer {
         if self.fact::<()>(&key)?.is_some() {
             return Ok(Some(Ok(())));
         }
-        let Some(worker) = &mut self.worker else { return Ok(None) };
+        let Some(worker) = self.pool.workers.first_mut() else { return Ok(None) };
         let outcome = worker.ask(&Request::Check(sample.id.clone(), variant.clone().into()))?;
         if outcome.is_ok() {
             self.set_fact(&key, &())?;
@@ -173,13 +209,13 @@ impl Measurer {
 
     /// Reads what was stored under the key's hash. A key's strings and order must therefore never change.
     pub fn fact<T: DeserializeOwned>(&self, key: &impl Serialize) -> Result<Option<T>> {
-        self.store
+        self.store()
             .fact(&self.device_key, &Digest::of(key).to_string())
             .context("the profile store is damaged")
     }
 
     pub fn set_fact(&self, key: &impl Serialize, value: &impl Serialize) -> Result<()> {
-        self.store.set_fact(&self.device_key, &Digest::of(key).to_string(), value)
+        self.store().set_fact(&self.device_key, &Digest::of(key).to_string(), value)
     }
 
     /// The stored answer to a request, or else the worker's, which is stored if it is no failure.
@@ -227,27 +263,19 @@ impl Measurer {
     fn save(&mut self, task: &mut Task, measurement: Measurement) -> Result<()> {
         let is_stored = measurement.is_final() && !self.is_offline();
         if is_stored {
-            self.store.record(task.store_id, &measurement)?;
+            self.store().record(task.store_id, &measurement)?;
         }
         match task.measured.iter_mut().find(|known| known.variant == measurement.variant) {
             Some(known) => *known = measurement,
             None => {
                 task.measured.push(measurement);
                 if is_stored {
-                    self.count_variant();
+                    self.tally.lock().add(self.stage, task.gpu);
                 }
             }
         }
         task.score();
         Ok(())
-    }
-
-    fn count_variant(&mut self) {
-        self.new_variants += 1;
-        match self.by_stage.iter_mut().find(|(stage, _)| *stage == self.stage) {
-            Some((_, count)) => *count += 1,
-            None => self.by_stage.push((self.stage, 1)),
-        }
     }
 
     /// Lists the base under all of the task's knobs, which were not known when it was first timed.

@@ -13,6 +13,7 @@ use super::workload::Workload;
 use crate::directory::Directory;
 use crate::output::print;
 use crate::store::Store;
+use crate::worker::Pool;
 
 /// What the store's measurements say for each of its devices. Any `points` take the place of those that were
 /// chosen before.
@@ -30,7 +31,7 @@ pub(crate) fn conclusions(
             goal.points = points.to_vec();
         }
         let workload = Workload::load(directory, Some(machine.properties.backend.language()))?;
-        let mut measurer = Measurer::new(directory.store()?, machine, goal.clone(), None)?;
+        let mut measurer = Measurer::new(directory.store()?, machine, goal.clone(), Pool::default())?;
         let tuned = stages::run(&mut measurer, &workload, Limits::default(), None, is_detailed)?;
         let own_points = Vec::from_iter(tuned.report.kernels.iter().flat_map(|kernel| &kernel.front));
         goal.points.retain(|id| own_points.iter().any(|point| point.id == *id));

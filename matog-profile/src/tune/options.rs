@@ -9,6 +9,7 @@ use matog_runtime::Device;
 use super::goal::Goal;
 use super::shard::Shard;
 use crate::search::Strategy;
+use crate::worker::visible_models;
 
 /// How far a search goes.
 #[derive(Clone, Copy, Default, clap::Args)]
@@ -64,10 +65,18 @@ impl TuneOptions {
             "--within needs another first --objective than `time`"
         );
         if self.goal.needs_energy() {
-            crate::energy::open(&Device::open()?)?;
+            check_sensor()?;
         }
         Ok(())
     }
+}
+
+/// Fails unless some device has a sensor for energy. Each worker reads that of its own device.
+fn check_sensor() -> Result<()> {
+    let check = |ordinal| crate::energy::open(&Device::builder().ordinal(ordinal).open()?).map(drop);
+    let Err(error) = check(0) else { return Ok(()) };
+    let count = visible_models(None).iter().map(|model| model.ordinals.len()).sum();
+    if (1..count).any(|ordinal| check(ordinal).is_ok()) { Ok(()) } else { Err(error) }
 }
 
 /// The plan that is there now. Fails early if the path cannot take a plan, or holds something else.

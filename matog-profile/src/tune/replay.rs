@@ -4,6 +4,7 @@ use anyhow::Result;
 use matog_runtime::__profiler::{Accesses, Digest};
 
 use super::cache_state::cold_sites;
+use super::gpus;
 use super::measurer::Measurer;
 use super::prediction::Prediction;
 use super::shard::Shard;
@@ -20,6 +21,18 @@ const PREPARED: usize = 16;
 /// Only this many of the costliest sites are traced, since the store keeps each trace.
 const MOST_TRACED: usize = 64;
 
+/// One of the shard's sites.
+#[derive(Clone, Copy)]
+struct OwnSite<'a> {
+    site: &'a ProfiledSite,
+    /// Its index in the workload.
+    index: usize,
+    /// The shard's part of its variants.
+    part: Shard,
+    /// The ordinal of the device that replays it.
+    gpu: usize,
+}
+
 /// A task for each of the shard's sites that can be tuned, the costliest first. The others get a warning.
 pub(super) fn start_tasks<'a>(
     measurer: &mut Measurer,
@@ -28,29 +41,72 @@ pub(super) fn start_tasks<'a>(
     summary: &mut Summary,
 ) -> Result<Vec<Task<'a>>> {
     measurer.begin_stage("replaying", workload.sites.len());
-    let sites = workload.sites.iter().enumerate();
-    let own = Vec::from_iter(
-        sites.filter_map(|(index, site)| Some((index, site, shard.of_site(index, workload.sites.len())?))),
-    );
     let are_cold = cold_sites(workload, measurer.cache_bytes());
+    let sites = own_sites(measurer, workload, shard)?.into_iter().map(|own| (own.gpu, own));
+    let mut replayed = gpus::on_each_gpu(measurer, sites, |measurer, own| replay(measurer, &own, &are_cold))?;
+    replayed.sort_by_key(|(own, _)| own.index);
     let mut tasks = Vec::new();
-    for chunk in own.chunks(PREPARED) {
-        prepare(measurer, chunk.iter().map(|&(_, site, _)| site))?;
-        for &(index, site, part) in chunk {
-            if let Some(mut task) = start_task(measurer, index, site, part, summary)? {
-                task.is_cold = are_cold[index];
-                time_base(measurer, &mut task)?;
+    for (own, outcome) in replayed {
+        match outcome {
+            Ok(task) => {
+                warn_of_weak_checks(&task, summary);
                 tasks.push(task);
             }
-            measurer.progress.inc(1);
+            Err(reason) => summary.warn(&own.site.program.spec.name, reason),
         }
     }
     tasks.sort_by(|a, b| b.total_seconds().total_cmp(&a.total_seconds()));
-    for (rank, task) in tasks.iter_mut().enumerate() {
-        let traced = if rank < MOST_TRACED { trace(measurer, task)? } else { Vec::new() };
+    gpus::assign(measurer, &mut tasks)?;
+    let costliest = Vec::from_iter(tasks.iter().take(MOST_TRACED).map(|task| task.index));
+    gpus::for_each_task(measurer, &mut tasks, |measurer, task| {
+        let traced = if costliest.contains(&task.index) { trace(measurer, task)? } else { Vec::new() };
         task.prediction = Prediction::new(traced, &task.site.program, &task.sample.call, &measurer.device);
-    }
+        Ok(())
+    })?;
     Ok(tasks)
+}
+
+fn own_sites<'a>(measurer: &Measurer, workload: &'a Workload, shard: Shard) -> Result<Vec<OwnSite<'a>>> {
+    let mut sites = Vec::new();
+    for (index, site) in workload.sites.iter().enumerate() {
+        if let Some(part) = shard.of_site(index, workload.sites.len()) {
+            sites.push(OwnSite { site, index, part, gpu: 0 });
+        }
+    }
+    let ordinals = gpus::choose(measurer, sites.iter().map(|own| own.site))?;
+    Ok(sites.into_iter().zip(ordinals).map(|(own, gpu)| OwnSite { gpu, ..own }).collect())
+}
+
+/// Each site with its task, or with the reason why it is not tuned.
+fn replay<'a>(
+    measurer: &mut Measurer,
+    sites: &[OwnSite<'a>],
+    are_cold: &[bool],
+) -> Result<Vec<(OwnSite<'a>, Result<Task<'a>, String>)>> {
+    let mut replayed = Vec::new();
+    for chunk in sites.chunks(PREPARED) {
+        prepare(measurer, chunk.iter().map(|own| own.site))?;
+        for &own in chunk {
+            let mut outcome = start_task(measurer, own)?;
+            if let Ok(task) = &mut outcome {
+                task.is_cold = are_cold[own.index];
+                gpus::renew_energies(measurer, task)?;
+                time_base(measurer, task)?;
+            }
+            replayed.push((own, outcome));
+            measurer.progress.inc(1);
+        }
+    }
+    Ok(replayed)
+}
+
+fn warn_of_weak_checks(task: &Task, summary: &mut Summary) {
+    let name = task.name();
+    if task.baseline.writes_nothing {
+        summary.warn(name, "changes no compared array in any sample, so a wrong variant would go unnoticed");
+    } else if task.baseline.writes_only_nan {
+        summary.warn(name, "writes only NaN, so a wrong variant may go unnoticed");
+    }
 }
 
 fn baseline_key(site: &ProfiledSite, sample: &Sample) -> impl serde::Serialize + use<> {
@@ -108,7 +164,7 @@ fn inherit(measurer: &Measurer, site: &ProfiledSite, store_id: i64) -> Result<()
     if measurer.is_stopped || earlier == Some(site.key) {
         return Ok(());
     }
-    let store = &measurer.store;
+    let store = measurer.store();
     if let Some(earlier) = earlier {
         let earlier = store.site(&measurer.device_key, &earlier.to_string(), &site.program.spec.name)?;
         let own = store.measurements(store_id)?;
@@ -169,35 +225,22 @@ fn choose_sample<'a>(
     Ok(Ok((sample, baseline)))
 }
 
-/// Loads what the store knows of a site.
-fn start_task<'a>(
-    measurer: &mut Measurer,
-    index: usize,
-    site: &'a ProfiledSite,
-    shard: Shard,
-    summary: &mut Summary,
-) -> Result<Option<Task<'a>>> {
+/// Loads what the store knows of a site. The inner error says why the site is not tuned.
+fn start_task<'a>(measurer: &mut Measurer, own: OwnSite<'a>) -> Result<Result<Task<'a>, String>> {
+    let OwnSite { site, index, part, gpu } = own;
     let name = &site.program.spec.name;
     measurer.show(name);
     let (sample, baseline) = match choose_sample(measurer, site)? {
         Ok(chosen) => chosen,
-        Err(reason) => {
-            summary.warn(name, reason);
-            return Ok(None);
-        }
+        Err(reason) => return Ok(Err(reason)),
     };
-    if baseline.writes_nothing {
-        summary.warn(name, "changes no compared array in any sample, so a wrong variant would go unnoticed");
-    } else if baseline.writes_only_nan {
-        summary.warn(name, "writes only NaN, so a wrong variant may go unnoticed");
-    }
-    let store_id = measurer.store.site(&measurer.device_key, &site.key.to_string(), name)?;
+    let store_id = measurer.store().site(&measurer.device_key, &site.key.to_string(), name)?;
     inherit(measurer, site, store_id)?;
     let base = base_variant(&site.program, &sample.call, &site.limits, &measurer.device)?;
     // Layouts are proposed only once every site's use of its arrays is known.
     let no_layouts = vec![Vec::new(); site.limits.len()];
     let knobs = Knobs::new(&site.program, &sample.call, &site.limits, &no_layouts, &measurer.device)?;
-    let mut measured = measurer.store.measurements(store_id)?;
+    let mut measured = measurer.store().measurements(store_id)?;
     if measurer.is_offline() {
         // Ties are then settled alike, in whatever order the measurements were made or merged.
         measured.sort_by_cached_key(|measurement| measurement.variant.id());
@@ -213,7 +256,8 @@ fn start_task<'a>(
         knobs,
         measured,
         goal: measurer.goal.clone(),
-        shard,
+        shard: part,
+        gpu,
         importance: Importance::Major,
         prediction: Prediction::default(),
         predicted: None,
@@ -226,5 +270,5 @@ fn start_task<'a>(
         base,
     };
     task.score();
-    Ok(Some(task))
+    Ok(Ok(task))
 }

@@ -19,7 +19,7 @@ use super::task::{FIXED_LAYOUTS, Task};
 use super::timeline::Timeline;
 use super::verify::{verify, verify_for_merge};
 use super::workload::Workload;
-use super::{conversions, findings};
+use super::{conversions, findings, gpus};
 use crate::regions;
 use crate::report::Report;
 use crate::search::Strategy;
@@ -184,14 +184,16 @@ fn conclude<'a>(
 /// Runs each kernel in the fixed layouts, and tunes its settings for those that may be the best of them, which is what
 /// `matog compare` holds a plan against.
 fn compare_fixed_layouts(measurer: &mut Measurer, tasks: &mut [Task], limits: Limits) -> Result<()> {
+    gpus::for_each_task(measurer, tasks, |measurer, task| {
+        measurer.measure(task, &task.fixed_variants())?;
+        measurer.progress.inc(1);
+        Ok(())
+    })?;
     let mut totals = [0.0; FIXED_LAYOUTS.len()];
-    for task in &mut *tasks {
-        let variants = task.fixed_variants();
-        measurer.measure(task, &variants)?;
-        for (total, variant) in totals.iter_mut().zip(&variants) {
+    for task in &*tasks {
+        for (total, variant) in totals.iter_mut().zip(&task.fixed_variants()) {
             *total += task.total_seconds() * task.cost_of(variant).map_or(1.0, |timing| timing.ratio());
         }
-        measurer.progress.inc(1);
     }
     let least = totals.into_iter().fold(f64::INFINITY, f64::min);
     let is_scheduled = |fixed: usize| {
@@ -200,7 +202,7 @@ fn compare_fixed_layouts(measurer: &mut Measurer, tasks: &mut [Task], limits: Li
     // One that the schedule keeps to has been searched already, and no other is likely to pass it.
     let scheduled = (0..totals.len()).find(|&fixed| is_scheduled(fixed));
     let best = scheduled.or_else(|| totals.iter().position(|&total| total == least));
-    for task in tasks {
+    gpus::for_each_task(measurer, tasks, |measurer, task| {
         for (fixed, (layouts, total)) in task.fixed_combinations().into_iter().zip(totals).enumerate() {
             if Some(fixed) == best {
                 search_settings(measurer, task, &layouts, limits)?;
@@ -209,8 +211,8 @@ fn compare_fixed_layouts(measurer: &mut Measurer, tasks: &mut [Task], limits: Li
             }
         }
         measurer.progress.inc(1);
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// Runs each kernel in those of the others' layouts in which a schedule would have it, if they were as fast as they might be.
@@ -228,18 +230,18 @@ fn compare_listed_layouts(
         let timeline = Timeline::hopeful(workload, tasks, sets, bandwidth);
         let schedule = timeline.problem.solve();
         let usage = timeline.usage(&schedule);
-        let count_before = measurer.new_variants;
-        for task in &mut *tasks {
+        let count_before = measurer.new_variants();
+        gpus::for_each_task(measurer, tasks, |measurer, task| {
             let mut combinations =
                 Vec::from_iter(usage[task.index].iter().map(|indices| sets.layouts(task, indices)));
             combinations
                 .retain(|layouts| task.measured.iter().all(|known| known.variant.layouts != *layouts));
             let variants =
                 Vec::from_iter(combinations.iter().map(|layouts| with_best_settings(task, layouts)));
-            measurer.measure(task, &variants)?;
-        }
+            measurer.measure(task, &variants)
+        })?;
         measurer.progress.inc(1);
-        if measurer.new_variants == count_before {
+        if measurer.new_variants() == count_before {
             break;
         }
     }
@@ -263,13 +265,15 @@ fn solve<'a>(
         let schedule = timeline.problem.solve();
         let usage = timeline.usage(&schedule);
         let mut has_news = conversions::time(measurer, tasks, &mut sets, &timeline.conversions(&schedule))?;
-        for task in &mut *tasks {
+        has_news |= gpus::any_task(measurer, tasks, |measurer, task| {
+            let mut has_news = false;
             for indices in &usage[task.index] {
                 let layouts = sets.layouts(task, indices);
                 has_news |= search_settings(measurer, task, &layouts, limits)?;
                 has_news |= confirm_settings(measurer, task, &layouts)?;
             }
-        }
+            Ok(has_news)
+        })?;
         has_news |= exchange_winners(measurer, tasks, &sets, &usage)?;
         measurer.progress.inc(1);
         if has_news && revision < REVISIONS {

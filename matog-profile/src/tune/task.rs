@@ -38,6 +38,8 @@ pub(super) struct Task<'a> {
     pub goal: Goal,
     /// The part of the site's variants that the search may try.
     pub shard: Shard,
+    /// The ordinal of the device that measures it.
+    pub gpu: usize,
     pub importance: Importance,
     pub prediction: Prediction,
     /// The base in the layouts that the prediction favours.

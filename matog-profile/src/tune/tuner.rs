@@ -1,4 +1,4 @@
-//! Tunes on the device that is here, and writes the plan.
+//! Tunes for the device that is here, and writes the plan.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -20,10 +20,12 @@ use crate::interrupt::Interrupted;
 use crate::output::print;
 use crate::regions::Record;
 use crate::store::Store;
-use crate::worker::{Machine, OutOfTime, Worker};
+use crate::worker::{Machine, Model, OutOfTime, Pool, visible_models};
 
 pub(crate) struct Tuner {
     measurer: Measurer,
+    /// How many devices of the model the machine has.
+    device_count: usize,
     limits: Limits,
     /// How much of any time limit has been used.
     spent: Duration,
@@ -41,21 +43,40 @@ fn shard_store(directory: &Directory, machine: &Machine, shard: Shard) -> Result
     Store::open_file(&directory.shards().join(name))
 }
 
+/// The devices that are like device 0.
+fn ordinals_to_tune_on(models: &[Model]) -> Vec<usize> {
+    let Some((first, others)) = models.split_first() else { return vec![0] };
+    for other in others {
+        eprintln!(
+            "warning: `{}` is not tuned for, since GPU 0 is another model; if the program uses it, hide the others \
+             with CUDA_VISIBLE_DEVICES and run `matog tune` again",
+            other.name
+        );
+    }
+    first.ordinals.clone()
+}
+
 impl Tuner {
     pub fn new(directory: &Directory, options: &TuneOptions, shard: Option<Shard>) -> Result<Self> {
         let start = Instant::now();
         let language =
             Workload::load(directory, None)?.sites.first().map(|site| site.program.spec.language());
-        let mut worker = Worker::new(Duration::from_secs(options.timeout.into()), language);
-        let machine = worker.describe()?;
+        let ordinals = ordinals_to_tune_on(&visible_models(language));
+        let (pool, machine) = Pool::open(&ordinals, Duration::from_secs(options.timeout.into()), language)?;
         let store = match shard {
             Some(shard) => shard_store(directory, &machine, shard)?,
             None => Store::open(&directory.path)?,
         };
-        let measurer = Measurer::new(store, machine, options.goal.clone(), Some(worker))?;
+        let measurer = Measurer::new(store, machine, options.goal.clone(), pool)?;
         measurer.say(format_args!("tuning for {}", measurer.device_key));
         let limits = Limits { shard, ..options.limits };
-        Ok(Self { measurer, limits, spent: start.elapsed(), has_run_out_of_time: false })
+        Ok(Self {
+            measurer,
+            device_count: ordinals.len(),
+            limits,
+            spent: start.elapsed(),
+            has_run_out_of_time: false,
+        })
     }
 
     /// A section of a plan that has the program's own choices, and no kernels.
@@ -68,7 +89,7 @@ impl Tuner {
     }
 
     pub fn set_regions(&self, records: &[Record]) -> Result<()> {
-        self.measurer.store.set_fact(&self.measurer.device_key, Store::REGIONS, &records)
+        self.measurer.store().set_fact(&self.measurer.device_key, Store::REGIONS, &records)
     }
 
     /// Tunes the kernels of one run, if it has any. The time allowed is divided among `run_count` such runs and the final plan.
@@ -87,13 +108,16 @@ impl Tuner {
         self.limits.seconds.map(|seconds| Duration::from_secs(seconds.into()))
     }
 
-    /// Runs the stages. If the time runs out, it runs them again on what has been stored, which takes only variants that
-    /// have been checked.
+    /// Runs the stages. If a GPU fails, it runs them again on the others, which go on from what has been stored. If the time
+    /// runs out, it runs them again on the store alone, which takes only variants that have been checked.
     fn run_within(&mut self, workload: &Workload, time: Option<Duration>) -> Result<Tuned> {
         let start = Instant::now();
         let end = time.map(|time| start + time.mul_f64(MEASURING_SHARE));
         self.measurer.set_deadline(end);
         let mut outcome = stages::run(&mut self.measurer, workload, self.limits, end, false);
+        while outcome.is_err() && self.measurer.remove_failed_gpus() {
+            outcome = stages::run(&mut self.measurer, workload, self.limits, end, false);
+        }
         self.has_run_out_of_time = outcome.as_ref().is_err_and(|error| error.is::<OutOfTime>());
         if self.has_run_out_of_time {
             outcome =
@@ -139,14 +163,10 @@ impl Tuner {
             );
         }
 
-        let count = self.measurer.new_variants;
-        let stages =
-            if count == 0 { String::new() } else { format!(" ({})", self.measurer.describe_stages()) };
+        let measured = self.measurer.tally.lock().describe(self.device_count);
         let was_interrupted = self.measurer.is_stopped;
         if self.limits.shard.is_some() {
-            print(format_args!(
-                "Measured {count} new variants{stages}. Run `matog merge` when all shards are done."
-            ))?;
+            print(format_args!("{measured}. Run `matog merge` when all shards are done."))?;
             return if was_interrupted { Err(Interrupted.into()) } else { Ok(()) };
         }
         if tuned.is_empty() && !self.has_run_out_of_time {
@@ -161,10 +181,7 @@ impl Tuner {
             plan.insert(tuned.section.clone());
         }
         plan.save(&options.plan)?;
-        print(format_args!(
-            "{tuned}\nMeasured {count} new variants{stages}, and wrote {}",
-            options.plan.display()
-        ))?;
+        print(format_args!("{tuned}\n{measured}, and wrote {}", options.plan.display()))?;
         if was_interrupted {
             return Err(Interrupted).context("this is the best plan so far; run `matog tune` to go on");
         }

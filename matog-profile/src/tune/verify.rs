@@ -1,10 +1,11 @@
 //! Checks the variants that a plan would name on all samples. The search runs on one sample only.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use matog_runtime::__profiler::Variant;
 
+use super::gpus;
 use super::inputs::{Usage, by_kernel, winners};
 use super::layout_sets::LayoutSets;
 use super::measurer::Measurer;
@@ -23,26 +24,29 @@ pub(super) fn verify(
     usage: &Usage,
 ) -> Result<bool> {
     let mut has_ruled_out = false;
+    let mut planned_by_site = HashMap::new();
     for inputs in by_kernel(tasks) {
         has_ruled_out |= share_wrong_variants(measurer, tasks, &inputs)?;
         let winners = winners(&inputs, tasks, sets, usage);
         for input in inputs {
-            let task = &mut tasks[input];
-            let variants = planned_variants(task, sets, usage, &winners);
-            has_ruled_out |= check_on_all_samples(measurer, task, &variants)?;
+            let task = &tasks[input];
+            planned_by_site.insert(task.index, planned_variants(task, sets, usage, &winners));
         }
     }
+    has_ruled_out |= gpus::any_task(measurer, tasks, |measurer, task| {
+        check_on_all_samples(measurer, task, &planned_by_site[&task.index])
+    })?;
     Ok(has_ruled_out)
 }
 
 /// Checks what a merge may choose from this shard. Other shards' kernels may favour other layouts, and a merge
 /// can check nothing.
 pub(super) fn verify_for_merge(measurer: &mut Measurer, tasks: &mut [Task], sets: &LayoutSets) -> Result<()> {
-    for task in tasks {
+    gpus::for_each_task(measurer, tasks, |measurer, task| {
         // When a variant is ruled out, another takes its place and must be checked too.
         while check_on_all_samples(measurer, task, &merge_candidates(task, sets))? {}
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// The task's choice for each of its fastest combinations of listed layouts.

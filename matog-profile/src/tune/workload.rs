@@ -54,7 +54,7 @@ pub(crate) struct ProfiledSite {
     pub signature: Digest,
     pub call: Call,
     pub limits: Vec<Vec<Layout>>,
-    /// Their number in the latest run that has them.
+    /// Their number in the latest run that has them, on all its devices.
     pub launches: u64,
     /// The latest first.
     pub samples: Vec<Sample>,
@@ -204,6 +204,10 @@ impl<'a> Builder<'a> {
         };
         let key = key_for(signature);
         if let Some(&known) = self.indices.get(&key) {
+            if self.latest_runs[known] == file.run() {
+                let launches = &mut self.workload.sites[known].launches;
+                *launches = launches.saturating_add(site.launches);
+            }
             return Ok(known);
         }
         let new = self.workload.sites.len();

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::process::{POLL, Process, Received};
-use super::protocol::{Machine, Reply, Request};
+use super::protocol::{Machine, Reply, Request, WorkerOptions};
 use crate::diagnosis::Ending;
 use crate::interrupt;
 use crate::measurement::{ATTEMPTS, Failure, FailureKind};
@@ -24,6 +24,9 @@ const GRACE: f64 = 3.0;
 
 /// On a CPU, a kernel's deadline is in CPU time. The tuner waits up to this many times as long for it to pass.
 const PATIENCE: u32 = 20;
+
+/// A GPU shows that it works by copying this many bytes.
+const PROBE_BYTES: usize = 256;
 
 /// The error of a request that the worker's deadline has ended.
 #[derive(Debug)]
@@ -90,9 +93,25 @@ impl Wait {
     }
 }
 
+/// A worker's place among those for one model of device. It decides when a failure counts as the GPU's.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// The machine has no other device of the model.
+    Only,
+    /// Its GPU has failed if it can no longer do the simplest work.
+    First,
+    /// Its GPU has also failed if it lacks something that the first may have, such as free memory or a sensor.
+    Further,
+}
+
 /// A worker process, replaced whenever it may have been harmed.
 pub(crate) struct Worker {
     process: Option<Process>,
+    /// That of its device.
+    pub ordinal: usize,
+    pub(super) role: Role,
+    /// Why its GPU is of no more use.
+    pub(super) gpu_failure: Option<Failure>,
     /// The limit on any one launch.
     timeout: Duration,
     /// The language of the latest capture's kernels.
@@ -106,8 +125,18 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub fn new(timeout: Duration, language: Option<Language>) -> Self {
-        Self { process: None, timeout, language, is_on_cpu: false, is_interruptible: true, deadline: None }
+    pub(super) fn new(timeout: Duration, language: Option<Language>, ordinal: usize, role: Role) -> Self {
+        Self {
+            process: None,
+            ordinal,
+            role,
+            gpu_failure: None,
+            timeout,
+            language,
+            is_on_cpu: false,
+            is_interruptible: true,
+            deadline: None,
+        }
     }
 
     /// Lets the last requests of a run that has been interrupted finish.
@@ -115,21 +144,46 @@ impl Worker {
         self.is_interruptible = false;
     }
 
-    pub fn describe(&mut self) -> Result<Machine> {
+    pub(super) fn describe(&mut self) -> Result<Machine> {
         let machine: Machine =
             self.ask(&Request::Describe)?.map_err(|failure| anyhow::anyhow!(failure.message))?;
         self.is_on_cpu = !machine.properties.gpu;
         Ok(machine)
     }
 
-    /// The outer error is the tuner's own, such as Ctrl-C. The inner one is the request's.
+    /// The outer error is the tuner's own, such as Ctrl-C, or the GPU's. The inner one is the request's.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Result<T, Failure>> {
+        let failure = match self.ask_with_retries(request)? {
+            Ok(value) => return Ok(Ok(serde_json::from_value(value)?)),
+            Err(failure) => failure,
+        };
+        self.gpu_failure = self.diagnose_gpu(request, &failure)?;
+        if let Some(failure) = &self.gpu_failure {
+            anyhow::bail!("GPU {} has failed: {}", self.ordinal, failure.message);
+        }
+        anyhow::ensure!(failure.kind != FailureKind::Environment, failure.message);
+        Ok(Err(failure))
+    }
+
+    /// What is wrong with the GPU, if that may be why a request has failed. A variant must not be blamed for it.
+    fn diagnose_gpu(&mut self, request: &Request, failure: &Failure) -> Result<Option<Failure>> {
+        // Other requests may need more memory than any of the GPUs has, and the tuner can do without them.
+        let is_needed = matches!(request, Request::Baseline(_) | Request::Check(..));
+        let lacks_something = failure.kind == FailureKind::Environment || is_needed && !failure.is_final();
+        match self.role {
+            Role::Only => Ok(None),
+            Role::Further if lacks_something => Ok(Some(failure.clone())),
+            Role::First | Role::Further => Ok(self.ask_with_retries(&Request::TimeCopy(PROBE_BYTES))?.err()),
+        }
+    }
+
+    fn ask_with_retries(&mut self, request: &Request) -> Result<Result<Value, Failure>> {
         let mut was_overdue = false;
         let mut attempts = 0;
         loop {
             attempts += 1;
             let failure = match self.attempt(request)? {
-                Attempt::Done(Ok(value)) => return Ok(Ok(serde_json::from_value(value)?)),
+                Attempt::Done(Ok(value)) => return Ok(Ok(value)),
                 Attempt::Done(Err(failure)) => failure,
                 // A new worker times the base again, so its deadline allows for the present load.
                 Attempt::Overdue(deadline) if was_overdue => Failure::hang(deadline),
@@ -142,11 +196,9 @@ impl Worker {
                     return Ok(Err(Failure::new(FailureKind::Machine, message)));
                 }
             };
-            if !failure.is_final() && attempts < ATTEMPTS {
-                continue;
+            if failure.is_final() || attempts >= ATTEMPTS {
+                return Ok(Err(failure));
             }
-            anyhow::ensure!(failure.kind != FailureKind::Environment, failure.message);
-            return Ok(Err(failure));
         }
     }
 
@@ -160,9 +212,10 @@ impl Worker {
 
     fn attempt(&mut self, request: &Request) -> Result<Attempt> {
         self.check_interrupt()?;
+        let options = WorkerOptions { ordinal: self.ordinal, shares_cpu: self.role != Role::Only };
         let mut process = match self.process.take() {
             Some(process) => process,
-            None => Process::start(self.language).context("cannot start a worker process")?,
+            None => Process::start(self.language, options).context("cannot start a worker process")?,
         };
         process.send(request);
         let mut wait = Wait::default();

@@ -10,7 +10,8 @@ use std::time::Duration;
 use anyhow::Result;
 use matog_runtime::__profiler::Language;
 
-use super::protocol::{Reply, Request, SCRATCH, send};
+use super::devices::uses_opencl;
+use super::protocol::{Reply, Request, SCRATCH, WorkerOptions, send};
 use crate::application::RUNTIME_VARIABLES;
 
 /// How long one read waits. A wait is the sum of these, so it leaves out any time that the job was suspended.
@@ -33,19 +34,22 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn start(language: Option<Language>) -> Result<Self> {
+    pub fn start(language: Option<Language>, options: WorkerOptions) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(POLL))?;
         let scratch = tempfile::Builder::new().prefix(SCRATCH).tempdir()?;
         let mut command = Command::new(std::env::current_exe()?);
         command.arg("worker").env("TMPDIR", scratch.path());
+        if options.ordinal != 0 {
+            command.arg(format!("--ordinal={}", options.ordinal));
+        }
+        if options.shares_cpu {
+            command.arg("--shares-cpu");
+        }
         for name in RUNTIME_VARIABLES {
             command.env_remove(name);
         }
-        // No backend that is found by itself runs OpenCL C.
-        if language == Some(Language::OpenCl)
-            && std::env::var_os("MATOG_BACKEND").is_none_or(|name| name.is_empty())
-        {
+        if uses_opencl(language) {
             command.env("MATOG_BACKEND", "opencl");
         }
         // In a group of its own it is out of Ctrl-C's reach, and can be killed with its compilers.

@@ -12,6 +12,17 @@ use crate::measurement::{Failure, FailureKind};
 /// How the name starts of the directory that is a worker's `TMPDIR`. Whichever end lives longer deletes it.
 pub(super) const SCRATCH: &str = "matog-worker-";
 
+/// The arguments of a worker process.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct WorkerOptions {
+    /// The device to open
+    #[arg(long, default_value_t = 0)]
+    pub ordinal: usize,
+    /// Other workers may be timing while this one compiles
+    #[arg(long)]
+    pub shares_cpu: bool,
+}
+
 /// A sampled launch in a capture.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SampleId {

@@ -16,13 +16,23 @@ use super::conversions::time_conversions;
 use super::interleave::time_interleaved;
 use super::library::{Launch, Library};
 use super::loaded::Loaded;
-use super::protocol::{Machine, Reply, Request, SCRATCH, SampleId, StandIn, failure, send};
+use super::protocol::{Machine, Reply, Request, SCRATCH, SampleId, StandIn, WorkerOptions, failure, send};
 use super::timer::Timer;
 use crate::files::name_starts_with;
 use crate::measurement::{Failure, FailureKind};
 
+/// How much lower than a timing thread's the priority of a compiling thread is, where workers share the CPU.
+const COMPILING_NICENESS: i32 = 5;
+
+/// Keeps this worker's compiles from delaying the launches of another.
+fn lower_priority_of_compiles() -> Result<()> {
+    // SAFETY: `nice` has no preconditions. On Linux it changes only the calling thread.
+    let lower = |_| _ = unsafe { libc::nice(COMPILING_NICENESS) };
+    Ok(rayon::ThreadPoolBuilder::new().start_handler(lower).build_global()?)
+}
+
 /// Serves the tuner at the other end of standard input.
-pub(crate) fn serve() -> Result<()> {
+pub(crate) fn serve(options: WorkerOptions) -> Result<()> {
     let stream = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     anyhow::ensure!(stream.peer_addr().is_ok(), "only `matog tune` starts a worker process");
     let lines = BufReader::new(stream.try_clone()?).lines();
@@ -41,9 +51,12 @@ pub(crate) fn serve() -> Result<()> {
     });
     // SAFETY: the pointer is to a live value. A variant that faults is expected, and needs no core file.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    if options.shares_cpu {
+        lower_priority_of_compiles()?;
+    }
 
     let report = |reply: Reply| _ = send(&stream, &reply);
-    let library = Device::builder().saving_compiles().open().map(Library::new);
+    let library = Device::builder().ordinal(options.ordinal).saving_compiles().open().map(Library::new);
     let mut server = library.as_ref().map_err(Clone::clone).map(|library| Server {
         library,
         on_cpu: OnceLock::new(),

@@ -15,6 +15,7 @@ mod ending;
 mod energy;
 mod fleet;
 mod formats;
+mod gpus;
 mod job;
 mod machine;
 mod main_job;
@@ -88,6 +89,7 @@ fn main() {
         ("energy", energy::ON_THE_HOST, is_host),
         ("fleet", fleet::CASES, true),
         ("fleet", fleet::WITH_OPENCL, is_required("opencl") || fleet::has_opencl()),
+        ("gpus", gpus::CASES, has_sim),
         ("report", report::CASES, true),
         ("report", report::WITH_CHROMIUM, is_required("chromium") || report::has_chromium()),
         ("capture", capture::CASES, true),

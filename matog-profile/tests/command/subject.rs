@@ -82,6 +82,9 @@ struct Options {
     /// Adds the argument `mark`, which is due in this launch
     #[arg(long, conflicts_with = "step")]
     mark: Option<u32>,
+    /// Do everything on each of the devices with these ordinals
+    #[arg(long, value_delimiter = ',', default_value = "0")]
+    devices: Vec<usize>,
     /// Print the device's name, and do nothing else
     #[arg(long)]
     print_device: bool,
@@ -118,8 +121,8 @@ fn kernel(device: &Device, name: &str, body: &str, options: &Options) -> matog::
     options.tolerance.into_iter().fold(builder, |builder, tolerance| builder.tolerance("p", tolerance))
 }
 
-fn run(options: &Options) -> matog::Result<()> {
-    let device = Device::open()?;
+fn run(options: &Options, ordinal: usize) -> matog::Result<()> {
+    let device = Device::builder().ordinal(ordinal).open()?;
     if options.print_device {
         print!("{}", device.name());
         return Ok(());
@@ -178,7 +181,8 @@ fn run(options: &Options) -> matog::Result<()> {
 }
 
 pub fn main() {
-    if let Err(error) = run(&Options::parse()) {
+    let options = Options::parse();
+    if let Err(error) = options.devices.iter().try_for_each(|&ordinal| run(&options, ordinal)) {
         eprintln!("{error}");
         std::process::exit(3);
     }
