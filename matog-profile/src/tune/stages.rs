@@ -19,7 +19,7 @@ use super::task::{FIXED_LAYOUTS, Task};
 use super::timeline::Timeline;
 use super::verify::{verify, verify_for_merge};
 use super::workload::Workload;
-use super::{conversions, findings};
+use super::{conversions, findings, gpus};
 use crate::regions;
 use crate::report::Report;
 use crate::search::Strategy;
@@ -123,12 +123,23 @@ pub(super) fn run(
     Ok(Tuned { section, report, summary })
 }
 
-/// Solves for a schedule from what little has been measured, so that settings are tuned in the layouts that will run.
-fn note_scheduled_layouts(measurer: &mut Measurer, workload: &Workload, tasks: &mut [Task]) -> Result<()> {
+/// The layouts to choose from now, with the costs of converting between them.
+fn layout_sets(measurer: &mut Measurer, workload: &Workload, tasks: &[Task]) -> Result<LayoutSets> {
     let mut sets = LayoutSets::load_or_new(measurer, workload, tasks)?;
     conversions::update_costs(measurer, tasks, &mut sets)?;
-    let timeline = Timeline::new(workload, tasks, &sets);
-    let usage = timeline.usage(&timeline.problem.solve());
+    Ok(sets)
+}
+
+/// The layouts that each site runs in, under the best schedule for what has been measured.
+fn best_usage(workload: &Workload, tasks: &[Task], sets: &LayoutSets) -> Usage {
+    let timeline = Timeline::new(workload, tasks, sets);
+    timeline.usage(&timeline.problem.solve())
+}
+
+/// Solves for a schedule from what little has been measured, so that settings are tuned in the layouts that will run.
+fn note_scheduled_layouts(measurer: &mut Measurer, workload: &Workload, tasks: &mut [Task]) -> Result<()> {
+    let sets = layout_sets(measurer, workload, tasks)?;
+    let usage = best_usage(workload, tasks, &sets);
     for task in tasks {
         task.scheduled = usage[task.index].first().map(|indices| sets.layouts(task, indices));
     }
@@ -145,11 +156,9 @@ fn check_best_so_far(
     if end.is_none() {
         return Ok(());
     }
-    let mut sets = LayoutSets::load_or_new(measurer, workload, tasks)?;
-    conversions::update_costs(measurer, tasks, &mut sets)?;
+    let sets = layout_sets(measurer, workload, tasks)?;
     loop {
-        let timeline = Timeline::new(workload, tasks, &sets);
-        let usage = timeline.usage(&timeline.problem.solve());
+        let usage = best_usage(workload, tasks, &sets);
         if !verify(measurer, tasks, &sets, &usage)? {
             return Ok(());
         }
@@ -175,14 +184,16 @@ fn conclude<'a>(
 /// Runs each kernel in the fixed layouts, and tunes its settings for those that may be the best of them, which is what
 /// `matog compare` holds a plan against.
 fn compare_fixed_layouts(measurer: &mut Measurer, tasks: &mut [Task], limits: Limits) -> Result<()> {
+    gpus::for_each_task(measurer, tasks, |measurer, task| {
+        measurer.measure(task, &task.fixed_variants())?;
+        measurer.progress.inc(1);
+        Ok(())
+    })?;
     let mut totals = [0.0; FIXED_LAYOUTS.len()];
-    for task in &mut *tasks {
-        let variants = task.fixed_variants();
-        measurer.measure(task, &variants)?;
-        for (total, variant) in totals.iter_mut().zip(&variants) {
+    for task in &*tasks {
+        for (total, variant) in totals.iter_mut().zip(&task.fixed_variants()) {
             *total += task.total_seconds() * task.cost_of(variant).map_or(1.0, |timing| timing.ratio());
         }
-        measurer.progress.inc(1);
     }
     let least = totals.into_iter().fold(f64::INFINITY, f64::min);
     let is_scheduled = |fixed: usize| {
@@ -191,7 +202,7 @@ fn compare_fixed_layouts(measurer: &mut Measurer, tasks: &mut [Task], limits: Li
     // One that the schedule keeps to has been searched already, and no other is likely to pass it.
     let scheduled = (0..totals.len()).find(|&fixed| is_scheduled(fixed));
     let best = scheduled.or_else(|| totals.iter().position(|&total| total == least));
-    for task in tasks {
+    gpus::for_each_task(measurer, tasks, |measurer, task| {
         for (fixed, (layouts, total)) in task.fixed_combinations().into_iter().zip(totals).enumerate() {
             if Some(fixed) == best {
                 search_settings(measurer, task, &layouts, limits)?;
@@ -200,8 +211,8 @@ fn compare_fixed_layouts(measurer: &mut Measurer, tasks: &mut [Task], limits: Li
             }
         }
         measurer.progress.inc(1);
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// Runs each kernel in those of the others' layouts in which a schedule would have it, if they were as fast as they might be.
@@ -219,18 +230,18 @@ fn compare_listed_layouts(
         let timeline = Timeline::hopeful(workload, tasks, sets, bandwidth);
         let schedule = timeline.problem.solve();
         let usage = timeline.usage(&schedule);
-        let count_before = measurer.new_variants;
-        for task in &mut *tasks {
+        let count_before = measurer.new_variants();
+        gpus::for_each_task(measurer, tasks, |measurer, task| {
             let mut combinations =
                 Vec::from_iter(usage[task.index].iter().map(|indices| sets.layouts(task, indices)));
             combinations
                 .retain(|layouts| task.measured.iter().all(|known| known.variant.layouts != *layouts));
             let variants =
                 Vec::from_iter(combinations.iter().map(|layouts| with_best_settings(task, layouts)));
-            measurer.measure(task, &variants)?;
-        }
+            measurer.measure(task, &variants)
+        })?;
         measurer.progress.inc(1);
-        if measurer.new_variants == count_before {
+        if measurer.new_variants() == count_before {
             break;
         }
     }
@@ -254,13 +265,15 @@ fn solve<'a>(
         let schedule = timeline.problem.solve();
         let usage = timeline.usage(&schedule);
         let mut has_news = conversions::time(measurer, tasks, &mut sets, &timeline.conversions(&schedule))?;
-        for task in &mut *tasks {
+        has_news |= gpus::any_task(measurer, tasks, |measurer, task| {
+            let mut has_news = false;
             for indices in &usage[task.index] {
                 let layouts = sets.layouts(task, indices);
                 has_news |= search_settings(measurer, task, &layouts, limits)?;
                 has_news |= confirm_settings(measurer, task, &layouts)?;
             }
-        }
+            Ok(has_news)
+        })?;
         has_news |= exchange_winners(measurer, tasks, &sets, &usage)?;
         measurer.progress.inc(1);
         if has_news && revision < REVISIONS {
