@@ -12,6 +12,7 @@ mod gpus;
 mod inputs;
 mod layout_sets;
 mod measurer;
+mod models;
 mod offline;
 mod options;
 mod prediction;

@@ -1,14 +1,15 @@
-//! Tunes for the device that is here, and writes the plan.
+//! Tunes for the devices that are here, and writes the plan.
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use matog_runtime::__profiler::{Digest, Plan, RegionPlan, Section, Toolchain};
+use matog_runtime::__profiler::{Digest, Language, Plan, RegionPlan, Section, Toolchain};
 
 use super::embed::embed;
 use super::measurer::Measurer;
+use super::models::models_to_tune;
 use super::offline::replan;
 use super::options::{Limits, TuneOptions, existing_plan};
 use super::shard::Shard;
@@ -20,12 +21,23 @@ use crate::interrupt::Interrupted;
 use crate::output::print;
 use crate::regions::Record;
 use crate::store::Store;
-use crate::worker::{Machine, Model, OutOfTime, Pool, visible_models};
+use crate::worker::{Machine, OutOfTime, Pool, visible_models};
 
+/// What the tuners for all models have in common.
+struct Setup {
+    /// That of the latest capture's kernels.
+    language: Option<Language>,
+    /// The ordinals of each model's devices.
+    models: Vec<Vec<usize>>,
+    shard: Option<Shard>,
+}
+
+/// Tunes for one model of device at a time.
 pub(crate) struct Tuner {
     measurer: Measurer,
-    /// How many devices of the model the machine has.
-    device_count: usize,
+    setup: Setup,
+    /// An index into the setup's models.
+    model: usize,
     limits: Limits,
     /// How much of any time limit has been used.
     spent: Duration,
@@ -43,40 +55,47 @@ fn shard_store(directory: &Directory, machine: &Machine, shard: Shard) -> Result
     Store::open_file(&directory.shards().join(name))
 }
 
-/// The devices that are like device 0.
-fn ordinals_to_tune_on(models: &[Model]) -> Vec<usize> {
-    let Some((first, others)) = models.split_first() else { return vec![0] };
-    for other in others {
-        eprintln!(
-            "warning: `{}` is not tuned for, since GPU 0 is another model; if the program uses it, hide the others \
-             with CUDA_VISIBLE_DEVICES and run `matog tune` again",
-            other.name
-        );
-    }
-    first.ordinals.clone()
-}
-
 impl Tuner {
+    /// Starts with the first of the models to tune for.
     pub fn new(directory: &Directory, options: &TuneOptions, shard: Option<Shard>) -> Result<Self> {
         let start = Instant::now();
-        let language =
-            Workload::load(directory, None)?.sites.first().map(|site| site.program.spec.language());
-        let ordinals = ordinals_to_tune_on(&visible_models(language));
-        let (pool, machine) = Pool::open(&ordinals, Duration::from_secs(options.timeout.into()), language)?;
-        let store = match shard {
+        let workload = Workload::load(directory, None)?;
+        let language = workload.sites.first().map(|site| site.program.spec.language());
+        let models = models_to_tune(&workload, &visible_models(language));
+        let setup = Setup { language, models, shard };
+        Self::for_model(directory, options, setup, 0, start)
+    }
+
+    /// Its time counts from the moment `start`.
+    fn for_model(
+        directory: &Directory,
+        options: &TuneOptions,
+        setup: Setup,
+        model: usize,
+        start: Instant,
+    ) -> Result<Self> {
+        let timeout = Duration::from_secs(options.timeout.into());
+        let (pool, machine) = Pool::open(&setup.models[model], timeout, setup.language)?;
+        let store = match setup.shard {
             Some(shard) => shard_store(directory, &machine, shard)?,
             None => Store::open(&directory.path)?,
         };
         let measurer = Measurer::new(store, machine, options.goal.clone(), pool)?;
         measurer.say(format_args!("tuning for {}", measurer.device_key));
-        let limits = Limits { shard, ..options.limits };
-        Ok(Self {
-            measurer,
-            device_count: ordinals.len(),
-            limits,
-            spent: start.elapsed(),
-            has_run_out_of_time: false,
-        })
+        let limits = Limits { shard: setup.shard, ..options.limits };
+        Ok(Self { measurer, setup, model, limits, spent: start.elapsed(), has_run_out_of_time: false })
+    }
+
+    /// The tuner for the next model. The program makes each of its own choices once for all devices, so those carry over.
+    fn into_next(self, directory: &Directory, options: &TuneOptions) -> Result<Self> {
+        let regions = self.regions()?;
+        drop(self.measurer);
+        let next = Self::for_model(directory, options, self.setup, self.model + 1, Instant::now())?;
+        let mut records = next.regions()?;
+        records.retain(|own| regions.iter().all(|record| record.command != own.command));
+        records.extend(regions);
+        next.set_regions(&records)?;
+        Ok(next)
     }
 
     /// A section of a plan that has the program's own choices, and no kernels.
@@ -104,8 +123,11 @@ impl Tuner {
         Ok(Some(self.run_within(&workload, time)?.section))
     }
 
+    /// The models get equal parts of the time.
     fn time_limit(&self) -> Option<Duration> {
-        self.limits.seconds.map(|seconds| Duration::from_secs(seconds.into()))
+        self.limits
+            .seconds
+            .map(|seconds| Duration::from_secs(seconds.into()) / self.setup.models.len() as u32)
     }
 
     /// Runs the stages. If a GPU fails, it runs them again on the others, which go on from what has been stored. If the time
@@ -143,8 +165,26 @@ impl Tuner {
         }
     }
 
-    /// Measures what the directory has captured, and unless this is a shard, writes the plan.
+    /// Measures what the directory has captured on each model, and unless this is a shard, writes the plan.
     pub fn finish(mut self, directory: &Directory, options: &TuneOptions) -> Result<()> {
+        let mut architectures = Vec::new();
+        loop {
+            self.finish_model(directory, options)?;
+            if !architectures.contains(&self.measurer.device.architecture) {
+                architectures.push(self.measurer.device.architecture.clone());
+            }
+            if self.model + 1 == self.setup.models.len() {
+                break;
+            }
+            self = self.into_next(directory, options)?;
+        }
+        if self.limits.shard.is_some() {
+            return Ok(());
+        }
+        add_code(existing_plan(&options.plan)?, directory, options, &architectures)
+    }
+
+    fn finish_model(&mut self, directory: &Directory, options: &TuneOptions) -> Result<()> {
         let backend = self.measurer.device.backend;
         let workload = Workload::load(directory, Some(backend.language()))?;
         ensure!(
@@ -163,7 +203,7 @@ impl Tuner {
             );
         }
 
-        let measured = self.measurer.tally.lock().describe(self.device_count);
+        let measured = self.measurer.tally.lock().describe(self.setup.models[self.model].len());
         let was_interrupted = self.measurer.is_stopped;
         if self.limits.shard.is_some() {
             print(format_args!("{measured}. Run `matog merge` when all shards are done."))?;
@@ -185,7 +225,7 @@ impl Tuner {
         if was_interrupted {
             return Err(Interrupted).context("this is the best plan so far; run `matog tune` to go on");
         }
-        add_code(plan, directory, options, std::slice::from_ref(&self.measurer.device.architecture))
+        Ok(())
     }
 }
 

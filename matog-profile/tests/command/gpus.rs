@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use matog_runtime::__testing::Plan;
 use serde_json::{Value, json};
 
 use crate::sandbox::Outcome;
@@ -10,6 +11,8 @@ use crate::{Sandbox, cases, clock, sim};
 cases![CASES:
     like_gpus_share_the_work_and_choose_as_one_does,
     an_unlike_gpu_and_one_without_a_site_are_left_alone,
+    each_model_that_was_captured_is_tuned_for,
+    a_capture_from_another_machine_is_tuned_for_gpu_0,
     a_gpu_that_cannot_be_opened_is_left_out,
     a_gpu_that_fails_costs_no_variant,
     a_resumed_run_keeps_each_site_on_its_gpu,
@@ -101,8 +104,34 @@ fn like_gpus_share_the_work_and_choose_as_one_does(sandbox: &Sandbox) {
 
 fn an_unlike_gpu_and_one_without_a_site_are_left_alone(sandbox: &Sandbox) {
     write_kernels(sandbox);
-    let parts = ["on 2 of 3 GPUs", "`Simulated GPU sm_86` is not tuned for", "CUDA_VISIBLE_DEVICES"];
-    assert_eq!(gpus_used(sandbox, "90,86,90,90", &format!("matog profile -- {SUBJECT}"), &parts), [0, 2]);
+    let profile = format!("matog profile -- {SUBJECT}");
+    assert_eq!(gpus_used(sandbox, "90,86,90,90", &profile, &["on 2 of 3 GPUs"]), [0, 2]);
+}
+
+fn planned_models(sandbox: &Sandbox) -> BTreeSet<String> {
+    let plan = Plan::load(&sandbox.path("matog.plan")).unwrap();
+    plan.sections.into_iter().map(|section| section.device.architecture).collect()
+}
+
+fn each_model_that_was_captured_is_tuned_for(sandbox: &Sandbox) {
+    let machine = "90,86,80";
+    write_kernels(sandbox);
+    let profile = |devices: &str| format!("matog profile --budget 3 -- {SUBJECT} --devices {devices}");
+    assert_eq!(gpus_used(sandbox, machine, &profile("1"), &["tuning for Simulated GPU sm_86"]), [1]);
+    assert_eq!(Vec::from_iter(planned_models(sandbox)), ["sm_86"]);
+
+    sandbox.run("rm -r .matog matog.plan").ends(0, &[]);
+    assert_eq!(gpus_used(sandbox, machine, &profile("0,1"), &[]), [0, 1]);
+    assert_eq!(Vec::from_iter(planned_models(sandbox)), ["sm_86", "sm_90"]);
+    let strict = format!("env MATOG_PLAN=matog.plan MATOG_STRICT=true {SUBJECT} --devices 0,1");
+    gpus_used(sandbox, machine, &strict, &[]);
+}
+
+fn a_capture_from_another_machine_is_tuned_for_gpu_0(sandbox: &Sandbox) {
+    write_kernels(sandbox);
+    gpus_used(sandbox, "80", &format!("matog capture -- {SUBJECT}"), &[]);
+    let warning = "`Simulated GPU sm_86` is not tuned for";
+    assert_eq!(gpus_used(sandbox, "90,86", "matog tune --budget 1", &[warning]), [0]);
 }
 
 fn a_gpu_that_cannot_be_opened_is_left_out(sandbox: &Sandbox) {

@@ -22,8 +22,10 @@ pub struct Capture {
     pub trace: Trace,
     /// What was left out, and why.
     pub notes: Vec<String>,
+    /// The name of the device's model. It is empty in a capture of an older matog.
+    pub device: String,
 }
-named_entries!(Capture, required: [], defaulted: [kernels, declarations, sites, trace, notes]);
+named_entries!(Capture, required: [], defaulted: [kernels, declarations, sites, trace, notes, device]);
 
 /// Arrays of one name, type and rank, and about one size.
 pub struct Declaration {

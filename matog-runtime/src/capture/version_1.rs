@@ -29,6 +29,7 @@ impl From<Capture> for contents::Capture {
             sites: migrate_all(old.sites),
             trace: old.trace,
             notes: old.notes,
+            device: String::new(),
         }
     }
 }

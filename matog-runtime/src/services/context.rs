@@ -69,7 +69,7 @@ impl Context {
             pinned: PinnedPool::new(queues.clone()),
             chunk_bytes: limits.chunk_bytes.unwrap_or(usual_chunk_bytes(driver.properties().gpu)),
             converter: Converter::new(driver.clone(), loader.clone(), limits.saves_compiles),
-            recording: Recording::new(&paths, &queues, &loader),
+            recording: Recording::new(&paths, &driver.properties().name, &queues, &loader),
             queues,
             driver,
             loader,

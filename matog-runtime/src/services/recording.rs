@@ -31,12 +31,17 @@ pub(crate) struct Recording {
 }
 
 impl Recording {
-    pub(super) fn new(paths: &RecordingPaths, queues: &Arc<Queues>, loader: &Arc<Loader>) -> Self {
+    pub(super) fn new(
+        paths: &RecordingPaths,
+        device: &str,
+        queues: &Arc<Queues>,
+        loader: &Arc<Loader>,
+    ) -> Self {
         Self {
             recorder: paths
                 .capture
                 .clone()
-                .map(|(directory, most_bytes)| Recorder::new(directory, most_bytes)),
+                .map(|(directory, most_bytes)| Recorder::new(directory, most_bytes, device)),
             journal: paths.visits.clone().map(|path| Journal::new(path, queues.clone(), loader.clone())),
         }
     }

@@ -102,11 +102,12 @@ fn agree_on_repeating(sites: &mut [CapturedSite]) {
 }
 
 impl Recorder {
-    /// Records into a directory of its own.
-    pub fn new(directory: PathBuf, most_bytes: u64) -> Self {
+    /// Records a device of this name into a directory of its own.
+    pub fn new(directory: PathBuf, most_bytes: u64, device: &str) -> Self {
         // A failure shows when the first file is written.
         let _ = std::fs::create_dir(&directory);
-        let progress = Progress { files: ArrayFiles::new(directory.clone()), ..Progress::default() };
+        let capture = Capture { device: device.to_owned(), ..Capture::default() };
+        let progress = Progress { capture, files: ArrayFiles::new(directory.clone()), ..Progress::default() };
         Self { directory, most_bytes, progress: Mutex::new(progress) }
     }
 
