@@ -335,7 +335,10 @@ impl Estimates {
         if self.outliers.len() < OUTLIERS_FOR_DRIFT {
             return None;
         }
-        self.change_regime(arm, self.outliers.summary()?.median, expected)
+        let observed = self.outliers.summary()?.median;
+        // A gradual change is near what was expected, and shows only against the cost that was measured.
+        let is_gradual = factor_between(observed, expected) <= OUTLIER_FACTOR;
+        self.change_regime(arm, observed, if is_gradual { cost } else { expected })
     }
 
     /// Enters the regime in which the arm takes the `observed` time, and creates it if there is none.

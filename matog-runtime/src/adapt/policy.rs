@@ -236,6 +236,12 @@ impl Policy {
         }
     }
 
+    /// Whether the site has been timed in these layouts, and not only predicted.
+    pub fn has_measured(&self, site: SiteId, layouts: Combination) -> bool {
+        let arms = &self.kernels[site.kernel].sites[site.index].arms;
+        arms.find(layouts).is_some_and(|arm| arms.estimates.of(arm).measured_cost().is_some())
+    }
+
     /// The settings that a launch in these layouts would get.
     pub fn settings(&mut self, site: SiteId, layouts: Combination) -> Option<Arc<Settings>> {
         self.site_mut(site).arms.settings_for(layouts)

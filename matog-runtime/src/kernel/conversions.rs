@@ -164,7 +164,10 @@ fn convert(launch: &mut Launch, site: SiteId, proposed: &Conversions, conversion
     let mut tuner = tuner.lock();
     tuner.policy.record_conversions(site, proposed, &mut launch.histories(), &converted_slots);
     if !changes.is_empty() {
-        let Conversions { reason, saving, cost, .. } = *proposed;
+        let Conversions { reason, saving, cost, layouts } = *proposed;
+        if reason == Reason::Loss && !tuner.policy.has_measured(site, layouts) {
+            changes.push("as predicted".to_owned());
+        }
         tuner.log_decision(
             Some(launch.kernel_name()),
             &changes.join(", "),

@@ -31,10 +31,10 @@ pub(super) enum Step {
 }
 
 /// Work that comes before a launch, and that must be done without the policy's lock.
-pub(super) struct Change {
-    site: SiteId,
-    /// `None` if the launch is the first of its site, for which the policy has not been asked yet.
-    proposal: Option<Proposal>,
+pub(super) enum Change {
+    /// The launch is the first of its site, for which the policy has not been asked yet.
+    StartSite(SiteId),
+    Proposed(SiteId, Proposal),
 }
 
 /// Code is compiled ahead for layouts that are predicted to save this many seconds in each launch.
@@ -79,25 +79,23 @@ impl Steering {
         };
         let (site, is_first) = tuner.policy.site(self.number, leaf, size);
         if is_first {
-            return Step::Change(Change { site, proposal: None });
+            return Step::Change(Change::StartSite(site));
         }
         let mut histories = launch.histories();
-        let proposal = tuner.policy.propose(site, &mut histories, work);
-        if proposal.is_none() {
-            return Step::Run(tuner.policy.begin_launch(
-                site,
-                &mut histories,
-                work,
-                context.queues.timing_cost(),
-            ));
+        if let Some(proposal) = tuner.policy.propose(site, &mut histories, work) {
+            return Step::Change(Change::Proposed(site, proposal));
         }
-        Step::Change(Change { site, proposal })
+        Step::Run(tuner.policy.begin_launch(site, &mut histories, work, context.queues.timing_cost()))
     }
 
     /// Converts the arrays or starts a trial, and then says how to run the launch.
     #[cold]
-    pub fn carry_out(&self, launch: &mut Launch, Change { site, proposal }: Change) -> LaunchChoice {
-        match proposal.or_else(|| self.start_site(launch, site)) {
+    pub fn carry_out(&self, launch: &mut Launch, change: Change) -> LaunchChoice {
+        let (site, proposal) = match change {
+            Change::StartSite(site) => (site, self.start_site(launch, site)),
+            Change::Proposed(site, proposal) => (site, Some(proposal)),
+        };
+        match proposal {
             Some(Proposal::Convert(conversions)) => {
                 convert_as_proposed(launch, site, &self.slots, conversions)
             }
