@@ -185,11 +185,25 @@ impl Arms {
 
     /// Notes that the costs, the arms or the prediction have changed, and guesses anew at each arm that never ran.
     pub fn update_guesses(&mut self) {
+        self.replace_guesses(false);
+    }
+
+    /// As [`Self::update_guesses`], after a timing of this arm that may refute the prediction.
+    pub fn update_guesses_from(&mut self, arm: usize) {
+        let layouts = self.list[arm].layouts;
+        let measured = self.estimates.of(arm).measured_cost();
+        let is_refuted = measured.is_some_and(|cost| self.prediction.forget_if_refuted(layouts, cost));
+        self.replace_guesses(is_refuted);
+    }
+
+    /// An arm of which nothing is predicted keeps its guess, unless that may come from a refuted prediction.
+    fn replace_guesses(&mut self, is_refuted: bool) {
         for arm in 0..self.list.len() {
             let has_run =
                 self.estimates.regimes.iter().any(|regime| regime.estimates[arm].measured_cost().is_some());
-            if !has_run && let Some(cost) = self.predicted_cost(self.list[arm].layouts) {
-                self.estimates.regime_mut().estimates[arm].cost = Some(cost);
+            let guess = self.predicted_cost(self.list[arm].layouts);
+            if !has_run && (guess.is_some() || is_refuted) {
+                self.estimates.regime_mut().estimates[arm].cost = guess;
             }
         }
         self.invalidate_savings();

@@ -7,6 +7,9 @@ use super::layout_set::PerLayout;
 /// Layouts whose costs are within this factor of the least are taken to be alike.
 const CLEAR_FACTOR: f32 = 1.5;
 
+/// A launch that takes less than this share of what its scattered accesses would take has no such accesses.
+const REFUTING_SHARE: f64 = 0.5;
+
 /// The prediction for the array in one slot.
 #[derive(Clone)]
 pub(crate) struct SlotPrediction {
@@ -48,6 +51,18 @@ impl Prediction {
     pub fn cost_beside(&self, from: Combination, measured: f64, to: Combination) -> Option<f64> {
         let predicted = self.cost(from)?;
         Some(measured + (self.cost(to)? - predicted) * (measured / predicted).min(1.0))
+    }
+
+    /// Forgets what it has assumed of indices that come from data, if a launch in these layouts is too fast for that to be
+    /// true. They may be sorted, say. Returns whether it has.
+    pub fn forget_if_refuted(&mut self, layouts: Combination, measured: f64) -> bool {
+        let irregular = self.slots().filter(|(_, own)| !own.is_regular);
+        let assumed: f32 = irregular.map(|(slot, own)| own.costs[layouts.get(slot)]).sum();
+        let is_refuted = measured < REFUTING_SHARE * f64::from(assumed);
+        if is_refuted {
+            self.0.iter_mut().for_each(|own| drop(own.take_if(|own| !own.is_regular)));
+        }
+        is_refuted
     }
 
     /// Whether no data could change how these two compare.

@@ -279,7 +279,7 @@ impl LiveSite {
             return self.explorer.record_settings_timing(&mut self.arms, id, timing);
         };
         let change = self.arms.estimates.record_timing(arm, timing, enough_timings(seconds))?;
-        self.arms.update_guesses();
+        self.arms.update_guesses_from(arm);
         match change {
             Change::Costs => {
                 self.explorer.end_layout_trial(&mut self.arms, arm);

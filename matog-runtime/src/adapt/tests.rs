@@ -427,6 +427,15 @@ fn a_wrong_prediction_costs_little() {
 }
 
 #[test]
+fn a_gather_that_is_too_fast_to_be_scattered_soon_goes_back() {
+    // Without the timings' evidence, the way back would seem too costly to try in a run of this length.
+    assert_within(1.1, |_| {
+        let scenario = Scenario::new(phase(0, STREAM, 2000), 5.0);
+        (Scenario { predicted: vec![[100.0, 25.0, 100.0]], ..scenario }, None)
+    });
+}
+
+#[test]
 fn a_phase_that_has_paid_for_its_conversion_converts_at_once_from_then_on() {
     let predicted = vec![[200.0, 30.0, 200.0], [1.0, 4.0, 1.0]];
     let scenario = Scenario { predicted, ..Scenario::new(two_phases(3), 5.0) };

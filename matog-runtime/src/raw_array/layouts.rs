@@ -44,6 +44,10 @@ impl RawArray {
             recorder.array_converted(self.traced, &mapping.layout);
         }
         let to = ArrayBuffer::new(&context.memory, mapping, &extents, queue)?;
+        // On a CPU, the first touch of new pages takes several times as long as a conversion, and would count as its cost.
+        if request.is_some() && to.is_fresh() && !context.properties().gpu {
+            self.zero_buffer(&to)?;
+        }
         let accesses = [to.uses().writing(), from.uses().reading()];
         context.queues.submit_timed(queue, accesses.into_iter(), request, |commands| {
             // SAFETY: the two buffers are distinct, and were made for this schema and these extents.

@@ -49,6 +49,11 @@ impl ArrayBuffer {
         Ok(Self { mapping, geometry, buffer, revision: next_revision().into(), holder: Mutex::default() })
     }
 
+    /// Whether its memory came straight from the driver.
+    pub fn is_fresh(&self) -> bool {
+        self.buffer.is_fresh()
+    }
+
     /// Gives its memory back to the driver.
     pub fn release(self) {
         self.buffer.release();

@@ -18,6 +18,8 @@ struct Block {
     bytes: usize,
     /// They stay with it, so its next owner's work comes after its last owner's.
     uses: Uses,
+    /// It has had no earlier owner.
+    is_fresh: bool,
 }
 
 #[derive(Default)]
@@ -107,7 +109,7 @@ impl Memory {
             Some(_) => self.queues.manage(queue, &[uses.writing()], |stream| stream.allocate(bytes))?,
             None => self.driver.allocate(bytes)?,
         };
-        Ok(Block { allocation, bytes, uses })
+        Ok(Block { allocation, bytes, uses, is_fresh: true })
     }
 
     fn keep_at_most(&self, pool: &mut Pool, bytes: usize) {
@@ -144,6 +146,11 @@ impl Buffer {
         self.block.as_ref().map_or(&self.empty_uses, |block| &block.uses)
     }
 
+    /// Whether it came straight from the driver.
+    pub fn is_fresh(&self) -> bool {
+        self.block.as_ref().is_some_and(|block| block.is_fresh)
+    }
+
     /// `None` for an empty buffer.
     pub fn allocation(&self) -> Option<&dyn Allocation> {
         self.block.as_ref().map(|block| &*block.allocation)
@@ -164,7 +171,7 @@ impl Drop for Buffer {
         if let Some(block) = self.block.take() {
             let pool = &mut *self.memory.pool.lock();
             pool.used -= block.bytes;
-            pool.spare.push(block);
+            pool.spare.push(Block { is_fresh: false, ..block });
             // Twice the bytes in use leaves room for a padded layout's buffer.
             self.memory.keep_at_most(pool, SPARE_BYTES + 2 * pool.used);
         }
