@@ -6,14 +6,14 @@ use syn::{Error, Result, Type};
 use crate::parse::Record;
 
 const ALLOWED: &str = "a field is an integer of 8 to 64 bits, a float, a `bool`, a fixed array of \
-                       these, or a struct that derives `GpuArray`";
+                       these, or a struct or an enum that derives `GpuArray`";
 
 pub(crate) fn record(record: &Record) -> Result<()> {
     if record.fields.is_empty() {
-        let message = "a struct that derives `GpuArray` needs at least one field";
+        let message = "a struct that derives `GpuArray` needs at least one field that holds data";
         return Err(Error::new_spanned(record.name, message));
     }
-    record.fields.iter().try_for_each(|(_, ty)| field(ty))
+    record.fields.iter().try_for_each(|own| field(own.stored()))
 }
 
 fn field(ty: &Type) -> Result<()> {

@@ -100,7 +100,7 @@ impl<T: GpuArray> Array<T> {
     /// # Errors
     ///
     /// The backend is not CUDA, the slice is another context's or reaches past the end, or `T` is a struct
-    /// that needs `#[repr(C)]` and lacks it.
+    /// that needs `#[repr(C)]` and lacks it. Or the device holds a field of `T` as another type.
     pub fn copy_from_cuda(&mut self, start: usize, from: &impl DevicePtr<T>) -> Result<()> {
         let stream = self.stream_for(from.stream())?;
         let (address, _reading) = from.device_ptr(stream);
@@ -113,9 +113,17 @@ impl<T: GpuArray> Array<T> {
     ///
     /// # Errors
     ///
-    /// As for [`Self::copy_from_cuda`].
+    /// `T` holds an enum, whose values cudarc would download with no check, or as for [`Self::copy_from_cuda`].
     pub fn copy_to_cuda(&self, start: usize, to: &mut impl DevicePtrMut<T>) -> Result<()> {
         let stream = self.stream_for(to.stream())?;
+        let host = HostType::of::<T>()?;
+        ensure!(
+            !host.to_struct.has_enums(),
+            "array `{}`: `{}` holds an enum, and cudarc would download it with no check that it is a variant; \
+             use `lend`, which gives its integers",
+            self.name(),
+            host.schema.ty
+        );
         let len = to.len();
         let (address, _writing) = to.device_ptr_mut(stream);
         // SAFETY: as in `copy_from_cuda`.
@@ -127,6 +135,11 @@ impl<T: GpuArray> Array<T> {
             let ours = queue.cudarc_stream();
             let host = HostType::of::<T>()?;
             ensure!(ours.context() == theirs.context(), "the slice belongs to another CUDA context");
+            ensure!(
+                !host.to_struct.has_conversions(),
+                "`{}` cannot be in a slice, since Rust and the device hold a part of it as different types",
+                host.schema.ty
+            );
             ensure!(
                 host.to_struct.keeps_offsets(),
                 "`{}` needs `#[repr(C)]` to be in a slice",

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::Result;
 use crate::layout::Mapping;
-use crate::schema::{GpuArray, Scalar, Schema, Shape, Type};
+use crate::schema::{Conversion, GpuArray, Leaf, Scalar, Schema, Shape, Type};
+use crate::{Error, Result};
 
 /// What matog knows of a Rust type.
 pub(crate) struct HostType {
@@ -38,19 +38,15 @@ impl HostType {
         Ok(host)
     }
 
-    fn new(shape: &Shape) -> Result<Self> {
+    fn new(shape: &'static Shape) -> Result<Self> {
         let schema = Arc::new(Schema::try_from(Type::of(shape))?);
-        let mut offsets = Vec::new();
-        shape.offsets(0, &mut offsets);
-        let rust = (shape.size(), offsets);
         let record = Mapping::records(&schema);
-        let record = (record.element_bytes(), record.places.iter().map(|p| p.offset).collect());
+        let mut in_record = schema.leaves.iter().zip(record.places.iter().map(|place| place.offset));
         let (size, _, offsets) = schema.ty.c_layout();
-        Ok(Self {
-            to_record: Transcription::new(&schema, &rust, &record),
-            to_struct: Transcription::new(&schema, &rust, &(size, offsets)),
-            schema,
-        })
+        let mut in_struct = schema.leaves.iter().zip(offsets);
+        let to_record = Transcription::new(shape, record.element_bytes(), &mut in_record);
+        let to_struct = Transcription::new(shape, size, &mut in_struct);
+        Ok(Self { schema, to_record, to_struct })
     }
 }
 
@@ -73,7 +69,7 @@ pub(crate) fn from_structs<T: GpuArray>(bytes: &[u8]) -> Result<Vec<T>> {
     let mut values = Vec::<T>::with_capacity(len);
     // SAFETY: the transcription is that of `T`, and it initialises as many values as there is room for.
     unsafe {
-        transcription.unpack(bytes, values.as_mut_ptr().cast());
+        transcription.unpack(bytes, values.as_mut_ptr().cast(), 0)?;
         values.set_len(len);
     }
     Ok(values)
@@ -86,59 +82,151 @@ struct Run {
     bytes: usize,
 }
 
+/// A leaf that is an enum, and so has values that Rust must never see.
+struct EnumLeaf {
+    device: usize,
+    integer: Scalar,
+    /// Those of the variants, in ascending order.
+    values: Vec<i128>,
+    name: &'static str,
+    path: String,
+}
+
+impl EnumLeaf {
+    fn check(&self, record: &[u8], position: usize) -> Result<()> {
+        let value = self.integer.integer(&record[self.device..]).expect("an enum is held by an integer");
+        if self.values.binary_search(&value).is_ok() {
+            return Ok(());
+        }
+        Err(invalid_value(
+            position,
+            &self.path,
+            format_args!("{value}, which is no variant of `{}`", self.name),
+        ))
+    }
+}
+
+/// A field that the device holds as another type.
+struct ConvertedField {
+    rust: usize,
+    conversion: &'static Conversion,
+    /// Between that other type and its leaves in the whole record.
+    stored: Transcription,
+    /// That of its first leaf.
+    path: String,
+}
+
+fn invalid_value(position: usize, path: &str, value: std::fmt::Arguments) -> Error {
+    if path.is_empty() {
+        return Error::invalid(format_args!("element {position} is {value}"));
+    }
+    Error::invalid(format_args!("in element {position}, `{path}` is {value}"))
+}
+
+/// The leaves that are still to come, each with its offset on the device.
+type Leaves<'a, 'b> = &'a mut dyn Iterator<Item = (&'b Leaf, usize)>;
+
 /// The copies that turn a Rust value into a device's record, or back.
+#[derive(Default)]
 pub(crate) struct Transcription {
     pub rust_size: usize,
     pub device_size: usize,
     runs: Vec<Run>,
     /// The offsets of the `bool`s in the Rust value.
     bools: Vec<usize>,
+    enums: Vec<EnumLeaf>,
+    converted: Vec<ConvertedField>,
 }
 
 impl Transcription {
-    /// Each side is a size and the offset of every leaf.
-    fn new(schema: &Schema, rust: &(usize, Vec<usize>), device: &(usize, Vec<usize>)) -> Self {
-        let mut leaves: Vec<usize> = (0..schema.leaves.len()).collect();
-        leaves.sort_by_key(|&leaf| rust.1[leaf]);
-        let mut runs = Vec::<Run>::new();
-        let mut bools = Vec::new();
-        for leaf in leaves {
-            let scalar = schema.leaves[leaf].scalar;
-            let run = Run { rust: rust.1[leaf], device: device.1[leaf], bytes: scalar.size() };
-            if scalar == Scalar::Bool {
-                bools.push(run.rust);
+    fn new(shape: &'static Shape, device_size: usize, leaves: Leaves) -> Self {
+        let mut transcription = Self { rust_size: shape.size(), device_size, ..Self::default() };
+        transcription.add(shape, 0, leaves);
+        transcription.runs.sort_by_key(|run| run.rust);
+        transcription.runs.dedup_by(|run, last| {
+            let is_adjacent = last.rust + last.bytes == run.rust && last.device + last.bytes == run.device;
+            if is_adjacent {
+                last.bytes += run.bytes;
             }
-            match runs.last_mut() {
-                Some(last)
-                    if (last.rust + last.bytes, last.device + last.bytes) == (run.rust, run.device) =>
-                {
-                    last.bytes += run.bytes;
+            is_adjacent
+        });
+        transcription
+    }
+
+    /// Adds the part of the Rust value that starts at the offset `rust`.
+    fn add(&mut self, shape: &'static Shape, rust: usize, leaves: Leaves) {
+        const MATCHING: &str = "a schema has the leaves of its shape";
+        match shape {
+            Shape::Scalar(scalar) => {
+                let (_, device) = leaves.next().expect(MATCHING);
+                self.runs.push(Run { rust, device, bytes: scalar.size() });
+                if *scalar == Scalar::Bool {
+                    self.bools.push(rust);
                 }
-                _ => runs.push(run),
+            }
+            Shape::Enum { name, integer, variants, .. } => {
+                let (leaf, device) = leaves.next().expect(MATCHING);
+                self.runs.push(Run { rust, device, bytes: integer.size() });
+                let mut values = Vec::from_iter(variants.iter().map(|(_, value)| *value));
+                values.sort_unstable();
+                self.enums.push(EnumLeaf {
+                    device,
+                    integer: *integer,
+                    values,
+                    name,
+                    path: leaf.path.clone(),
+                });
+            }
+            Shape::Array { element, len } => {
+                for index in 0..*len {
+                    self.add(element, rust + index * element.size(), leaves);
+                }
+            }
+            Shape::Struct { fields, .. } => {
+                for (_, offset, field) in *fields {
+                    self.add(field, rust + offset, leaves);
+                }
+            }
+            Shape::Converted(conversion) => {
+                let first = leaves.next().expect(MATCHING);
+                let mut own = std::iter::once(first).chain(leaves);
+                let stored = Self::new(conversion.stored, self.device_size, &mut own);
+                self.converted.push(ConvertedField { rust, conversion, stored, path: first.0.path.clone() });
             }
         }
-        Self { rust_size: rust.0, device_size: device.0, runs, bools }
     }
 
     /// That of values which are records of this size already.
     pub fn bytewise(size: usize) -> Self {
         let runs = vec![Run { rust: 0, device: 0, bytes: size }];
-        Self { rust_size: size, device_size: size, runs, bools: Vec::new() }
+        Self { rust_size: size, device_size: size, runs, ..Self::default() }
+    }
+
+    /// Whether the Rust value itself holds an enum.
+    pub fn has_enums(&self) -> bool {
+        !self.enums.is_empty()
+    }
+
+    /// Whether the device holds a field as another type.
+    pub fn has_conversions(&self) -> bool {
+        !self.converted.is_empty()
     }
 
     /// Whether any record is a valid Rust value as it lies.
     pub fn is_in_place(&self) -> bool {
-        self.bools.is_empty() && self.keeps_offsets()
+        self.bools.is_empty() && !self.has_enums() && self.keeps_offsets()
     }
 
-    /// Whether the Rust value has no padding and is, byte for byte, the device's record.
+    /// Whether that is so, and the Rust value has no padding.
     pub fn is_identity(&self) -> bool {
-        self.bools.is_empty() && self.rust_size == self.device_size && self.runs[0].bytes == self.rust_size
+        self.is_in_place() && self.runs[0].bytes == self.rust_size
     }
 
     /// Whether every leaf has the same offset on both sides.
     pub fn keeps_offsets(&self) -> bool {
-        self.rust_size == self.device_size && self.runs.iter().all(|run| run.rust == run.device)
+        !self.has_conversions()
+            && self.rust_size == self.device_size
+            && self.runs.iter().all(|run| run.rust == run.device)
     }
 
     /// # Safety
@@ -162,38 +250,76 @@ impl Transcription {
             return records.copy_from_slice(unsafe { std::slice::from_raw_parts(values, records.len()) });
         }
         for (i, record) in records.chunks_exact_mut(self.device_size).enumerate() {
-            for run in &self.runs {
-                // SAFETY: a run covers only leaves of value `i`, which are initialised.
-                let leaves = unsafe {
-                    std::slice::from_raw_parts(values.add(i * self.rust_size + run.rust), run.bytes)
-                };
-                record[run.device..][..run.bytes].copy_from_slice(leaves);
-            }
+            // SAFETY: there is a value for each record.
+            unsafe { self.pack_one(values.add(i * self.rust_size), record) };
         }
     }
 
-    /// Writes a valid value for each of the whole `records`.
+    /// # Safety
+    ///
+    /// As for [`Self::pack`], with one value.
+    #[inline]
+    unsafe fn pack_one(&self, value: *const u8, record: &mut [u8]) {
+        for run in &self.runs {
+            // SAFETY: a run covers only leaves of the value, which are initialised.
+            let leaves = unsafe { std::slice::from_raw_parts(value.add(run.rust), run.bytes) };
+            record[run.device..][..run.bytes].copy_from_slice(leaves);
+        }
+        for ConvertedField { rust, conversion, stored, .. } in &self.converted {
+            // SAFETY: the field lies there, and converts to a value of the type that `stored` was made for.
+            unsafe { (conversion.to_stored)(value.add(*rust), &mut |value| stored.pack_one(value, record)) };
+        }
+    }
+
+    /// Writes a valid value for each of the whole `records`, the first of which is at position `first` of its array.
+    ///
+    /// It fails at the first record that is no such value. Values that were valid before are still valid then.
     ///
     /// # Safety
     ///
     /// `values` is valid for writing that many values of the type that this transcription was made
     /// for.
-    pub unsafe fn unpack(&self, records: &[u8], values: *mut u8) {
+    pub unsafe fn unpack(&self, records: &[u8], values: *mut u8, first: usize) -> Result<()> {
         if self.is_identity() {
             // SAFETY: the values have as many bytes as the records, which cannot overlap them.
-            return unsafe { values.copy_from_nonoverlapping(records.as_ptr(), records.len()) };
+            unsafe { values.copy_from_nonoverlapping(records.as_ptr(), records.len()) };
+            return Ok(());
         }
         for (i, record) in records.chunks_exact(self.device_size).enumerate() {
-            let value = values.wrapping_add(i * self.rust_size);
-            for run in &self.runs {
-                let leaves = &record[run.device..][..run.bytes];
-                // SAFETY: the run lies within the value, which `records` cannot overlap.
-                unsafe { value.add(run.rust).copy_from_nonoverlapping(leaves.as_ptr(), run.bytes) };
-            }
-            for &at in &self.bools {
-                // SAFETY: the byte lies within the value, and has just been written.
-                unsafe { value.add(at).write(u8::from(value.add(at).read() != 0)) };
+            // SAFETY: there is room for a value for each record.
+            unsafe { self.unpack_one(record, values.add(i * self.rust_size), first + i) }?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::unpack`], with one record.
+    #[inline]
+    unsafe fn unpack_one(&self, record: &[u8], value: *mut u8, position: usize) -> Result<()> {
+        for leaf in &self.enums {
+            leaf.check(record, position)?;
+        }
+        for run in &self.runs {
+            let leaves = &record[run.device..][..run.bytes];
+            // SAFETY: the run lies within the value, which `record` cannot overlap.
+            unsafe { value.add(run.rust).copy_from_nonoverlapping(leaves.as_ptr(), run.bytes) };
+        }
+        for &at in &self.bools {
+            // SAFETY: the byte lies within the value, and has just been written.
+            unsafe { value.add(at).write(u8::from(value.add(at).read() != 0)) };
+        }
+        // A conversion may fail or panic, so these come after the `bool`s are valid.
+        for ConvertedField { rust, conversion, stored, path } in &self.converted {
+            // SAFETY: the field lies there, and the closure writes a value of the type that it is stored as.
+            let converts = unsafe {
+                (conversion.from_stored)(value.add(*rust), &|room| stored.unpack_one(record, room, position))
+            }?;
+            if !converts {
+                let name = (conversion.name)();
+                return Err(invalid_value(position, path, format_args!("part of no valid `{name}`")));
             }
         }
+        Ok(())
     }
 }

@@ -42,7 +42,7 @@ pub use crate::variant::{AddressMode, Filter};
 #[doc(hidden)]
 pub mod __derive {
     pub use crate::kernel::{Gather, Gathered, field};
-    pub use crate::schema::{Shape, ShapeArgument};
+    pub use crate::schema::{Phantom, Shape, ShapeArgument, Via};
 }
 
 /// What `matog-profile` needs. It is not stable.

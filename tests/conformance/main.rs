@@ -8,9 +8,11 @@ mod differential;
 mod driver_calls;
 mod entry;
 mod entry_code;
+mod enums;
 mod errors;
 mod examples;
 mod first_guess;
+mod foreign_types;
 mod gpu_only;
 mod groups;
 mod growth;
@@ -184,8 +186,10 @@ fn main() {
         ("cooperation", cooperation::CASES),
         ("differential", differential::CASES),
         ("entry", entry::CASES),
+        ("enums", enums::CASES),
         ("errors", errors::CASES),
         ("examples", examples::CASES),
+        ("foreign_types", foreign_types::CASES),
         ("groups", groups::CASES),
         ("growth", growth::CASES),
         ("one_edit", one_edit::CASES),
@@ -210,9 +214,10 @@ fn main() {
     // Each has the cases that it shares, as the starts of their names. OpenCL leaves out those that are about
     // CUDA's language, and gfx90a is only compiled, so it takes those that give its compiler something new.
     let in_opencl = "arrays growth live plans regions examples::portable properties::conversions properties::kernels \
-        queues::devices transfers";
+        queues::devices transfers enums::a_kernel enums::the_least foreign_types::a_vector";
     let for_gfx90a = "entry::each examples suite symbols::a_constant properties::conversions porting::co one_edit::a_kernel \
-        groups replay::one libraries::the_standard libraries::nvidia_pairs libraries::nvidia_cub libraries::glm";
+        groups replay::one libraries::the_standard libraries::nvidia_pairs libraries::nvidia_cub libraries::glm \
+        enums::a_kernel foreign_types::the_libraries";
     let with_timers = ("timers", timers::CASES);
     let with_textures = ("textures", textures::CASES);
     let no_textures = ("textures", textures::ELSEWHERE);
@@ -224,6 +229,7 @@ fn main() {
         ("entry", entry::ON_THE_HOST),
         ("replay", replay::ON_THE_HOST),
         ("first_guess", first_guess::CASES),
+        ("foreign_types", foreign_types::ON_THE_HOST),
         no_grid_sync,
     ];
     let for_cuda = [with_timers, with_textures, ("gpu_only", gpu_only::CASES), ("entry", entry::WITH_NVRTC)];

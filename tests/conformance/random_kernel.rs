@@ -116,7 +116,7 @@ impl RandomKernel {
 /// The C++ declarations of all structs in a type, the innermost first.
 fn declarations(ty: &Type) -> String {
     match ty {
-        Type::Scalar(_) => String::new(),
+        Type::Scalar(_) | Type::Enum(_) => String::new(),
         Type::Array(element, _) => declarations(element),
         Type::Struct(record) => {
             let mut text = String::from_iter(record.fields.iter().map(|(_, field)| declarations(field)));
@@ -133,7 +133,7 @@ fn declarator(ty: &Type, name: &str) -> String {
     match ty {
         Type::Scalar(scalar) => format!("{} {name}", scalar.cuda_name()),
         Type::Array(element, len) => declarator(element, &format!("{name}[{len}]")),
-        Type::Struct(record) => format!("{} {name}", record.name),
+        Type::Struct(_) | Type::Enum(_) => format!("{ty} {name}"),
     }
 }
 
@@ -311,7 +311,7 @@ impl<'a> Writer<'a> {
         let mut ty = self.element;
         loop {
             match ty {
-                Type::Scalar(_) => return (path, ty),
+                Type::Scalar(_) | Type::Enum(_) => return (path, ty),
                 Type::Struct(_) if !must_be_leaf && self.rng.usize(..5) == 0 => return (path, ty),
                 Type::Struct(record) => {
                     let (name, field) = self.rng.choice(&record.fields).unwrap();

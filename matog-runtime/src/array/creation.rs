@@ -27,6 +27,8 @@ impl Device {
 
     /// An array of `len` elements whose every field is zero.
     ///
+    /// If an enum in `T` has no variant of that value, an element must be written before it can be downloaded.
+    ///
     /// # Errors
     ///
     /// The device has too little memory, or `T` has more than 512 leaves.

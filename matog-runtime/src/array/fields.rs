@@ -10,6 +10,8 @@ impl<T: GpuArray> Array<T> {
     /// Copies one field of a range of elements to the host, and moves no other.
     ///
     /// The path is as Rust writes it, such as `mass`, `pos[1]` or `spin.0`, and `F` is the type that it has there.
+    /// For an enum, `F` may also be the integer of its `repr`. For a field with `#[gpu_array(via = "..")]`, it is the type
+    /// that the attribute names.
     ///
     /// ```
     /// #[derive(matog::GpuArray, Clone, Copy)]

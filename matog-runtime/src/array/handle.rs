@@ -81,7 +81,8 @@ impl<T: GpuArray> Array<T> {
     ///
     /// # Errors
     ///
-    /// The range is outside the array, there is too little memory, or a kernel faulted.
+    /// The range is outside the array, there is too little memory, or a kernel faulted. Or an element is no valid
+    /// `T`, because an enum in it holds no variant, or a field does not convert from the type that it is stored as.
     pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
         self.read_vec(None, range)
     }
@@ -105,7 +106,7 @@ impl<T: GpuArray> Array<T> {
     ///
     /// # Errors
     ///
-    /// As for [`Self::read`].
+    /// As for [`Self::read`]. Some of `values` may have been overwritten then, and all are valid.
     pub fn read_into(&self, start: usize, values: &mut [T]) -> Result<()> {
         self.named(self.check(start, values.len()).and_then(|()| self.read_slice(start, values)))
     }

@@ -88,10 +88,19 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// As for [`Self::host_zeroed`].
+    /// The host has too little memory, or `T` has more than 512 leaves.
     pub fn host_array<T: GpuArray + Copy>(&self, values: &[T]) -> Result<HostArray<T>> {
-        let mut array = self.host_zeroed(values.len())?;
-        array.as_mut_slice()?.copy_from_slice(values);
+        let mut array = self.unfilled_host_array(values.len())?;
+        if array.is_in_place() {
+            array.as_mut_slice()?.copy_from_slice(values);
+            return Ok(array);
+        }
+        let mut copy = host_vec(values.len())?;
+        copy.extend_from_slice(values);
+        array.values = copy.into();
+        if let Some(pinned) = &mut array.pinned {
+            *pinned.is_stale.get_mut() = true;
+        }
         Ok(array)
     }
 
@@ -100,19 +109,30 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// The host has too little memory, or `T` has more than 512 leaves.
+    /// Zeros are no valid `T`, as when an enum in it has no variant of that value, or as for [`Self::host_array`].
     pub fn host_zeroed<T: GpuArray + Copy>(&self, len: usize) -> Result<HostArray<T>> {
-        let context = self.context.clone();
         let transcription = &HostType::of::<T>()?.to_record;
-        if context.queues.concurrent().is_some() && len > 0 {
-            let pinned = Pinned::new::<T>(&context, len)?;
-            return Ok(HostArray { context, len, pinned: Some(pinned), values: OnceLock::new() });
-        }
         // SAFETY: the transcription is that of `T`, and there is one record.
-        let zero = unsafe { unpacked::<T>(transcription, &vec![0; transcription.device_size]) }?[0];
-        let mut values = host_vec(len)?;
-        values.resize(len, zero);
-        Ok(HostArray { context, len, pinned: None, values: values.into() })
+        let zeros = unsafe { unpacked::<T>(transcription, &vec![0; transcription.device_size]) };
+        let zero =
+            zeros.map_err(|error| error.context("this type cannot be zeroed, so use `host_array`"))?[0];
+        let mut array = self.unfilled_host_array(len)?;
+        if array.pinned.is_none() {
+            let mut values = host_vec(len)?;
+            values.resize(len, zero);
+            array.values = values.into();
+        }
+        Ok(array)
+    }
+
+    /// One with zeros in its pinned memory. If it has none, the caller must give it its values.
+    fn unfilled_host_array<T: GpuArray>(&self, len: usize) -> Result<HostArray<T>> {
+        let context = self.context.clone();
+        // A type with too many leaves is refused on every backend.
+        HostType::of::<T>()?;
+        let is_pinned = context.queues.concurrent().is_some() && len > 0;
+        let pinned = if is_pinned { Some(Pinned::new::<T>(&context, len)?) } else { None };
+        Ok(HostArray { context, len, pinned, values: OnceLock::new() })
     }
 }
 
@@ -124,7 +144,7 @@ unsafe fn unpacked<T>(transcription: &Transcription, records: &[u8]) -> Result<V
     let mut values = host_vec::<T>(len)?;
     // SAFETY: the caller's, and this initialises as many values as there is room for.
     unsafe {
-        transcription.unpack(records, values.as_mut_ptr().cast());
+        transcription.unpack(records, values.as_mut_ptr().cast(), 0)?;
         values.set_len(len);
     }
     Ok(values)
@@ -154,7 +174,7 @@ impl<T: GpuArray> HostArray<T> {
     ///
     /// # Errors
     ///
-    /// A kernel faulted, or the host has too little memory.
+    /// A kernel faulted, the host has too little memory, or a download brought an element that is no valid `T`.
     pub fn as_slice(&self) -> Result<&[T]> {
         if let Some(values) = self.values.get() {
             return Ok(values);
@@ -189,6 +209,11 @@ impl<T: GpuArray> HostArray<T> {
             *pinned.is_stale.get_mut() = true;
         }
         Ok(self.values.get_mut().expect("they have just been read"))
+    }
+
+    /// Whether Rust can use the elements in pinned memory.
+    fn is_in_place(&self) -> bool {
+        self.pinned.as_ref().is_some_and(|pinned| pinned.transcription.is_none())
     }
 
     /// Its pinned memory with the present elements, from index `first` on.

@@ -38,7 +38,8 @@ impl Queue {
     ///
     /// # Errors
     ///
-    /// As for [`Self::upload`].
+    /// As for [`Self::upload`]. An element that is no valid `T` is an error here if the backend copies at once, and
+    /// otherwise when you next look at the host array.
     pub fn download<T: GpuArray>(
         &self,
         to: &mut HostArray<T>,

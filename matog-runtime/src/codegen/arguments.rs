@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::entry::{Argument, Generator};
 use super::maps::{Streams, Traits};
+use super::names::identifier;
 use super::pointee::declare_pointee;
-use super::structs::{FIELD_MISMATCH, identifier};
+use super::structs::FIELD_MISMATCH;
 use super::text::emit;
 use super::textures;
 use crate::error::ensure;
@@ -144,7 +145,7 @@ impl<'a> Generator<'a> {
         let element = match (parameter, rust) {
             (Some(parameter), _) if parameter.binding == Binding::Array => &parameter.type_text,
             (_, Type::Struct(record)) if record.arguments.is_empty() && self.structs.is_taken(record) => {
-                &record.name
+                record.short_name()
             }
             _ => "void",
         };
@@ -176,7 +177,7 @@ impl<'a> Generator<'a> {
             _ => (rust.clone(), format!("matog::Exactly<{rust}>"), variable.clone()),
         };
         emit!(self.declarations, "using matog_value{label} = {taken};\nusing matog_type{label} = {checked};");
-        if let Type::Scalar(_) = ty {
+        if ty.scalar().is_some() {
             self.take_scalar(&format!("matog_value{label}"), &variable);
         } else {
             self.parameters.push(format!("const matog_value{label} {variable}"));

@@ -207,6 +207,9 @@ impl<'a> Generator<'a> {
         let types = Vec::from_iter(self.arguments.iter().map(|argument| &*argument.ty));
         let expressions = Vec::from_iter(self.arguments.iter().map(|argument| &*argument.expression));
         let mut out = String::new();
+        for declared in &self.structs.enums {
+            declared.check_own(&mut out);
+        }
         emit!(out, "static_assert(matog_accepts<{}>, \"{MISMATCH}\");", types.join(", "));
         if self.analysis().has_launch_bounds {
             out.push_str(BOUNDS_ON_ENTRY);
@@ -290,7 +293,7 @@ impl<'a> Generator<'a> {
     /// Whether the kernel can meet a proxy or a `matog::Shared`.
     fn has_proxies(&self) -> bool {
         let mut operands = self.call.operands.iter().enumerate();
-        let is_composite = |ty: &Type| !matches!(ty, Type::Scalar(_));
+        let is_composite = |ty: &Type| ty.scalar().is_none();
         let gives_proxies = |(position, operand)| {
             let is_array = matches!(operand, &Operand::Array(..) | &Operand::Null(..));
             is_array

@@ -5,11 +5,13 @@ mod check;
 mod constants;
 mod diagnosis;
 mod entry;
+mod enums;
 mod generate;
 mod headers;
 mod log;
 mod maps;
 mod mismatch;
+mod names;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod pointee;
@@ -19,6 +21,7 @@ mod text;
 mod textures;
 mod threads;
 mod unit;
+mod vectors;
 mod vendor;
 
 pub use self::check::{Checked, check_kernel};

@@ -8,12 +8,14 @@ use std::sync::Arc;
 use super::entry::MISMATCH;
 use super::maps::{self, Streams};
 use super::mismatch::wrong_argument;
-use super::structs::{Structs, identifier};
+use super::names::identifier;
+use super::structs::Structs;
 use super::text::emit;
 use super::unit::Unit;
+use super::vectors::lane_scalar;
 use crate::error::ensure;
 use crate::layout::Mapping;
-use crate::schema::{Scalar, Schema, Type};
+use crate::schema::{Enum, Scalar, Schema, Type};
 use crate::source::signature::Parameter;
 use crate::variant::{Access, Build, Call, Operand, Program, Window};
 use crate::{Error, Result};
@@ -49,6 +51,7 @@ fn field_name(name: &str) -> String {
 fn declaration(ty: &Type, name: &str) -> String {
     match ty {
         Type::Scalar(scalar) => format!("{} {name}", scalar_name(*scalar)),
+        Type::Enum(enumeration) => declaration(&Type::Scalar(enumeration.integer), name),
         Type::Array(element, len) => declaration(element, &format!("{name}[{len}]")),
         Type::Struct(_) => {
             let text = ty.to_string();
@@ -57,6 +60,28 @@ fn declaration(ty: &Type, name: &str) -> String {
             format!("{} {name}", field_name(&Vec::from_iter(words).join("_")))
         }
     }
+}
+
+/// C gives an enum no width, so this declares an integer of its name, and a constant such as `Phase_Gas` for each variant.
+fn declare_enum(out: &mut String, enumeration: &Enum) {
+    let integer = scalar_name(enumeration.integer);
+    emit!(out, "typedef {integer} {};", field_name(&enumeration.name));
+    for (variant, value) in &enumeration.variants {
+        let constant = field_name(&format!("{}_{variant}", enumeration.name));
+        emit!(out, "enum {{ {constant} = ({integer}){:#x}ul }};", *value as u64);
+    }
+}
+
+/// The type as which a value is passed. A library's vector stands for one of OpenCL's, if the parameter is one.
+fn passed_type(ty: &Type, parameter: &Parameter) -> Type {
+    if let Type::Struct(record) = ty
+        && record.library().is_some()
+        && let Some(lane) = lane_scalar(record)
+        && parameter.has(&[&format!("{}{}", scalar_name(lane), record.fields.len())])
+    {
+        return Type::Array(Box::new(Type::Scalar(lane)), record.fields.len());
+    }
+    ty.clone()
 }
 
 /// How one column is reached: the fields on its way, its path with `k0`, `k1` and so on, and their lengths.
@@ -70,7 +95,7 @@ struct ColumnPath {
 /// In the order of the schema's columns.
 fn column_paths(ty: &Type, mut column: ColumnPath) -> Vec<ColumnPath> {
     match ty {
-        Type::Scalar(_) => vec![column],
+        Type::Scalar(_) | Type::Enum(_) => vec![column],
         Type::Array(element, len) => {
             column.path += &format!("[k{}]", column.lens.len());
             column.lens.push(*len);
@@ -233,7 +258,7 @@ impl Entry {
 }
 
 fn scalar_of(schema: &Schema, rank: usize) -> Option<Scalar> {
-    if let (Type::Scalar(scalar), 1) = (&schema.ty, rank) { Some(*scalar) } else { None }
+    schema.ty.scalar().filter(|_| rank == 1)
 }
 
 /// The most bytes that the entry's parameters take, apart from the pointers to its arrays.
@@ -265,7 +290,11 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
     let mut entry = Entry::default();
     let analysis = &program.analysis;
     let usage = analysis.usage_with(&build.parameters);
-    for record in &Structs::of(program, call)?.records {
+    let structs = Structs::of(program, call)?;
+    for declared in structs.enums.iter().filter(|declared| declared.has_its_name()) {
+        declare_enum(&mut entry.declarations, &declared.rust);
+    }
+    for record in &structs.records {
         let fields =
             record.fields.iter().map(|(name, ty)| format!(" {};", declaration(ty, &field_name(name))));
         let name = declaration(&Type::Struct(Arc::clone(record)), "");
@@ -299,7 +328,7 @@ pub(super) fn unit(program: &Program, call: &Call, build: &Build) -> Result<Unit
         let &Operand::Array(id, window) = operand else {
             match operand {
                 Operand::Value(schema, _) if !is_view && !parameter.has(&["*"]) => {
-                    entry.add_value(parameter, position, &schema.ty);
+                    entry.add_value(parameter, position, &passed_type(&schema.ty, parameter));
                 }
                 Operand::Value(..) => return Err(wrong("")),
                 _ => return Err(wrong("; OpenCL C takes no null pointer and no struct of arrays")),

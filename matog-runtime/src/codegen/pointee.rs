@@ -1,6 +1,7 @@
 //! Has the compiler check that a kernel's own struct has its leaves where a layout puts them.
 
-use super::structs::{Structs, identifier};
+use super::names::identifier;
+use super::structs::Structs;
 use super::text::emit;
 use crate::layout::Placement;
 use crate::schema::Type;
@@ -65,7 +66,7 @@ fn add_conditions(
 
 fn has_struct(ty: &Type) -> bool {
     match ty {
-        Type::Scalar(_) => false,
+        Type::Scalar(_) | Type::Enum(_) => false,
         Type::Array(element, _) => has_struct(element),
         Type::Struct(_) => true,
     }

@@ -25,7 +25,8 @@ impl Generator<'_> {
             let layout = self.build.shared.get(site).unwrap_or(&unused);
             let rank = declared.rank;
             // The element may hide behind an alias or a template parameter, and then be any struct.
-            let named = |record: &&Arc<Struct>| declared.element.contains(&record.name);
+            let named =
+                |record: &&Arc<Struct>| declared.element.iter().any(|word| word == record.short_name());
             let mut records: Vec<_> = self.structs.records.iter().filter(named).collect();
             if records.is_empty() {
                 records.extend(self.structs.records.iter().filter(|record| !self.structs.is_taken(record)));

@@ -2,45 +2,24 @@
 
 use std::sync::Arc;
 
-use super::emit;
+use super::enums::DeclaredEnum;
+use super::names::{identifier, is_reserved};
+use super::text::emit;
+use super::vectors::{conversion_members, lane_scalar};
 use crate::Result;
 use crate::error::ensure;
 use crate::schema::{Scalar, Schema, Struct, Type, TypeArgument};
 use crate::source::is_built_in_type;
-use crate::source::tokens::in_ascii;
 use crate::variant::{Call, Program};
 
 /// In a compiler's log, a sentence about a field that does not match follows this.
 pub(super) const FIELD_MISMATCH: &str = "matog explains: ";
 
-/// Rust names that mean something else in C++ or CUDA.
-const RESERVED: &str = "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char \
-    char8_t char16_t char32_t class co_await co_return co_yield compl concept const const_cast consteval \
-    constexpr constinit continue decltype default delete do double dynamic_cast else enum explicit export \
-    extern false float for friend goto if inline int long mutable namespace new noexcept not not_eq nullptr \
-    operator or or_eq private protected public register reinterpret_cast requires return short signed \
-    sizeof static static_assert static_cast struct switch template this thread_local throw true try \
-    typedef typeid typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq";
-
-/// The C++ name of a struct or field: `_0` for a tuple's first, and `class_` for `class`.
-///
-/// A name that is reserved but for its trailing underscores gains one too, so no two names meet.
-pub(super) fn identifier(name: &str) -> String {
-    let name = &in_ascii(name);
-    let stem = name.trim_end_matches('_');
-    if name.starts_with(|c: char| c.is_ascii_digit()) {
-        format!("_{name}")
-    } else if RESERVED.split(' ').any(|word| word == stem) || stem.to_lowercase().starts_with("matog") {
-        format!("{name}_")
-    } else {
-        name.to_owned()
-    }
-}
-
-/// The structs of one unit, each after those that it needs.
+/// The structs of one unit, each after those that it needs, and its enums.
 #[derive(Default)]
 pub(super) struct Structs {
     pub records: Vec<Arc<Struct>>,
+    pub enums: Vec<DeclaredEnum>,
     pub has_half: bool,
     /// The names that the kernel's file or CUDA has types of. The struct from Rust then goes by another.
     taken_names: Vec<String>,
@@ -60,12 +39,21 @@ impl Structs {
         for ty in types {
             structs.add(ty)?;
         }
-        let is_taken = |name: &String| {
-            program.analysis.records.declares(name)
-                || is_built_in_type(name) && !RESERVED.split(' ').any(|word| word == name)
-        };
-        structs.taken_names =
-            structs.records.iter().map(|record| record.name.clone()).filter(is_taken).collect();
+        let own = &program.analysis.records;
+        let is_taken = |name: &str| own.declares(name) || is_built_in_type(name) && !is_reserved(name);
+        let taken = structs.records.iter().filter(|record| is_taken(record.short_name()));
+        structs.taken_names = taken.map(|record| record.name.clone()).collect();
+        for declared in &mut structs.enums {
+            let name = &declared.rust.name;
+            ensure!(
+                structs.records.iter().all(|record| record.name != *name),
+                "a struct and an enum are both named `{name}`, and a kernel knows a type by its name alone; \
+                 rename one"
+            );
+            if is_taken(name) {
+                declared.leave_name_to(own);
+            }
+        }
         Ok(structs)
     }
 
@@ -88,13 +76,30 @@ impl Structs {
                 let (base, lens) = self.declarator(element);
                 (base, format!("[{len}]{lens}"))
             }
-            Type::Struct(record) => (format!("::{}", self.name(record)), String::new()),
+            Type::Struct(record) => (self.path(record), String::new()),
+            Type::Enum(rust) => {
+                let declared = self.enums.iter().find(|declared| declared.rust == *rust);
+                (declared.expect("every type of the unit has been added").spelling(), String::new())
+            }
         }
+    }
+
+    /// A struct's name from the global namespace. A library's is in a namespace of the crate's name.
+    fn path(&self, record: &Struct) -> String {
+        let namespace = record.library().map(|library| format!("::{}", identifier(library)));
+        format!("{}::{}", namespace.unwrap_or_default(), self.name(record))
+    }
+
+    /// Whether another type from Rust has the name that a library's struct has within its namespace.
+    fn shares_short_name(&self, record: &Struct) -> bool {
+        let name = record.short_name();
+        self.records.iter().any(|other| other.short_name() == name && other.name != record.name)
+            || self.enums.iter().any(|declared| declared.rust.name == name)
     }
 
     fn template_name(&self, record: &Struct) -> String {
         let prefix = if self.is_taken(record) { "matog_rust_" } else { "" };
-        format!("{prefix}{}", identifier(&record.name))
+        format!("{prefix}{}", identifier(record.short_name()))
     }
 
     fn name(&self, record: &Struct) -> String {
@@ -113,6 +118,15 @@ impl Structs {
         match ty {
             Type::Scalar(scalar) => self.has_half |= matches!(scalar, Scalar::F16 | Scalar::Bf16),
             Type::Array(element, _) => self.add(element)?,
+            Type::Enum(rust) if self.enums.iter().any(|known| known.rust == *rust) => {}
+            Type::Enum(rust) => {
+                ensure!(
+                    self.enums.iter().all(|known| known.rust.name != rust.name),
+                    "two different enums are named `{}`, and a kernel knows an enum by its name alone; rename one",
+                    rust.name
+                );
+                self.enums.push(DeclaredEnum::new(rust));
+            }
             Type::Struct(record) if self.records.contains(record) => {}
             Type::Struct(record) => {
                 for argument in &record.arguments {
@@ -141,6 +155,9 @@ impl Structs {
 
     pub fn text(&self) -> String {
         let mut out = String::new();
+        for declared in &self.enums {
+            declared.declare(&mut out);
+        }
         for record in &self.records {
             self.declare(&mut out, record);
             emit!(out, "namespace matog {{");
@@ -152,6 +169,10 @@ impl Structs {
     }
 
     fn declare(&self, out: &mut String, record: &Arc<Struct>) {
+        let namespace = record.library().map(identifier);
+        if let Some(namespace) = &namespace {
+            emit!(out, "namespace {namespace} {{");
+        }
         if !record.arguments.is_empty() {
             emit!(
                 out,
@@ -166,16 +187,22 @@ impl Structs {
             let (base, lens) = self.declarator(ty);
             emit!(out, "    {base} {}{lens};", identifier(field));
         }
+        conversion_members(out, &self.template_name(record), record);
+        emit!(out, "}};");
+        if let Some(namespace) = &namespace {
+            emit!(out, "}}");
+            if !self.is_taken(record) && !self.shares_short_name(record) {
+                emit!(out, "using {namespace}::{};", self.template_name(record));
+            }
+        }
         let (size, ..) = Type::Struct(record.clone()).c_layout();
-        emit!(
-            out,
-            "}};\nstatic_assert(sizeof(::{name}) == {size}, \"Rust and C++ disagree on a struct's size\");"
-        );
+        let path = self.path(record);
+        emit!(out, "static_assert(sizeof({path}) == {size}, \"Rust and C++ disagree on a struct's size\");");
     }
 
     /// Says how the struct compares with a type of the kernel's, and is copied to and from one. See `types.h`.
     fn describe(&self, out: &mut String, record: &Struct) {
-        let name = format!("::{}", self.name(record));
+        let name = self.path(record);
         let mut have_types = String::new();
         let mut have_offsets = String::new();
         let mut copies = String::new();
@@ -205,14 +232,24 @@ impl Structs {
                 scalar.cuda_name(),
                 record.fields.len()
             );
+            if record.library().is_some() {
+                let lanes = format!("{}[{}]", scalar.cuda_name(), record.fields.len());
+                emit!(
+                    out,
+                    "template <> struct Compounded<{name}, {name}> : Compounded<{lanes}, {lanes}> {{}};"
+                );
+            }
         }
     }
 
     /// Specialises `Explained`, which stops the compiler with the name of a field that does not match.
     pub fn explanations(&self) -> String {
         let mut out = String::new();
+        for declared in &self.enums {
+            declared.explain(&mut out, FIELD_MISMATCH);
+        }
         for record in &self.records {
-            let name = format!("::{}", self.name(record));
+            let name = self.path(record);
             emit!(
                 out,
                 "template <class matog_U, bool matog_exact> struct matog::Explained<matog_U, {name}, matog_exact> {{"
@@ -250,7 +287,7 @@ impl Structs {
 
     /// Every name of the generator's own starts with `matog_`, which no field's does.
     fn proxy(&self, out: &mut String, record: &Struct) {
-        let name = format!("::{}", self.name(record));
+        let name = self.path(record);
         let base = format!("matog_proxy<{name}, matog_N, matog_C, matog_T>");
         let mut members = String::new();
         let mut refs = String::new();
@@ -288,32 +325,10 @@ impl Structs {
     }
 }
 
-/// The scalar of a struct that stands for a vector such as `float3`: it has up to four of that one, and any that is
-/// named as a vector's component is in that component's place.
-fn lane_scalar(record: &Struct) -> Option<Scalar> {
-    const COMPONENTS: [&str; 4] = ["x", "y", "z", "w"];
-    let (_, first @ Type::Scalar(scalar)) = record.fields.first()? else { return None };
-    let is_lane = |(index, (name, ty)): (usize, &(String, Type))| {
-        ty == first && COMPONENTS.get(index).is_some_and(|own| own == name || !COMPONENTS.contains(&&**name))
-    };
-    record.fields.iter().enumerate().all(is_lane).then_some(*scalar)
-}
-
 fn parameters(record: &Struct) -> String {
     let kinds = record.arguments.iter().map(|argument| match argument {
         TypeArgument::Type(_) => "class",
         TypeArgument::Const(_) => "long long",
     });
     kinds.collect::<Vec<_>>().join(", ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn distinct_names_stay_distinct() {
-        let names = ["index", "class", "class_", "0", "matog_at", "MATOG_INLINE"].map(identifier);
-        assert_eq!(names, ["index", "class_", "class__", "_0", "matog_at_", "MATOG_INLINE_"]);
-    }
 }

@@ -98,7 +98,7 @@ use sealed::{Gather, Threads};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
     note = "an argument is an `&Array<T>`, an `&mut Array<T>`, a slice of one, an `Option` of those, a number, a `bool`, \
-            or a struct that derives `GpuArray` or `Arguments`",
+            or a type that derives `GpuArray` or `Arguments`",
     note = "a launch takes a tuple of up to 64 arguments"
 )]
 pub trait Arguments: Gather {}

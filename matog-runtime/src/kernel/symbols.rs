@@ -78,7 +78,8 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// The source has no such variable, it was never set and has no initialiser, or it is of another type.
+    /// The source has no such variable, it was never set and has no initialiser, or it is of another type. Or
+    /// a value is no valid `T`, as when an enum holds no variant.
     pub fn read_symbol<T: GpuArray>(&self, source: &Source, name: &str) -> Result<Vec<T>> {
         let name = declared(self, source, name)?;
         let host = HostType::of::<T>()?;
@@ -99,6 +100,6 @@ impl Device {
             count % host.to_struct.device_size == 0,
             "the {count} bytes of `{name}` are no number of `{ty}`"
         );
-        from_structs(&bytes)
+        from_structs(&bytes).map_err(|error| error.context(format_args!("the variable `{name}`")))
     }
 }

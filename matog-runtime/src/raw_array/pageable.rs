@@ -15,7 +15,7 @@ use crate::Result;
 use crate::error::ensure;
 use crate::host_type::{HostType, Transcription};
 use crate::layout::Mapping;
-use crate::schema::GpuArray;
+use crate::schema::{GpuArray, Type};
 use crate::services::{ArrayBuffer, Context, Staging};
 
 /// The pinned buffers of one transfer.
@@ -119,15 +119,15 @@ unsafe fn upload(
 ///
 /// # Safety
 ///
-/// The place holds `count` records, and there is room for as many values of the transcription's type.
+/// The place holds the records at these positions, and there is room for as many values of the transcription's type.
 unsafe fn download_chunk(
     from: Place,
     transcription: &Transcription,
     values: *mut u8,
-    count: usize,
+    positions: Range<usize>,
     packed: &mut Vec<u8>,
 ) -> Result<()> {
-    let bytes = count * transcription.device_size;
+    let bytes = positions.len() * transcription.device_size;
     let download_to = |to: *mut u8| {
         from.context.queues.transfer(from.queue, &[from.uses.reading()], |commands| {
             // SAFETY: the caller's, and `to` has room for the records.
@@ -141,8 +141,7 @@ unsafe fn download_chunk(
     packed.resize(bytes, 0);
     download_to(packed.as_mut_ptr())?;
     // SAFETY: the caller's.
-    unsafe { transcription.unpack(packed, values) };
-    Ok(())
+    unsafe { transcription.unpack(packed, values, positions.start) }
 }
 
 /// # Safety
@@ -163,10 +162,11 @@ unsafe fn download(
         let mut packed = Vec::new();
         return chunks(range.clone(), transfer.step).try_for_each(|chunk| {
             let values = values_of(&chunk);
-            let count = chunk.len();
             // SAFETY: the chunk is a part of the range, and no longer than a step.
             unsafe {
-                transfer.chunk(chunk, |from| download_chunk(from, transcription, values, count, &mut packed))
+                transfer.chunk(chunk.clone(), |from| {
+                    download_chunk(from, transcription, values, chunk.clone(), &mut packed)
+                })
             }
         });
     }
@@ -177,9 +177,8 @@ unsafe fn download(
         unsafe {
             let records =
                 std::slice::from_raw_parts_mut(buffer.start(), chunk.len() * transcription.device_size);
-            transcription.unpack(records, values_of(&chunk));
+            transcription.unpack(records, values_of(&chunk), chunk.start)
         }
-        Ok(())
     };
     let mut under_way = VecDeque::new();
     for (chunk, buffer) in chunks(range.clone(), transfer.step).zip(staging.iter().cycle()) {
@@ -205,7 +204,8 @@ impl RawArray {
         }
     }
 
-    /// The route of the whole elements, or of the field that `path` names. Either must be a `T`.
+    /// The route of the whole elements, or of the field that `path` names. Either must be a `T`, or for a field that
+    /// is an enum, `T` may be its integer.
     fn route_of<'a, T: GpuArray>(&'a self, buffer: &'a ArrayBuffer, path: Option<&str>) -> Result<Route<'a>> {
         let given = &HostType::of::<T>()?.schema;
         let route = Route::records(self, buffer)?;
@@ -214,7 +214,8 @@ impl RawArray {
             return Ok(route);
         };
         let (ty, first) = self.schema.field(path)?;
-        ensure!(*ty == given.ty, "its field `{path}` is `{ty}`, and not `{}`", given.ty);
+        let is_its_integer = ty.scalar().is_some_and(|scalar| given.ty == Type::Scalar(scalar));
+        ensure!(*ty == given.ty || is_its_integer, "its field `{path}` is `{ty}`, and not `{}`", given.ty);
         route.of_field(given, first)
     }
 

@@ -1,7 +1,9 @@
 //! A struct as data: its leaves and their types.
 
+mod libraries;
 mod scalar;
 mod shape;
+mod via;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -9,7 +11,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::scalar::Scalar;
-pub use self::shape::{GpuArray, Shape, ShapeArgument};
+pub(crate) use self::shape::Conversion;
+pub use self::shape::{GpuArray, Phantom, Shape, ShapeArgument};
+pub use self::via::Via;
 use crate::Result;
 use crate::error::ensure;
 use crate::file::Digest;
@@ -26,17 +30,42 @@ pub enum Type {
     Array(Box<Type>, usize),
     /// A derived struct.
     Struct(Arc<Struct>),
+    /// A derived enum.
+    Enum(Arc<Enum>),
+}
+
+/// A derived enum, whose variants have no fields.
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Enum {
+    /// The Rust name, without its path.
+    pub name: String,
+    /// The integer that holds it.
+    pub integer: Scalar,
+    /// The name and the value of each variant, as declared.
+    pub variants: Vec<(String, i128)>,
 }
 
 /// A derived struct.
 #[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Struct {
-    /// The Rust name, without its path or arguments.
+    /// The Rust name, without its path or arguments. That of a library's type starts with the crate, as in `glam::Vec3`.
     pub name: String,
     /// The arguments, if it is generic.
     pub arguments: Vec<TypeArgument>,
     /// The fields as declared. Those of a tuple struct are named `0`, `1` and so on.
     pub fields: Vec<(String, Type)>,
+}
+
+impl Struct {
+    /// The crate of a library's type.
+    pub(crate) fn library(&self) -> Option<&str> {
+        self.name.split_once("::").map(|(library, _)| library)
+    }
+
+    /// Its name without any crate.
+    pub(crate) fn short_name(&self) -> &str {
+        self.name.split_once("::").map_or(&self.name, |(_, name)| name)
+    }
 }
 
 /// An argument of a generic struct.
@@ -65,13 +94,29 @@ impl Type {
                     fields: fields.iter().map(field).collect(),
                 }))
             }
+            Shape::Enum { name, integer, variants, .. } => Self::Enum(Arc::new(Enum {
+                name: (*name).to_owned(),
+                integer: *integer,
+                variants: variants.iter().map(|&(name, value)| (name.to_owned(), value)).collect(),
+            })),
+            Shape::Converted(conversion) => Self::of(conversion.stored),
+        }
+    }
+
+    /// The scalar that it is, or that holds it if it is an enum.
+    #[inline]
+    pub(crate) fn scalar(&self) -> Option<Scalar> {
+        match self {
+            Self::Scalar(scalar) => Some(*scalar),
+            Self::Enum(enumeration) => Some(enumeration.integer),
+            Self::Array(..) | Self::Struct(_) => None,
         }
     }
 
     /// The number of leaves, or `None` if an array has no elements, which C++ cannot declare.
     fn leaf_count(&self) -> Option<usize> {
         match self {
-            Self::Scalar(_) => Some(1),
+            Self::Scalar(_) | Self::Enum(_) => Some(1),
             Self::Array(_, 0) => None,
             Self::Array(element, len) => Some(element.leaf_count()?.saturating_mul(*len)),
             Self::Struct(record) => record
@@ -84,7 +129,7 @@ impl Type {
     /// The number of [`Column`]s.
     pub(crate) fn column_count(&self) -> usize {
         match self {
-            Self::Scalar(_) => 1,
+            Self::Scalar(_) | Self::Enum(_) => 1,
             Self::Array(element, _) => element.column_count(),
             Self::Struct(record) => record.fields.iter().map(|(_, ty)| ty.column_count()).sum(),
         }
@@ -94,6 +139,7 @@ impl Type {
     pub fn c_layout(&self) -> (usize, usize, Vec<usize>) {
         let parts: Vec<&Self> = match self {
             Self::Scalar(scalar) => return (scalar.size(), scalar.size(), vec![0]),
+            Self::Enum(enumeration) => return Self::Scalar(enumeration.integer).c_layout(),
             Self::Array(element, len) => vec![element; *len],
             Self::Struct(record) => record.fields.iter().map(|(_, ty)| ty).collect(),
         };
@@ -115,6 +161,7 @@ impl Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Scalar(scalar) => f.write_str(scalar.rust_name()),
+            Self::Enum(enumeration) => f.write_str(&enumeration.name),
             Self::Array(element, len) => write!(f, "[{element}; {len}]"),
             Self::Struct(record) if record.arguments.is_empty() => f.write_str(&record.name),
             Self::Struct(record) => {
@@ -198,6 +245,7 @@ impl Schema {
                 self.columns[column].leaves.push(self.leaves.len());
                 self.leaves.push(Leaf { path, scalar: *scalar });
             }
+            Type::Enum(enumeration) => self.flatten(&Type::Scalar(enumeration.integer), path, column),
             Type::Array(element, len) => {
                 (0..*len).for_each(|i| self.flatten(element, format!("{path}[{i}]"), column));
             }
@@ -226,14 +274,14 @@ impl Schema {
                 ty = match ty {
                     Type::Array(element, _) => element,
                     Type::Struct(record) => &record.fields.iter().find(|(name, _)| name == step)?.1,
-                    Type::Scalar(_) => return None,
+                    Type::Scalar(_) | Type::Enum(_) => return None,
                 };
             }
             Some((ty, first))
         };
         find().filter(|_| !path.is_empty()).ok_or_else(|| {
             let names = Vec::from_iter(self.fields().into_iter().map(|(name, _)| name));
-            let known = if let Type::Scalar(_) = self.ty { "none".to_owned() } else { names.join(", ") };
+            let known = if self.ty.scalar().is_some() { "none".to_owned() } else { names.join(", ") };
             crate::Error::invalid(format_args!("`{}` has no field `{path}`; it has {known}", self.ty))
         })
     }
@@ -304,6 +352,15 @@ pub(crate) mod tests {
         assert_eq!(schema.columns[0].leaves, [0, 3]);
         assert_eq!(schema.columns[1].leaves, [1, 2, 4, 5]);
         assert_eq!(schema.paths(&[0, 1, 2, 4]), ["p[0]", "p[1].b[0]"]);
+    }
+
+    #[test]
+    fn each_kind_of_type_keeps_its_number_in_files() {
+        let variants = vec![("A".to_owned(), -1)];
+        let enumeration = Type::Enum(Arc::new(Enum { name: "E".to_owned(), integer: Scalar::I8, variants }));
+        assert_eq!(Digest::of(&Type::of(<[u8; 2]>::SHAPE)), Digest::of(&[1_u8, 0, 2, 2]));
+        assert_eq!(Digest::of(&record("S", &[])), Digest::of(&[2, 1, b'S', 0, 0]));
+        assert_eq!(Digest::of(&enumeration), Digest::of(&[3, 1, b'E', 1, 1, 1, b'A', 1]));
     }
 
     #[test]

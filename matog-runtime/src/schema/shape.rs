@@ -1,26 +1,53 @@
 //! A Rust type as a constant: what the derive emits.
 
-use super::Scalar;
+use std::marker::PhantomData;
+
+use super::scalar::Scalar;
 
 /// A type whose values can be the elements of an [`Array`](crate::Array), or be passed to a kernel.
 ///
-/// It is implemented for integers of 8 to 64 bits, floats, `bool` and fixed arrays. For a struct,
-/// derive it:
+/// It is implemented for integers of 8 to 64 bits, floats, `bool` and fixed arrays. The cargo features
+/// `half`, `glam`, `mint`, `nalgebra` and `num-complex` add the types of those crates. For a struct,
+/// or for an enum without fields, derive it:
 ///
 /// ```
 /// #[derive(matog::GpuArray, Clone, Copy)]
-/// struct Particle { pos: [f32; 3], mass: f32, alive: bool }
+/// struct Particle { pos: [f32; 3], mass: f32, alive: bool, phase: Phase }
+///
+/// #[derive(matog::GpuArray, Clone, Copy)]
+/// #[repr(u8)]
+/// enum Phase { Solid, Liquid, Gas }
+/// ```
+///
+/// `usize` and `isize` are stored as `u64` and `i64`. A field of any other type can be stored as a
+/// type that it converts to and from:
+///
+/// ```
+/// #[derive(matog::GpuArray, Clone, Copy, Debug, PartialEq)]
+/// struct Glyph {
+///     #[gpu_array(via = "u32")]
+///     letter: char,
+/// }
+///
+/// # let device = matog::Device::open()?;
+/// let glyphs = device.array("glyphs", &[Glyph { letter: 'a' }])?;
+/// assert_eq!(glyphs.read_field::<u32>("letter", ..)?, [97]);
+/// assert_eq!(glyphs.to_vec()?, [Glyph { letter: 'a' }]);
+/// # Ok::<(), matog::Error>(())
 /// ```
 ///
 /// # Safety
 ///
 /// Only the derive may implement this trait. The hidden shape must list every field at its true
-/// offset, and any values of those fields must make a valid `Self`.
+/// offset, and any valid values of those fields must make a valid `Self`. For an enum, it must list
+/// only values that are variants.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored in a GPU array",
     label = "unsupported type",
     note = "a field is an integer of 8 to 64 bits, a float, a `bool`, a fixed array of these, or \
-            a struct that derives `GpuArray`"
+            a struct or an enum that derives `GpuArray`",
+    note = "the types of `half`, `glam`, `mint`, `nalgebra` and `num-complex` need matog's cargo feature of \
+            that name; for any other, name a type that it converts to, as in `#[gpu_array(via = \"[f32; 3]\")]`"
 )]
 pub unsafe trait GpuArray: Sized {
     #[doc(hidden)]
@@ -41,7 +68,42 @@ pub enum Shape {
         arguments: &'static [ShapeArgument],
         fields: &'static [(&'static str, usize, &'static Shape)],
     },
+    /// A derived enum, which starts with its integer. A variant is its name and its value.
+    Enum { name: &'static str, size: usize, integer: Scalar, variants: &'static [(&'static str, i128)] },
+    /// A type that is converted to another on its way to the device.
+    Converted(Conversion),
 }
+
+/// Converts between a type and the one that the device holds in its place. Both functions take the address of a
+/// value, which need not be aligned.
+pub struct Conversion {
+    /// The name of the type that Rust holds.
+    pub(crate) name: fn() -> &'static str,
+    pub(crate) size: usize,
+    pub(crate) stored: &'static Shape,
+    /// Converts a valid value, and shows the result to the closure.
+    pub(crate) to_stored: unsafe fn(*const u8, &mut dyn FnMut(*const u8)),
+    /// Has the closure write a valid stored value, converts that, and writes the result. It writes nothing if the
+    /// closure fails, or if the value does not convert, and in that case it returns false.
+    pub(crate) from_stored: unsafe fn(*mut u8, WriteStored) -> crate::Result<bool>,
+}
+
+/// Initialises the stored value at an address, unless it fails.
+pub(crate) type WriteStored<'a> = &'a dyn Fn(*mut u8) -> crate::Result<()>;
+
+/// The type of a field that the derive leaves out.
+///
+/// # Safety
+///
+/// The type has no bytes, and a value of it can be made from nothing.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not the `PhantomData` of `std::marker`; rename it")]
+pub unsafe trait Phantom {
+    /// Derived code names this, to have the compiler check the type.
+    const CHECK: () = ();
+}
+
+// SAFETY: it has no bytes, and anyone can make one.
+unsafe impl<T: ?Sized> Phantom for PhantomData<T> {}
 
 /// An argument of a generic struct.
 pub enum ShapeArgument {
@@ -56,25 +118,19 @@ impl Shape {
         match self {
             Self::Scalar(scalar) => scalar.size(),
             Self::Array { element, len } => element.size() * len,
-            Self::Struct { size, .. } => *size,
+            Self::Struct { size, .. } | Self::Enum { size, .. } => *size,
+            Self::Converted(conversion) => conversion.size,
         }
     }
 
-    /// Appends the offset of each leaf, in the schema's order.
-    pub(crate) fn offsets(&self, start: usize, out: &mut Vec<usize>) {
-        match self {
-            Self::Scalar(_) => out.push(start),
-            Self::Array { element, len } => {
-                for index in 0..*len {
-                    element.offsets(start + index * element.size(), out);
-                }
-            }
-            Self::Struct { fields, .. } => {
-                for (_, offset, shape) in *fields {
-                    shape.offsets(start + offset, out);
-                }
-            }
-        }
+    /// The scalar of an enum's `repr`.
+    ///
+    /// # Panics
+    ///
+    /// This is not the shape of a scalar.
+    pub const fn scalar(&self) -> Scalar {
+        let Self::Scalar(scalar) = self else { panic!("the `repr` of an enum is an integer") };
+        *scalar
     }
 }
 

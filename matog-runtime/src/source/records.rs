@@ -2,7 +2,7 @@
 //!
 //! The compiler checks them against the Rust structs. This adds what it cannot say: the names of the fields.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::outline::{Category, Item, Parser, is_built_in_type, is_keyword};
@@ -176,9 +176,41 @@ enum Declared {
     Other,
 }
 
+/// An enum that a kernel's file declares.
+#[derive(Debug)]
+pub(crate) struct OwnEnum {
+    /// Its name with its namespaces, as in `::physics::Phase`.
+    pub path: String,
+    /// Whether it is an `enum class`.
+    pub is_scoped: bool,
+    /// The integer that holds it, if the enum can be declared ahead of the file's text. For that, the integer must
+    /// be fixed, and the enum must be in the global namespace.
+    base: Option<Spelling>,
+}
+
+impl OwnEnum {
+    fn new(reading: &Reading, item: &Item, name: &str) -> Self {
+        let namespaces = reading.outline.namespaces_around(item);
+        let path = String::from_iter(namespaces.into_iter().chain([name]).map(|part| format!("::{part}")));
+        let head = reading
+            .view(item.tokens.start..item.body.as_ref().map_or(item.tokens.end, |body| body.start - 1));
+        let is_scoped = head.iter().any(|token| matches!(token.text, "class" | "struct"));
+        let base = match head.iter().position(|token| token.text == ":") {
+            Some(colon) => Some(Spelling::new(&head[colon + 1..])),
+            None => is_scoped.then(|| Spelling { words: vec!["int".to_owned()], ..Spelling::default() }),
+        };
+        let is_global_tag = item.scope.is_none() && head.iter().any(|token| token.text == name);
+        Self { path, is_scoped, base: base.filter(|_| is_global_tag) }
+    }
+}
+
 /// The types that the reached code declares, by their names without namespaces.
 #[derive(Debug, Default)]
-pub(crate) struct Records(HashMap<String, Declared>);
+pub(crate) struct Records {
+    types: HashMap<String, Declared>,
+    /// A name that several enums have has `None`.
+    enums: HashMap<String, Option<OwnEnum>>,
+}
 
 impl Records {
     pub(super) fn new(reach: &Reach) -> Self {
@@ -206,10 +238,15 @@ impl Records {
                 Category::Enum => {
                     let body = item.body.clone().unwrap_or_default();
                     let has_base = (item.tokens.start..body.start).any(|at| reading.text(at) == ":");
-                    for (_, name) in names.filter(|(at, _)| !body.contains(at)) {
+                    let outside = names.filter(|(at, _)| !body.contains(at));
+                    for name in BTreeSet::from_iter(outside.map(|(_, name)| name)) {
                         records
-                            .0
+                            .types
                             .insert(name.to_owned(), if has_base { Declared::Other } else { Declared::Enum });
+                        let is_first = !records.enums.contains_key(name);
+                        records
+                            .enums
+                            .insert(name.to_owned(), is_first.then(|| OwnEnum::new(reading, item, name)));
                     }
                 }
                 Category::Alias => {
@@ -229,16 +266,26 @@ impl Records {
     }
 
     fn add(&mut self, name: &str, declared: Declared) {
-        let declared = match (self.0.get(name), declared) {
+        let declared = match (self.types.get(name), declared) {
             (None, declared) => declared,
             (Some(Declared::Alias(known)), Declared::Alias(again)) if *known == again => return,
             _ => Declared::Other,
         };
-        self.0.insert(name.to_owned(), declared);
+        self.types.insert(name.to_owned(), declared);
     }
 
     pub fn declares(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.types.contains_key(name)
+    }
+
+    /// The enum of this name, if there is exactly one.
+    pub fn own_enum(&self, name: &str) -> Option<&OwnEnum> {
+        self.enums.get(name)?.as_ref()
+    }
+
+    /// The integer that holds an enum, with no alias in it, if the enum can be declared ahead of the file's text.
+    pub fn base_of(&self, own: &OwnEnum) -> Option<Spelling> {
+        Some(self.resolve(own.base.as_ref()?))
     }
 
     /// The same type, with no alias in it.
@@ -256,12 +303,12 @@ impl Records {
 
     fn declared(&self, ty: &Spelling) -> Option<&Declared> {
         let [name] = &ty.words[..] else { return None };
-        self.0.get(name)
+        self.types.get(name)
     }
 
     /// The name and the fields of the struct that a type is, points to or is an array of.
     pub fn fields(&self, ty: &Spelling) -> Option<(&str, &[Field])> {
-        match self.0.get_key_value(self.resolve(ty).words.first()?)? {
+        match self.types.get_key_value(self.resolve(ty).words.first()?)? {
             (name, Declared::Struct(fields, _)) => Some((name, fields)),
             _ => None,
         }

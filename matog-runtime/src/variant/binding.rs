@@ -63,8 +63,7 @@ impl Program {
             let is_array = matches!(operand, Operand::Array(..) | Operand::Null(..));
             let scalar = match call.schema(operand).map(|schema| &schema.ty) {
                 _ if operand.is_handle() => Some(Scalar::U64),
-                Some(Type::Scalar(scalar)) => Some(*scalar),
-                _ => None,
+                given => given.and_then(Type::scalar),
             };
             let takes_array = match parameter.binding {
                 Binding::Deduced => return true,
@@ -130,7 +129,7 @@ impl Program {
 
     fn unmatched_in(&self, cpp: &Spelling, rust: &Type) -> Option<String> {
         let record = match rust {
-            Type::Scalar(_) => return None,
+            Type::Scalar(_) | Type::Enum(_) => return None,
             Type::Array(element, _) => return self.unmatched_in(cpp, element),
             Type::Struct(record) => record,
         };

@@ -8,7 +8,7 @@ use super::program::Program;
 use crate::file::Digest;
 use crate::layout::MAX_RANK;
 use crate::properties::{Backend, Properties};
-use crate::schema::{Scalar, Type};
+use crate::schema::Scalar;
 
 /// The functions whose results a CPU's compiler may round otherwise than its library does, once it knows an argument.
 const INEXACT_FUNCTIONS: &str = "acos acosh asin asinh atan atan2 atanh cbrt cos cosh cospi cyl_bessel_i0 cyl_bessel_i1 \
@@ -58,7 +58,7 @@ impl Call {
         let mut number = 0;
         self.for_each_part(|operand| {
             if let Operand::Value(schema, bytes) = operand
-                && let Type::Scalar(scalar) = schema.ty
+                && let Some(scalar) = schema.ty.scalar()
                 && number < Scalars::BITS as usize
             {
                 visit(number, scalar, bytes);
