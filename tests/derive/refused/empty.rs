@@ -1,5 +1,5 @@
 #[derive(matog::GpuArray)]
-struct Item;
+struct Item; // error: a struct that derives `GpuArray` needs at least one field
 
 fn upload(device: &matog::Device) {
     let _ = device.zeroed::<Item>("items", 1);

@@ -1,5 +1,5 @@
 #[derive(matog::GpuArray)]
-enum Item {
+enum Item { // error: needs an integer `repr` of 8 to 64 bits
     Only,
 }
 

@@ -1,6 +1,6 @@
 #[derive(matog::GpuArray)]
 struct Item {
-    kinds: [Kind; 2],
+    kinds: [Kind; 2], // error: Kind` cannot be stored in a GPU array
 }
 
 enum Kind {}

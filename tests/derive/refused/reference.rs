@@ -1,6 +1,6 @@
 #[derive(matog::GpuArray)]
 struct Item {
-    name: &'static str,
+    name: &'static str, // error: a reference cannot be stored in a GPU array
 }
 
 fn upload(device: &matog::Device) {

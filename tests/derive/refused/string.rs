@@ -1,7 +1,7 @@
 #[derive(matog::GpuArray)]
 struct Item {
     mass: f32,
-    name: String,
+    name: String, // error: String` cannot be stored in a GPU array
 }
 
 fn upload(device: &matog::Device) {

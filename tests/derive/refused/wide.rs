@@ -1,4 +1,4 @@
 #[derive(matog::GpuArray)]
-struct Item(u128);
+struct Item(u128); // error: `u128` cannot be stored in a GPU array
 
 fn main() {}

@@ -1,0 +1,5 @@
+#[derive(matog::GpuArray)]
+#[gpu_array(marker = "Unit")] // error: `Item` has no type parameter `Unit`
+struct Item(f32);
+
+fn main() {}
