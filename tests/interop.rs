@@ -40,6 +40,19 @@ fn exchange(layout: &Layout) {
     assert_eq!(stream.clone_dtoh(&theirs).unwrap(), [0, 8, 9]);
     assert!(numbers.copy_from_cuda(2, &theirs).unwrap_err().to_string().contains("2..5 is outside its 4"));
 
+    #[derive(matog::GpuArray)]
+    #[repr(u8)]
+    enum Phase {
+        Gas = 3,
+    }
+    let mut phases = device.array("phases", &[Phase::Gas]).unwrap();
+    // SAFETY: the slice is null and has no elements.
+    let mut none = unsafe { stream.upgrade_device_ptr::<Phase>(0, 0) };
+    assert!(phases.copy_to_cuda(0, &mut none).unwrap_err().to_string().contains("holds an enum"));
+    none.leak();
+    let loan = phases.lend(&Layout::soa()).unwrap();
+    assert_eq!(stream.clone_dtoh(&loan.elements::<u8>().unwrap().view()).unwrap(), [3]);
+
     let error = Device::builder().cuda_stream(stream.context().per_thread_stream()).open().unwrap_err();
     assert!(error.to_string().contains("per-thread stream"), "{error}");
 }

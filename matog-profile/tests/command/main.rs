@@ -38,6 +38,7 @@ mod subject;
 mod textures;
 mod timers;
 mod tune;
+mod types;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -109,6 +110,7 @@ fn main() {
         ("rocm", rocm::CASES, true),
         ("samples", samples::CASES, true),
         ("textures", textures::CASES, true),
+        ("types", types::CASES, true),
         ("timers", timers::ON_THE_HOST, is_host),
         ("timers", timers::WITH_OPENCL, is_required("opencl") || fleet::has_opencl()),
         ("tune", tune::CASES, true),

@@ -27,6 +27,7 @@ pub fn main() {
         "particles" => particles::run(&device, &Parser::parse_from(&arguments)).unwrap(),
         "ported" => ported(&device, &arguments[1]).unwrap(),
         "public" => public(&device, Path::new(&arguments[1]), &arguments[2], &arguments[3]).unwrap(),
+        "melt" => melt(&device).unwrap(),
         "blur" => blur(&device).unwrap(),
         _ => convolution(&device, Path::new(&arguments[1])).unwrap(),
     }
@@ -53,6 +54,31 @@ fn ported(device: &Device, field: &str) -> matog::Result<()> {
     let items = device.array("items", &[Item { kind: 1, weight: 2.0 }; 8])?;
     // SAFETY: each of the eight threads takes one of eight items.
     unsafe { port.launch(8, (&items, &mut device.zeroed::<f32>("out", 8)?)) }
+}
+
+/// Runs a kernel over glam's vectors and an enum, which is also an argument.
+fn melt(device: &Device) -> matog::Result<()> {
+    #[derive(GpuArray, Clone, Copy, Debug, PartialEq)]
+    #[repr(i8)]
+    enum Phase {
+        Solid = -1,
+        Liquid = 4,
+    }
+    #[derive(GpuArray, Clone, Copy, Debug, PartialEq)]
+    struct Grain {
+        pos: glam::Vec3A,
+        phase: Phase,
+    }
+    let text = "__global__ void melt(matog::Array<Grain> auto g, Phase to, float3 step) {
+        auto i = matog::index();
+        if (i < g.size() && g[i].phase == Phase::Solid) g[i].phase = to, g[i].pos.y += step.y;
+    }";
+    let melt = device.kernel(&Source::new("melt.cu", text), "melt").build()?;
+    let mut grains = device.array("grains", &[Grain { pos: glam::Vec3A::X, phase: Phase::Solid }; 100])?;
+    // SAFETY: each thread checks its index, and writes only its own element.
+    unsafe { melt.launch(grains.len(), (&mut grains, Phase::Liquid, glam::Vec3::Y)) }?;
+    assert_eq!(grains.to_vec()?, [Grain { pos: glam::vec3a(1.0, 1.0, 0.0), phase: Phase::Liquid }; 100]);
+    Ok(())
 }
 
 /// Runs a public program in the form `unchanged` or `derived`.

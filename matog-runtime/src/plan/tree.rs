@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::schema::Type;
 use crate::variant::{Call, Operand};
 
 /// The values that an application has declared, by name.
@@ -34,7 +33,7 @@ impl Feature {
             Self::Threads => Some(call.size.iter().map(|&threads| threads as f64).product()),
             Self::Launch(axis) => Some(*call.size.get(axis)? as f64),
             Self::Argument(position) => match call.operands.get(position)? {
-                Operand::Value(schema, bytes) if let Type::Scalar(scalar) = schema.ty => scalar.number(bytes),
+                Operand::Value(schema, bytes) => schema.ty.scalar()?.number(bytes),
                 _ => None,
             },
             Self::Elements(array) | Self::Extent(array, _) | Self::Aspect(array, ..) => {

@@ -183,11 +183,20 @@ impl Analysis {
     }
 
     fn names_a_struct_in(&self, ty: &Type) -> bool {
+        let is_named =
+            |own: &str| self.names.iter().any(|name| name.trim_end_matches('_') == own.trim_end_matches('_'));
         match ty {
             Type::Scalar(_) => false,
+            Type::Enum(enumeration) => {
+                // OpenCL C knows a variant as `Phase_Gas`.
+                let mut constants =
+                    enumeration.variants.iter().map(|(variant, _)| format!("{}_{variant}", enumeration.name));
+                is_named(&enumeration.name) || constants.any(|constant| is_named(&constant))
+            }
             Type::Array(element, _) => self.names_a_struct_in(element),
             Type::Struct(record) => {
-                self.names.iter().any(|name| name.trim_end_matches('_') == record.name.trim_end_matches('_'))
+                is_named(record.short_name())
+                    || record.library().is_some() && is_named(&record.name.replace("::", "_"))
                     || record.fields.iter().any(|(_, field)| self.names_a_struct_in(field))
             }
         }

@@ -12,7 +12,6 @@ use crate::error::ensure;
 use crate::expression::{Expression, Variable};
 use crate::layout::{Geometry, Layout, MAX_RANK, Mapping, Spacing};
 use crate::properties::{Grid, MAX_BLOCKS, MAX_THREADS, Properties};
-use crate::schema::Type;
 use crate::{Error, Result};
 
 /// The sizes of one launch under some settings.
@@ -230,10 +229,7 @@ fn argument(call: &Call, variable: Variable) -> Option<i128> {
         return None;
     };
     match (call.operands.get(at)?, variable) {
-        (Operand::Value(schema, bytes), Variable::Argument(_)) => match schema.ty {
-            Type::Scalar(scalar) => scalar.integer(bytes),
-            _ => None,
-        },
+        (Operand::Value(schema, bytes), Variable::Argument(_)) => schema.ty.scalar()?.integer(bytes),
         (
             Operand::Array(_, Window { range: Some([start, end]), .. }),
             Variable::Size(_) | Variable::Extent(_, 0),
