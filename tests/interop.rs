@@ -116,7 +116,22 @@ fn settled_work_allocates_nothing() {
     assert_eq!(allocations(&[device.queue().unwrap(), device.default_queue()], None), 0);
 }
 
+/// cudarc tracks no events for a context that has only its default stream.
+fn copy_beside_the_default_stream() {
+    let stream = CudaContext::new(0).unwrap().default_stream();
+    let mut numbers = Device::open().unwrap().zeroed::<i32>("numbers", 2).unwrap();
+    let mut theirs = stream.alloc_zeros::<i32>(2).unwrap();
+    for turn in 1..10 {
+        stream.memcpy_htod(&[turn; 2], &mut theirs).unwrap();
+        numbers.copy_from_cuda(0, &theirs).unwrap();
+        stream.memset_zeros(&mut theirs).unwrap();
+        numbers.copy_to_cuda(0, &mut theirs).unwrap();
+        assert_eq!(stream.clone_dtoh(&theirs).unwrap(), [turn; 2]);
+    }
+}
+
 fn run_all() {
+    copy_beside_the_default_stream();
     share_a_queue();
     settled_work_allocates_nothing();
     exchange(&Layout::aos());

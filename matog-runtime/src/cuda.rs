@@ -44,6 +44,16 @@ fn not_cuda(context: &Context) -> Error {
     Error::new(ErrorKind::Unsupported, message)
 }
 
+/// Puts work on our stream between the earlier and the later work of theirs. cudarc would do so only while it tracks events.
+fn in_order_with(theirs: &CudaStream, ours: &CudaStream, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    if theirs.cu_stream() == ours.cu_stream() {
+        return work();
+    }
+    cuda::check("wait for the slice's stream", ours.join(theirs))?;
+    let outcome = work();
+    cuda::check("make the slice's stream wait", theirs.join(ours)).and(outcome)
+}
+
 impl Device {
     /// The stream of the default queue, unless the backend is not CUDA.
     pub fn cuda_stream(&self) -> Option<&Arc<CudaStream>> {
@@ -97,6 +107,8 @@ impl<T: GpuArray> Array<T> {
 
     /// Overwrites the elements from position `start` on with a `CudaSlice` or a view of one, on the device.
     ///
+    /// The copy runs on the default queue, and is also in order with the work on the slice's own stream.
+    ///
     /// # Errors
     ///
     /// The backend is not CUDA, the slice is another context's or reaches past the end, or `T` is a struct
@@ -104,9 +116,12 @@ impl<T: GpuArray> Array<T> {
     pub fn copy_from_cuda(&mut self, start: usize, from: &impl DevicePtr<T>) -> Result<()> {
         let stream = self.stream_for(from.stream())?;
         let (address, _reading) = from.device_ptr(stream);
+        let range = start..start.saturating_add(from.len());
         // SAFETY: the slice holds that many C structs on this device, and a loan of this array would have
         // kept it from being borrowed.
-        self.named(unsafe { self.raw().exchange(start..start.saturating_add(from.len()), address, false) })
+        self.named(in_order_with(from.stream(), stream, || unsafe {
+            self.raw().exchange(range, address, false)
+        }))
     }
 
     /// Fills a `CudaSlice`, or a view of one, with the elements from position `start` on.
@@ -124,10 +139,11 @@ impl<T: GpuArray> Array<T> {
             self.name(),
             host.schema.ty
         );
-        let len = to.len();
+        let range = start..start.saturating_add(to.len());
+        let theirs = to.stream().clone();
         let (address, _writing) = to.device_ptr_mut(stream);
         // SAFETY: as in `copy_from_cuda`.
-        self.named(unsafe { self.raw().exchange(start..start.saturating_add(len), address, true) })
+        self.named(in_order_with(&theirs, stream, || unsafe { self.raw().exchange(range, address, true) }))
     }
 
     fn stream_for(&self, theirs: &CudaStream) -> Result<&Arc<CudaStream>> {

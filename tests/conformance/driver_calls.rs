@@ -381,6 +381,8 @@ fn gpus_copy_straight_to_each_other(target: Target) {
         let crossed: usize = run.of_kind("peer_copy").iter().map(|work| work.bytes).sum();
         assert!(crossed >= 32 * LEN && run.of_kind("download").is_empty(), "{:?}", run.work);
         assert_eq!(copy.to_vec().unwrap(), particles(LEN));
+        // A halo crosses at once, however many columns it has.
+        assert_eq!(Log::of(|| copy.copy_range_from(0, &a, 5..9).unwrap()).count("Peer"), 1);
     }
 }
 

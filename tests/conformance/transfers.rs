@@ -130,6 +130,12 @@ fn ranges_are_copied_between_layouts_and_ranks(target: Target) {
     let device = chunked(target);
     let other = queues::second_device(target, Device::builder());
     let start = particles(9 * 35);
+    // Few columns are copied one by one.
+    let pairs = device.array("pairs", &[[1, 2], [3, 4], [5, 6]]).unwrap();
+    let mut shifted = other.zeroed::<[i32; 2]>("shifted", 3).unwrap();
+    shifted.copy_range_from(0, &pairs, 1..).unwrap();
+    assert_eq!(shifted.to_vec().unwrap(), [[3, 4], [5, 6], [0, 0]]);
+
     for name in GRID_LAYOUTS.into_iter().chain(["soa"]) {
         let grid = device.array_nd("grid", &[9, 35], &start).unwrap();
         grid.convert(&layout(name)).unwrap();
@@ -181,7 +187,9 @@ fn wrong_ranges_and_fields_change_nothing(target: Target) {
     assert_fails(array.write_field("mass", 3, &[0.0_f32; 2]), Invalid, &["3..5 is outside its 4"]);
     assert_fails(array.write_field("mass", 0, &[0.0_f64]), Invalid, &["`mass` is `f32`, and not `f64`"]);
     assert_fails(array.read_field::<f32>("pos", ..), Invalid, &["`pos` is `[f32; 3]`, and not `f32`"]);
-    for path in ["", "po", "pos[3]", "pos[", "mass.x"] {
+    assert_fails(array.read_field::<f32>("pos[3]", ..), Invalid, &["no field `pos[3]`; `pos` is `[f32; 3]`"]);
+    assert_fails(array.read_field::<f32>("mass.x", ..), Invalid, &["no field `mass.x`; `mass` is `f32`"]);
+    for path in ["", "po", "[", "size.x"] {
         assert_fails(array.read_field::<f32>(path, ..), Invalid, &["no field", "pos, vel, mass, id"]);
     }
     assert_eq!(array.to_vec().unwrap(), particles(4));

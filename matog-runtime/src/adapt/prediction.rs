@@ -60,7 +60,9 @@ impl Prediction {
         let assumed: f32 = irregular.map(|(slot, own)| own.costs[layouts.get(slot)]).sum();
         let is_refuted = measured < REFUTING_SHARE * f64::from(assumed);
         if is_refuted {
-            self.0.iter_mut().for_each(|own| drop(own.take_if(|own| !own.is_regular)));
+            for own in &mut self.0 {
+                own.take_if(|own| !own.is_regular);
+            }
         }
         is_refuted
     }

@@ -9,6 +9,12 @@ use crate::Result;
 use crate::error::ensure;
 use crate::services::ArrayBuffer;
 
+/// A copy through records takes at most this many operations for each chunk.
+const OPERATIONS_THROUGH_RECORDS: usize = 3;
+
+/// To move this many bytes takes about as long as to start an operation.
+const BYTES_OF_AN_OPERATION: usize = 256 << 10;
+
 impl RawArray {
     pub(crate) fn zero(&self) -> Result<()> {
         self.zero_buffer(&self.lock().buffer)
@@ -103,6 +109,9 @@ impl RawArray {
             return unsafe { copy_spans(to, Place::start_of(&source.context, from, source_queue), &spans) };
         }
 
+        // To the tuner, the conversions on the way are those of a transfer.
+        source.trace_transfer(Direction::Down, range.len());
+        self.trace_transfer(Direction::Up, range.len());
         let moved = |chunk: &Range<usize>| chunk.start - range.start + start..chunk.end - range.start + start;
         let mut outward = Transfer::new(Route::records(source, from)?, &range, Direction::Down)?;
         let mut inward =
@@ -117,7 +126,8 @@ impl RawArray {
     }
 }
 
-/// The bytes to copy, if the elements need no conversion on the way.
+/// The bytes to copy, if the elements need no conversion on the way. A short range of many columns has none, since it
+/// takes fewer operations as records.
 fn plain_spans(
     (to, start): (&ArrayBuffer, usize),
     (from, range): (&ArrayBuffer, &Range<usize>),
@@ -131,6 +141,12 @@ fn plain_spans(
         return Some(vec![Span::first(to.geometry.bytes)]);
     }
     if !mapping.is_row_major() || mapping.groups.iter().any(|group| group.width > 1) {
+        return None;
+    }
+    let operations = mapping.groups.len();
+    if operations > OPERATIONS_THROUGH_RECORDS
+        && range.len() * mapping.element_bytes() < operations * BYTES_OF_AN_OPERATION
+    {
         return None;
     }
     let spans = mapping.groups.iter().enumerate().map(|(index, group)| Span {

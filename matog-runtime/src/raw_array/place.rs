@@ -73,7 +73,7 @@ unsafe fn copy_between_peers(
     let copied = own.new_event()?;
     let reading = [from.uses.reading()];
     from.context.queues.manage(from.queue, &reading, |stream| stream.record(&*written))?;
-    let outcome = to.context.queues.submit(to.queue, &[to.uses.writing()], |commands| {
+    let outcome = to.context.queues.transfer(to.queue, &[to.uses.writing()], |commands| {
         let stream = commands.concurrent_stream()?;
         stream.wait(&*written)?;
         let outcome = spans.iter().try_for_each(|span| {

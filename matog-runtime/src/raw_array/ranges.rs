@@ -25,7 +25,10 @@ pub(crate) fn positions(range: impl RangeBounds<usize>, len: usize) -> Result<Ra
 pub(crate) fn host_vec<T>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
     if values.try_reserve_exact(len).is_err() {
-        return Err(Error::new(ErrorKind::OutOfMemory, "the host has too little memory for a copy"));
+        return Err(Error::new(
+            ErrorKind::OutOfMemory,
+            format_args!("the host has too little memory for {len} elements"),
+        ));
     }
     Ok(values)
 }

@@ -164,7 +164,10 @@ impl RawArray {
             }
             patterns.push((!is_zero).then_some(pattern));
         }
-        let uploaded = context.memory.allocate(bytes.len(), queue)?;
+        let uploaded = context
+            .memory
+            .allocate(bytes.len(), queue)
+            .map_err(|error| error.context("the pattern of a fill"))?;
         if !bytes.is_empty() {
             let place = Place { context, queue, uses: uploaded.uses(), address: uploaded.address() };
             // SAFETY: the buffer was made for these bytes.

@@ -280,6 +280,14 @@ impl Schema {
             Some((ty, first))
         };
         find().filter(|_| !path.is_empty()).ok_or_else(|| {
+            if let Some((outer, _)) = path.rsplit_once(['.', '['])
+                && let Ok((ty, _)) = self.field(outer)
+            {
+                return crate::Error::invalid(format_args!(
+                    "`{}` has no field `{path}`; `{outer}` is `{ty}`",
+                    self.ty
+                ));
+            }
             let names = Vec::from_iter(self.fields().into_iter().map(|(name, _)| name));
             let known = if self.ty.scalar().is_some() { "none".to_owned() } else { names.join(", ") };
             crate::Error::invalid(format_args!("`{}` has no field `{path}`; it has {known}", self.ty))

@@ -145,7 +145,7 @@ pub(super) fn advice_for_opening(DriverError(code): DriverError) -> &'static str
 }
 
 /// Turns the driver's error into one that says what was being done.
-pub(super) fn check<T>(action: &str, outcome: Result<T, DriverError>) -> Result<T> {
+pub(crate) fn check<T>(action: &str, outcome: Result<T, DriverError>) -> Result<T> {
     outcome.map_err(|DriverError(code)| {
         let (kind, advice) = match code {
             CUresult::CUDA_ERROR_OUT_OF_MEMORY => (ErrorKind::OutOfMemory, ""),

@@ -19,6 +19,7 @@ mod versions;
 
 pub use self::device::Cuda;
 pub(super) use self::device::list;
+pub(crate) use self::driver::check;
 pub(super) use self::driver::is_present;
 pub use self::nvrtc::Nvrtc;
 pub(super) use self::nvrtc::TARGET;
