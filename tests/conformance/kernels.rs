@@ -10,6 +10,8 @@ cases![
     plain_cuda_runs_on_arrays_of_scalars,
     launches_cover_three_dimensions,
     restrictions_are_checked_at_each_launch,
+    words_name_types_functions_and_macros,
+    what_a_word_reaches_is_analysed,
     headers_defines_templates_and_other_structs_reach_the_kernel,
     vector_types_and_math_functions_work,
     every_part_of_a_source_is_in_the_cache_key,
@@ -139,6 +141,51 @@ fn restrictions_are_checked_at_each_launch(target: Target) {
         ErrorKind::Invalid,
         &["`n % STEP == 0` does not hold"],
     );
+}
+
+fn words_name_types_functions_and_macros(target: Target) {
+    let device = target.device();
+    let text = "#define T char
+        #define FAST 1
+        #define EXACT 2
+        #define JOIN(a, b) a##b
+        #define PASTE(a, b) JOIN(a, b)
+        struct Wide { double x[3]; };
+        __device__ int twice(int x) { return 2 * x; }
+        __device__ int negated(int x) { return -x; }
+        __device__ int of_twice() { return 10; }
+        __device__ int of_negated() { return 20; }
+        template <typename E> __global__ void k(int* out, int n) {
+            out[0] = sizeof(T) + sizeof(E);
+            out[1] = OP(n) + PASTE(of_, OP)();
+        #if MODE == EXACT
+            out[2] = 1;
+        #else
+            out[2] = 0;
+        #endif
+        }";
+    let kernel = device
+        .kernel(&Source::new("k.cu", text), "k<T>")
+        .block(1)
+        .word_parameter("T", ["unsigned short", "Wide"])
+        .word_parameter("OP", ["twice", "negated"])
+        .word_parameter("MODE", ["FAST", "EXACT"])
+        .restrict("n == 1 or (T == 'Wide' and OP != 'twice' and MODE in ['EXACT'])")
+        .build()
+        .unwrap();
+    let mut out = device.zeroed::<i32>("out", 3).unwrap();
+    for (n, expected) in [(1, [4, 12, 0]), (2, [48, 18, 1])] {
+        unsafe { kernel.launch(1, (&mut out, n)) }.unwrap();
+        assert_eq!(out.to_vec().unwrap(), expected);
+    }
+}
+
+fn what_a_word_reaches_is_analysed(target: Target) {
+    let device = target.device();
+    let source = Source::new("k.cu", "__device__ void nothing() {} __global__ void k() { WAIT(); }");
+    let build = |words: &[&str]| device.kernel(&source, "k").word_parameter("WAIT", words).build();
+    assert!(build(&["nothing"]).is_ok());
+    assert_fails(build(&["nothing", "__syncthreads"]), ErrorKind::Invalid, &["must state its block size"]);
 }
 
 fn headers_defines_templates_and_other_structs_reach_the_kernel(target: Target) {

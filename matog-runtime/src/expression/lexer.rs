@@ -27,9 +27,22 @@ pub(super) fn is_word(token: &str) -> bool {
     token.starts_with(is_in_word) && !is_number(token)
 }
 
+pub(super) fn is_quoted(token: &str) -> bool {
+    token.len() > 1 && token.starts_with(['"', '\''])
+}
+
+/// The length of the word in quotes that a text starts with. Without a parameter that has words, a quote is only prose.
+fn quoted_len(text: &str, names: &Names) -> Option<usize> {
+    let quote = text.chars().next().filter(|first| ['"', '\''].contains(first) && !names.words.is_empty())?;
+    let end = text[1..].find([quote, '\n'])?;
+    text[1 + end..].starts_with(quote).then_some(end + 2)
+}
+
 /// The token that a text starts with. The text is not empty, and starts with no space.
-fn first_token(text: &str) -> &str {
-    let len = if is_number(text) {
+fn first_token<'a>(text: &'a str, names: &Names) -> &'a str {
+    let len = if let Some(len) = quoted_len(text, names) {
+        len
+    } else if is_number(text) {
         text.find(|c| !is_in_word(c) && c != '.' && c != '\'').unwrap_or(text.len())
     } else if is_word(text) {
         text.find(|c| !is_in_word(c)).unwrap_or(text.len())
@@ -42,7 +55,7 @@ fn first_token(text: &str) -> &str {
 }
 
 fn is_operand(token: &str, names: &Names) -> bool {
-    token.starts_with(is_in_word) && (!KEYWORDS.contains(&token) || names.has(token))
+    is_quoted(token) || token.starts_with(is_in_word) && (!KEYWORDS.contains(&token) || names.has(token))
 }
 
 fn ends_operand(token: &str, names: &Names) -> bool {
@@ -70,7 +83,7 @@ pub(super) fn lex<'a>(text: &'a str, names: &Names) -> Result<Lexed<'a>> {
     let mut lexed = Lexed { tokens: Vec::new(), python: None };
     let mut rest = text.trim_start();
     while !rest.is_empty() {
-        let token = first_token(rest);
+        let token = first_token(rest, names);
         rest = &rest[token.len()..];
         let line = rest.split('\n').next().unwrap_or_default();
         match token {
@@ -108,11 +121,11 @@ pub(super) fn lex<'a>(text: &'a str, names: &Names) -> Result<Lexed<'a>> {
 }
 
 /// The tokens of a line up to anything that may start a comment, and the text from there on.
-fn split_at_comment(line: &str) -> (Vec<&str>, &str) {
+fn split_at_comment<'a>(line: &'a str, names: &Names) -> (Vec<&'a str>, &'a str) {
     let mut tokens = Vec::new();
     let mut rest = line.trim_start();
     while !rest.is_empty() {
-        let token = first_token(rest);
+        let token = first_token(rest, names);
         if ["//", "/*", "#"].contains(&token) {
             break;
         }
@@ -128,7 +141,7 @@ fn is_comment(before: &[&str], line: &str, names: &Names) -> Result<bool> {
     if !ends_operand(dividend, names) {
         return Ok(true);
     }
-    let (after, rest) = split_at_comment(line);
+    let (after, rest) = split_at_comment(line, names);
     if after.is_empty() {
         return Ok(!rest.starts_with("/*"));
     }
@@ -167,8 +180,9 @@ fn is_comment(before: &[&str], line: &str, names: &Names) -> Result<bool> {
 /// Whether these tokens could not follow an operator in either language.
 fn is_no_expression(tokens: &[&str], names: &Names) -> bool {
     let starts_operand = is_operand(tokens[0], names) || ["(", "-", "+", "~", "!"].contains(&tokens[0]);
-    let is_foreign =
-        |token: &&str| !token.starts_with(|c| is_in_word(c) || PUNCTUATION.contains(c) || c == '\\');
+    let is_foreign = |token: &&str| {
+        !is_quoted(token) && !token.starts_with(|c| is_in_word(c) || PUNCTUATION.contains(c) || c == '\\')
+    };
     let is_subscript = tokens.contains(&"[");
     let lacks_operator = |pair: &[&str]| {
         ends_operand(pair[0], names) && is_operand(pair[1], names) && !KEYWORDS.contains(&pair[1])

@@ -11,6 +11,7 @@ mod parser;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod words;
 
 pub(crate) use self::names::{Names, Variable};
 use self::tree::Node;
@@ -26,8 +27,9 @@ pub(crate) struct Expression {
 impl Expression {
     pub fn parse(text: &str, names: &Names) -> Result<Self> {
         let lexed = lexer::lex(text, names)?;
-        let (root, variables) =
-            parser::parse(&lexed, names).map_err(|error| error.context(format_args!("in `{text}`")))?;
+        let in_text = |error: Error| error.context(format_args!("in `{text}`"));
+        let (root, variables) = parser::parse(&lexed, names).map_err(in_text)?;
+        words::check_number(&root, names).map_err(in_text)?;
         Ok(Self { text: text.to_owned(), variables, root })
     }
 

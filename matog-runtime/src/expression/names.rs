@@ -30,6 +30,8 @@ pub(crate) struct Names<'a> {
     pub arguments: Vec<&'a str>,
     /// The parameters that have no value but 0 and 1.
     pub flags: Vec<&'a str>,
+    /// The parameters whose values are words, with those words.
+    pub words: &'a [(String, Vec<String>)],
     /// Whether `parameters` are merely the words of the text, since the real ones are not declared yet.
     pub are_undeclared: bool,
 }

@@ -1,10 +1,11 @@
 //! Turns tokens into a tree.
 
 use super::comparisons;
-use super::lexer::{Lexed, is_number, is_word};
+use super::lexer::{Lexed, is_number, is_quoted, is_word};
 use super::names::{Names, Variable};
 use super::tree::{Link, Node};
 use crate::error::ensure;
+use crate::source::words::word_number;
 use crate::{Error, Result};
 
 const COMPARISONS: &[&str] = &["==", "!=", "<", "<=", ">", ">="];
@@ -42,6 +43,7 @@ fn unexpected(token: &str) -> Error {
         "is" => "; write `==` or `!=`",
         "[" => "; name a parameter by itself, and write `launch.x` for the problem's size",
         "," => "; give each dimension or restriction an expression of its own",
+        "\"" | "'" => "; quotes go around a value of a parameter that has words",
         _ => "",
     };
     Error::invalid(format_args!("unexpected `{token}`{advice}"))
@@ -252,6 +254,10 @@ impl<'a> Parser<'a> {
             }
             "not" => Err(Error::invalid("put `not x` in parentheses here")),
             token if is_number(token) => number(token).map(Node::Number),
+            token if is_quoted(token) => {
+                let word = &token[1..token.len() - 1];
+                Ok(Node::Word(word.to_owned(), word_number(word)))
+            }
             token if !is_word(token) => Err(unexpected(token)),
             name if self.take("(") => self.call(name),
             name @ ("true" | "True") if !self.names.has(name) => Ok(Node::Number(1)),

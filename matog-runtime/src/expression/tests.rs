@@ -176,3 +176,47 @@ fn no_text_panics() {
     }
     assert!(accepted > 1000, "{accepted}");
 }
+
+/// `T` is `float`, `U` is `double`, and `N` is 8.
+fn evaluate_with_words(text: &str) -> Result<i128> {
+    let words = ["T", "U"].map(|name| (name.to_owned(), vec!["float".to_owned(), "double".to_owned()]));
+    let names = Names { parameters: vec!["T", "U", "N"], words: &words, ..Names::default() };
+    Expression::parse(text, &names)?.evaluate(&|variable| match variable {
+        Variable::Parameter(0) => crate::source::words::word_number("float").into(),
+        Variable::Parameter(1) => crate::source::words::word_number("double").into(),
+        _ => 8,
+    })
+}
+
+#[test]
+fn words_are_compared() {
+    for (text, expected) in [
+        ("T == 'float'", 1),
+        ("\"float\" != (T)", 0),
+        ("T == U", 0),
+        ("U in ['float', 'double'] and T not in ('double',)", 1),
+        ("N * (T == \"double\" ? 8 : 4)", 32),
+        ("N // 2 == 5 or T == 'double'", 0),
+        ("N // it's one of Bob's", 8),
+    ] {
+        assert_eq!(evaluate_with_words(text).unwrap(), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_misused_word_is_named() {
+    for (text, cause) in [
+        ("T == 'flaot'", "`flaot` is no value of `T`, which has float, double"),
+        ("T in ['float', 'half']", "`half` is no value"),
+        ("T == float", "`float` is unknown"),
+        ("T", "`T` is a word"),
+        ("T + 1", "`T` is a word"),
+        ("T < U", "`T` is a word"),
+        ("T == 1", "`T` is a word"),
+        ("N == 'float'", "`float` is a word"),
+        ("T == 'float", "unexpected `'`"),
+    ] {
+        let error = evaluate_with_words(text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{text}: {error}");
+    }
+}

@@ -5,6 +5,8 @@ use super::names::Variable;
 #[derive(Debug)]
 pub(super) enum Node {
     Number(i128),
+    /// A word in quotes, and its number.
+    Word(String, i64),
     Variable(Variable),
     /// It is kept because parentheses settle what a comparison applies to.
     Parenthesised(Box<Node>),
@@ -44,6 +46,7 @@ impl Node {
     pub fn evaluate(&self, value: &dyn Fn(Variable) -> i128) -> Option<i128> {
         match self {
             Self::Number(number) => Some(*number),
+            Self::Word(_, number) => Some((*number).into()),
             Self::Variable(variable) => Some(value(*variable)),
             Self::Parenthesised(inner) => inner.evaluate(value),
             Self::Not(inner) => Some((inner.evaluate(value)? == 0).into()),

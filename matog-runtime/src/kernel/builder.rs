@@ -5,6 +5,7 @@ use crate::Result;
 use crate::device::Device;
 use crate::schema::{GpuArray, Type};
 use crate::source::Source;
+use crate::source::words::word_number;
 use crate::variant::{KernelSpec, MAX_VALUES};
 
 /// One size, or an array of sizes from x onwards. Each is a `usize`, or an expression as a `&str`.
@@ -12,7 +13,7 @@ use crate::variant::{KernelSpec, MAX_VALUES};
 /// An expression is integer arithmetic in C's syntax or Python's, with `min`, `max` and `ceil_div`. It may
 /// use the kernel's parameters and integer arguments by name, an array argument's `.size()` and
 /// `.extent(d)`, `blockDim.x`, the size given to the launch as `launch.x`, `warpSize` and
-/// `device.multiprocessors`.
+/// `device.multiprocessors`. It may compare a [word parameter](KernelBuilder::word_parameter) with a word in quotes.
 pub trait Dimensions: sealed::Texts {}
 
 mod sealed {
@@ -109,7 +110,48 @@ impl KernelBuilder {
         let mut seen = std::collections::HashSet::new();
         let values = values.into_iter().take(MAX_VALUES + 1).filter(|&value| seen.insert(value)).collect();
         self.spec.parameters.retain(|(known, _)| known != name);
+        self.spec.words.retain(|(known, _)| known != name);
         self.spec.parameters.push((name.to_owned(), values));
+        self
+    }
+
+    /// Defines the macro `name` as one of up to 1024 `words`, which the tuner chooses. A word is a name, a type or a
+    /// number, such as `float`, `unsigned long` or `0.5f`. The first is the default.
+    ///
+    /// ```
+    /// # let device = matog::Device::open()?;
+    /// let source = matog::Source::new("sum.cu", r#"
+    ///     __global__ void sum(const float* x, float* out) {
+    ///         REAL total = 0;
+    ///         for (int i = 0; i < 3; ++i) total += x[i];
+    ///         *out = total;
+    ///     }
+    /// "#);
+    /// let sum = device
+    ///     .kernel(&source, "sum")
+    ///     .block(1)
+    ///     .word_parameter("REAL", ["float", "double"])
+    ///     .restrict("REAL == 'double' or x.size() > 1000")
+    ///     .build()?;
+    /// let x = device.array("x", &[1e9_f32, 1.0, -1e9])?;
+    /// let mut out = device.zeroed::<f32>("out", 1)?;
+    /// unsafe { sum.launch(1, (&x, &mut out)) }?;
+    /// assert_eq!(out.to_vec()?, [1.0]);
+    /// # Ok::<(), matog::Error>(())
+    /// ```
+    pub fn word_parameter(self, name: &str, words: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let mut seen = std::collections::HashSet::new();
+        let words = words.into_iter().take(MAX_VALUES + 1).map(|word| word.as_ref().to_owned());
+        let words = Vec::from_iter(words.filter(|word| seen.insert(word.clone())));
+        let mut builder = self.parameter(name, words.iter().map(|word| word_number(word)));
+        builder.spec.words.push((name.to_owned(), words));
+        builder
+    }
+
+    /// Leaves every knob but the parameters at its default, as a T1 file means it. It is not stable.
+    #[doc(hidden)]
+    pub fn tune_only_parameters(mut self) -> Self {
+        self.spec.tunes_only_parameters = true;
         self
     }
 

@@ -52,7 +52,7 @@ pub(super) fn describe(Launch { program, call, .. }: &Launch, settings: &Setting
         parts.push(format!("block {}", sides.join(" x ")));
     }
     for ((name, _), value) in program.spec.parameters.iter().zip(&settings.parameters) {
-        parts.push(format!("{name} = {value}"));
+        parts.push(format!("{name} = {}", program.spec.label(name, *value)));
     }
     for (name, value) in program.named_values(call, settings) {
         parts.push(format!("{name} = {value}"));

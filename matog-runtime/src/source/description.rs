@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::disk::{Disk, without_mark};
 use super::tokens::is_identifier;
+use super::words::Words;
 use crate::error::ensure;
 use crate::file::{Digest, named_entries};
 use crate::schema::{GpuArray, Type};
@@ -67,13 +68,15 @@ pub struct Source {
     pub(crate) files: Arc<Files>,
     /// `None` if it may read no file.
     pub(super) disk: Option<Arc<Disk>>,
+    /// The parameters with words, of the kernel that it is read for.
+    pub(super) words: Words,
     digest: Arc<OnceLock<Digest>>,
 }
 named_entries!(
     Source,
     required: [name, text],
     defaulted: [headers, defines, options, uses, include_dirs, files],
-    transient: [disk, digest],
+    transient: [disk, words, digest],
 );
 
 /// A [`Source`] from a file, which is found as `include_str!` finds it and compiled into the
@@ -102,6 +105,7 @@ impl Source {
             include_dirs: Vec::new(),
             files: Arc::default(),
             disk: None,
+            words: Words::new(),
             digest: Arc::default(),
         }
     }
@@ -139,6 +143,11 @@ impl Source {
     /// The same source with another text in its main file.
     pub(crate) fn with_text(&self, text: &str) -> Self {
         Self { text: text.into(), ..self.clone() }.changed()
+    }
+
+    /// The same source, to be read for a kernel whose parameters have these words.
+    pub(crate) fn with_words(&self, words: &Words) -> Self {
+        Self { words: words.clone(), ..self.clone() }
     }
 
     /// The same source with these headers in place of a disk.

@@ -30,6 +30,7 @@ pub(crate) mod symbols;
 mod tests;
 pub(crate) mod tokens;
 pub(crate) mod usage;
+pub(crate) mod words;
 
 pub(crate) use self::description::Files;
 pub use self::description::{Language, Source};

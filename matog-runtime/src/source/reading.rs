@@ -43,6 +43,7 @@ impl Remembered {
         let is_unseen = |name: &str| !self.reading.preprocessed.consulted.contains(name);
         self.source.digest() == source.digest()
             && has_same_files
+            && self.source.words == source.words
             && self.tuned.iter().all(|own| tuned.contains(&&**own) || is_unseen(own))
             && tuned.iter().all(|name| self.tuned.iter().any(|own| own == name) || is_unseen(name))
     }

@@ -65,11 +65,13 @@ impl Specialisations {
     }
 
     fn read(&self, excerpt: &Source, values: &[i64], target_macros: &str) -> Result<Specialised> {
-        let mut source = excerpt.with_text(&format!("{target_macros}{}", excerpt.text));
+        // The values are part of the text, since the excerpt redefines a parameter that has words.
+        let mut text = String::new();
         for (name, value) in self.tuned.iter().zip(values) {
-            source = source.define(name, macro_value(*value));
+            text.push_str(&format!("#define {name} {}\n", macro_value(*value)));
         }
-        let reading = Reading::new(&source, &[])?;
+        text.extend([target_macros, &excerpt.text]);
+        let reading = Reading::new(&excerpt.with_text(&text), &[])?;
         let name = KernelName::parse(&self.kernel)?;
         let declarations = Declarations::find(&reading, &name);
         let usage = Usage::of(&declarations.reach(&name, &[]));

@@ -58,6 +58,8 @@ impl KernelSpec {
             base,
             explored,
             choices,
+            words,
+            tunes_only_parameters,
             source: _,
             reference: _,
             overload: _,
@@ -65,6 +67,12 @@ impl KernelSpec {
         } = self;
         identity.positional(&(name, blocks, parameters, restrictions, grid, shared_bytes, shared));
         identity.positional(&(tolerances, base, explored, choices));
+        if !words.is_empty() {
+            identity.named("words", words);
+        }
+        if *tunes_only_parameters {
+            identity.named("tunes_only_parameters", &true);
+        }
     }
 }
 

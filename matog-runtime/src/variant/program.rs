@@ -14,6 +14,7 @@ use crate::schema::Schema;
 use crate::source::Language;
 use crate::source::analysis::Analysis;
 use crate::source::tokens::is_identifier;
+use crate::source::words::check_word;
 use crate::{Error, Result};
 
 /// The block sizes of a kernel that states none, for launches of one to three dimensions.
@@ -58,6 +59,9 @@ fn check_parameters(spec: &KernelSpec) -> Result<()> {
         ensure!(is_identifier(name), "{name:?} is no name for a parameter");
         ensure!(!values.is_empty(), "the parameter `{name}` has no values");
         ensure!(values.len() <= MAX_VALUES, "the parameter `{name}` has more than {MAX_VALUES} values");
+    }
+    for (name, words) in &spec.words {
+        words.iter().try_for_each(|word| check_word(name, word))?;
     }
     Ok(())
 }
@@ -106,7 +110,8 @@ impl Program {
         }
         check_parameters(&spec)?;
         let defaults = Vec::from_iter(spec.parameters.iter().map(|(name, values)| (&**name, values[0])));
-        let analysis = Analysis::new(&spec.source, &spec.name, &defaults, spec.overload)?;
+        let analysis =
+            Analysis::new(&spec.source.with_words(&spec.words), &spec.name, &defaults, spec.overload)?;
         spec.source = spec.source.sealed(analysis.files.clone());
         let reference_id = match spec.reference.as_deref().filter(|_| spec.is_known_by_reach) {
             Some(reference) => {
@@ -118,6 +123,7 @@ impl Program {
         let flags = spec.parameters.iter().filter(|(_, values)| is_flag(values));
         let names = Names {
             flags: flags.map(|(name, _)| &**name).collect(),
+            words: &spec.words,
             are_undeclared: false,
             parameters,
             arguments: analysis

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use super::settings::KnobValue;
 use crate::file::named_entries;
 use crate::schema::Type;
+use crate::source::words::{Words, word_number};
 use crate::source::{Language, Source};
 use crate::{Error, Result};
 
@@ -35,13 +37,17 @@ pub struct KernelSpec {
     /// Its identity covers only the text that it reaches. Older captures have kernels whose identity covers the
     /// whole source.
     pub is_known_by_reach: bool,
+    /// The parameters whose values are the numbers of words, with those words.
+    pub(crate) words: Words,
+    /// Its variants differ in nothing but its parameters.
+    pub(crate) tunes_only_parameters: bool,
 }
 named_entries!(
     KernelSpec,
     required: [source, name],
     defaulted: [
         blocks, parameters, restrictions, grid, shared_bytes, shared, tolerances, base, explored, choices, reference,
-        overload, is_known_by_reach,
+        overload, is_known_by_reach, words, tunes_only_parameters,
     ],
 );
 
@@ -64,7 +70,15 @@ impl KernelSpec {
             reference: None,
             overload: None,
             is_known_by_reach: true,
+            words: Words::new(),
+            tunes_only_parameters: false,
         }
+    }
+
+    /// A value of a parameter as people know it, which is its word if it has one.
+    pub(crate) fn label(&self, parameter: &str, value: i64) -> KnobValue {
+        let mut words = self.words.iter().filter(|(name, _)| name == parameter).flat_map(|(_, words)| words);
+        words.find(|word| word_number(word) == value).map_or(value.into(), |word| word.as_str().into())
     }
 
     /// The kernel in which each of its choices is a parameter with this one value.

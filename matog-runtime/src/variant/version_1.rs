@@ -54,6 +54,8 @@ impl From<KernelSpec> for spec::KernelSpec {
             source,
             overload: None,
             is_known_by_reach: false,
+            words: Vec::new(),
+            tunes_only_parameters: false,
             name: old.name,
             blocks: old.blocks,
             parameters: old.parameters,

@@ -16,12 +16,13 @@ use crate::source::description::{Language, Source};
 use crate::source::files::{File, Found, Includes};
 use crate::source::libraries::configures_library;
 use crate::source::tokens::{Kind, Token, join_continued_lines, text_at, tokenize_up_to};
+use crate::source::words;
 use crate::{Error, Result};
 
 /// What nvcc defines on Linux, and NVRTC does not.
 const SYSTEM_MACROS: &str = "#define __linux__ 1\n#define __unix__ 1\n";
 
-/// Preprocesses a source in which the macros `tuned` are unknown numbers.
+/// Preprocesses a source in which the macros `tuned` are unknown numbers, or one of the words that the source has for them.
 pub(crate) fn preprocess(source: &Source, tuned: &[&str], includes: &mut Includes) -> Result<Preprocessed> {
     let mut reader = Reader {
         includes,
@@ -44,13 +45,12 @@ pub(crate) fn preprocess(source: &Source, tuned: &[&str], includes: &mut Include
         defines.push_str(&format!("#define {name} {value}\n"));
     }
     reader.read(&File::new("<defines>", defines.into()))?;
-    for (name, _) in &source.defines {
-        reader.given.insert(name);
-    }
     for name in tuned {
         reader.table.set(&Arc::from(*name), State::Number);
-        reader.given.insert(name);
     }
+    reader.read(&File::new("<parameters>", words::definitions(&source.words).into()))?;
+    reader.given.extend(source.defines.iter().map(|(name, _)| &**name));
+    reader.given.extend(tuned);
     let main = reader.includes.main();
     reader.budget.spend_bytes(main.text.len()).map_err(|error| error.context(&main.name))?;
     reader.read(&main)?;

@@ -22,6 +22,19 @@ impl From<BlockSize> for KnobValue {
     }
 }
 
+/// A value of a parameter, as settings hold it and as reports show it.
+#[derive(Clone)]
+struct ParameterValue {
+    number: i64,
+    label: KnobValue,
+}
+
+impl From<ParameterValue> for KnobValue {
+    fn from(value: ParameterValue) -> Self {
+        value.label
+    }
+}
+
 /// The logarithms of a block's width, its height and its threads. A side that is an expression counts as 1.
 fn block_traits(sides: &[String]) -> Vec<f64> {
     let log_side = |axis: usize| sides.get(axis).and_then(|side| side.parse().ok()).map_or(0.0, f64::log2);
@@ -51,9 +64,18 @@ fn block_knob(blocks: &[Vec<String>]) -> Knob {
 fn parameter_knobs(program: &Program, blocks: &[Vec<String>]) -> Vec<Knob> {
     let mut knobs = Vec::new();
     for (index, (name, values)) in program.spec.parameters.iter().enumerate() {
-        let get = move |variant: &Variant| variant.settings.parameters[index];
-        let set = move |variant: &mut Variant, value: &i64| variant.settings.parameters[index] = *value;
-        let mut knob = Knob::new(name, values.clone(), get, set);
+        let labelled = |&number: &i64| ParameterValue { number, label: program.spec.label(name, number) };
+        let values = Vec::from_iter(values.iter().map(labelled));
+        let known = values.clone();
+        let get = move |variant: &Variant| {
+            let number = variant.settings.parameters[index];
+            let listed = known.iter().find(|value| value.number == number);
+            listed.cloned().unwrap_or(ParameterValue { number, label: number.into() })
+        };
+        let set = move |variant: &mut Variant, value: &ParameterValue| {
+            variant.settings.parameters[index] = value.number
+        };
+        let mut knob = Knob::new(name, values, get, set);
         knob.counts_threads = blocks.len() == 1 && blocks[0].contains(name);
         if program.spec.explored.contains(name) {
             knob.safety = Safety::Always;
@@ -71,6 +93,10 @@ impl Program {
     /// The knobs that have an effect on this launch and device, and more than one value. An array argument that has
     /// no entry in `layouts` gets no knobs for its layout.
     pub fn knobs(&self, call: &Call, layouts: &[LayoutChoices], device: &Properties) -> Result<Vec<Knob>> {
+        if self.spec.tunes_only_parameters {
+            // Those with one value stay, since other tuners' results have them too.
+            return Ok(parameter_knobs(self, &self.block_texts(call)));
+        }
         let subject = Subject { program: self, call, device };
         let mut knobs = Vec::new();
         for (index, array) in call.arrays[..call.passed()].iter().enumerate() {
