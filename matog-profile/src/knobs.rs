@@ -23,7 +23,11 @@ pub(crate) fn base_variant(
 fn json(value: &KnobValue) -> Value {
     match value {
         KnobValue::Number(number) => Value::from(*number),
-        KnobValue::Text(text) => Value::from(&**text),
+        KnobValue::Text(text) => match text.parse::<f64>() {
+            // The runtime knows a parameter's float only as a word.
+            Ok(number) if number.is_finite() && format!("{number:?}") == *text => Value::from(number),
+            _ => Value::from(&**text),
+        },
     }
 }
 

@@ -2,8 +2,13 @@
 //!
 //! The command is the stable interface. The hidden modules are public only for matog's own benchmarks.
 
+// It comes first, so that its `eprintln!` is that of all the others.
+#[macro_use]
+mod output;
+
 mod analysis;
 mod application;
+mod architecture;
 mod commands;
 mod diagnosis;
 mod directory;
@@ -15,7 +20,7 @@ mod knobs;
 mod learn;
 mod lock;
 mod measurement;
-mod output;
+mod misspelling;
 #[doc(hidden)]
 pub mod recorded;
 mod region_search;
@@ -26,6 +31,7 @@ pub mod search;
 #[doc(hidden)]
 pub mod solve;
 mod store;
+mod t1;
 mod tune;
 mod worker;
 

@@ -16,6 +16,7 @@ use crate::diagnosis::Ending;
 use crate::directory::{Directory, command_bytes};
 use crate::interrupt;
 use crate::measurement::{ATTEMPTS, Failure, FailureKind};
+use crate::misspelling::is_misspelling;
 use crate::regions::{self, Attempt, Record};
 use crate::search::{Knob, Point, Search, Space, Strategy};
 use crate::tune::Tuner;
@@ -154,6 +155,12 @@ fn failure_of_exit(status: ExitStatus, log: &[u8]) -> Failure {
         log.lines().rfind(|line| !line.is_empty() && !line.starts_with("note:")).unwrap_or_default();
     let kind = if Ending::of(status) == Ending::Killed { FailureKind::Machine } else { FailureKind::Fault };
     Failure::diagnose(kind, format_args!("{status}: {last_line}"))
+}
+
+/// The choices that a visit's restrictions name.
+fn restricted(visit: &Visit) -> impl Iterator<Item = &str> {
+    const PYTHON_WORDS: [&str; 8] = ["and", "or", "not", "in", "if", "else", "True", "False"];
+    visit.restricted().filter(|name| !PYTHON_WORDS.contains(name))
 }
 
 /// A choice as a knob. Integers become numbers, so that the search knows their order.
@@ -341,13 +348,39 @@ impl RegionSearch<'_> {
         Ok(())
     }
 
-    /// Removes each region with a restriction that names no choice. Only some values may lead to a choice, so a
-    /// wrong name shows only after the search.
+    /// Removes each region with a restriction that misspells a name, before any trial runs without that restriction. Any other
+    /// unknown name may be a choice that only some values lead to, so it only gets a warning.
+    fn drop_misspelt(&self, regions: &mut BTreeSet<String>) {
+        for region in regions.clone() {
+            let visits = || self.inputs_of(&region).map(|input| &input.first);
+            let made =
+                BTreeSet::from_iter(visits().flat_map(|visit| &visit.choices).map(|choice| &*choice.name));
+            let unknown =
+                BTreeSet::from_iter(visits().flat_map(restricted).filter(|name| !made.contains(name)));
+            for name in unknown {
+                match made.iter().chain(&["size"]).find(|known| is_misspelling(name, known)) {
+                    Some(meant) => {
+                        regions.remove(&region);
+                        eprintln!(
+                            "warning: region `{region}` is not tuned, since a restriction names `{name}`, which it never \
+                             chose; did you mean `{meant}`?"
+                        );
+                    }
+                    None => eprintln!(
+                        "warning: a restriction of region `{region}` names `{name}`, which it has not chosen; unless other \
+                         values lead to that choice, the region will not be tuned"
+                    ),
+                }
+            }
+        }
+    }
+
+    /// Removes each region with a restriction that names a choice which no trial has made.
     fn drop_wrongly_restricted(&self, regions: &mut BTreeSet<String>) {
         for Input { first, .. } in self.inputs.values() {
             let is_unknown =
                 |name: &&str| self.choices.get(&first.name).is_none_or(|made| !made.contains_key(*name));
-            if let Some(name) = first.restricted().find(is_unknown)
+            if let Some(name) = restricted(first).find(is_unknown)
                 && regions.remove(&first.name)
             {
                 eprintln!(
@@ -423,6 +456,7 @@ pub(crate) fn tune_regions(
         choices: BTreeMap::new(),
         trials: Vec::new(),
     };
+    search.drop_misspelt(&mut names);
     for name in &names {
         search.search_region(name, (budget as usize).div_ceil(names.len()))?;
     }

@@ -12,7 +12,7 @@ use crate::recorded::Recording;
 
 #[derive(clap::Args)]
 pub(crate) struct AnalyzeOptions {
-    /// A Kernel Tuner cache, a T4 file, or a profile's directory
+    /// A Kernel Tuner cache, a T4 file, KTT's JSON, or a profile's directory
     #[arg(required = true, value_name = "SPACE")]
     spaces: Vec<PathBuf>,
     /// Print JSON

@@ -8,7 +8,7 @@ use matog_runtime::Source;
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::output::print;
+use crate::output::print_if_open;
 
 #[derive(clap::Args)]
 pub(super) struct CheckOptions {
@@ -25,7 +25,7 @@ pub(super) struct CheckOptions {
     #[arg(short = 'D', value_name = "X[=V]")]
     defines: Vec<String>,
     /// What to compile for: `native` is this CPU, and `sm_90` and `gfx90a` are GPUs
-    #[arg(long, value_name = "A", default_value = "native")]
+    #[arg(long, value_name = "A", default_value = "native", value_parser = crate::architecture::parse)]
     arch: String,
     /// Print JSON
     #[arg(long)]
@@ -104,15 +104,16 @@ fn as_json(findings: &Findings) -> serde_json::Value {
 fn print_text(findings: &Findings) -> Result<()> {
     for (name, outcome) in &findings.kernels {
         match outcome {
-            Ok(checked) => print(format_args!("ok     {name}: {}", tuning(checked)))?,
-            Err(error) => {
-                print(format_args!("error  {name}: {}", error.to_string().replace('\n', "\n       ")))?
-            }
+            Ok(checked) => print_if_open(format_args!("ok     {name}: {}", tuning(checked)))?,
+            Err(error) => print_if_open(format_args!(
+                "error  {name}: {}",
+                error.to_string().replace('\n', "\n       ")
+            ))?,
         }
     }
     if !findings.templates.is_empty() {
         let templates = quoted(&findings.templates);
-        print(format_args!(
+        print_if_open(format_args!(
             "note: to check the template {templates}, give --kernel its name with its arguments"
         ))?;
     }
@@ -120,7 +121,7 @@ fn print_text(findings: &Findings) -> Result<()> {
     if let Some(missing) =
         checked.next().map(|first| &first.missing_headers).filter(|missing| !missing.is_empty())
     {
-        print(format_args!(
+        print_if_open(format_args!(
             "note: {} could not be found, so any macro of theirs is undefined",
             quoted(missing)
         ))?;
@@ -131,7 +132,7 @@ fn print_text(findings: &Findings) -> Result<()> {
 pub(super) fn check(options: &CheckOptions) -> Result<()> {
     let findings = examine(options);
     if options.json {
-        print(as_json(findings.as_ref().unwrap_or(&Findings::default())))?;
+        print_if_open(as_json(findings.as_ref().unwrap_or(&Findings::default())))?;
     }
     let findings = findings?;
     if !options.json {

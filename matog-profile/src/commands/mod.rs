@@ -8,6 +8,7 @@ mod doctor;
 mod merge;
 mod replay;
 mod report;
+mod t1;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -23,10 +24,11 @@ use self::compare::{RUNS, compare};
 use self::merge::{MergeOptions, merge};
 use self::replay::{ReplayOptions, replay};
 use self::report::{ReportOptions, report};
+use self::t1::{LaunchOptions, tune_t1};
 use crate::application::CaptureOptions;
 use crate::directory::Directory;
 use crate::interrupt::{self, Interrupted};
-use crate::output::print;
+use crate::output::{ClosedPipe, print};
 use crate::region_search::tune_regions;
 use crate::tune::{Shard, TuneOptions, Tuner, tune};
 use crate::worker::{WorkerOptions, serve};
@@ -75,6 +77,9 @@ enum Action {
         /// Do only part I of N, from 1, into a file of its own; `matog merge` joins them
         #[arg(long, value_name = "I/N", conflicts_with_all = ["embed_code", "points", "plan"])]
         shard: Option<Shard>,
+        /// Tune the kernel that this T1 input file describes, with no program
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["shard", "points"])]
+        t1: Option<PathBuf>,
     },
     /// Say what was chosen, and why
     Report {
@@ -123,6 +128,8 @@ enum Action {
     Examine { backend: matog_runtime::Backend },
     #[command(hide = true)]
     Worker(WorkerOptions),
+    #[command(hide = true)]
+    LaunchT1(LaunchOptions),
 }
 
 impl Action {
@@ -146,7 +153,8 @@ impl Action {
                 }
                 Ok(())
             }
-            Self::Tune { place, options, shard } => {
+            Self::Tune { place, options, t1: Some(file), .. } => tune_t1(&file, &place.dir, options),
+            Self::Tune { place, options, shard, t1: None } => {
                 let directory = if shard.is_some() {
                     Directory::shared(&place.dir)
                 } else {
@@ -171,6 +179,7 @@ impl Action {
             Self::Doctor => doctor::doctor(),
             Self::Examine { backend } => doctor::examine(backend),
             Self::Worker(options) => serve(options),
+            Self::LaunchT1(options) => t1::launch(&options),
         }
     }
 }
@@ -178,6 +187,9 @@ impl Action {
 /// Runs the `matog` command with this process's arguments. Workers are this same executable.
 pub fn main() -> ExitCode {
     let Err(error) = Action::parse().perform() else { return ExitCode::SUCCESS };
+    if error.is::<ClosedPipe>() {
+        return ExitCode::SUCCESS;
+    }
     eprintln!("error: {error:#}");
     ExitCode::from(if error.is::<Interrupted>() { 130 } else { 1 })
 }

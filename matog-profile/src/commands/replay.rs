@@ -10,7 +10,7 @@ use crate::search::Strategy;
 
 #[derive(clap::Args)]
 pub(crate) struct ReplayOptions {
-    /// A Kernel Tuner cache or a T4 file, plain or `.gz`
+    /// A Kernel Tuner cache, a T4 file or KTT's JSON, plain or `.gz`
     space: PathBuf,
     /// The number of configurations to measure
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]

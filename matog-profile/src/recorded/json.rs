@@ -74,7 +74,8 @@ fn string_len(bytes: &[u8]) -> usize {
 
 /// Only a missing end is forgiven. Damage anywhere else is an error.
 pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<Parsed<T>> {
-    let mut bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let (decoded, ..) = encoding_rs::UTF_8.decode(bytes);
+    let mut bytes = decoded.as_bytes();
     // After a crash, a file system may show zeros for what was never written. And a number that stops at
     // its point or exponent would be taken for damage.
     while let [start @ .., 0 | b'\n' | b'\r' | b'.' | b'e' | b'E' | b'+' | b'-'] = bytes {

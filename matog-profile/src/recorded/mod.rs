@@ -1,6 +1,7 @@
 //! Reads and writes spaces whose every time is on record, in the formats of other tuners.
 
 mod json;
+mod ktt;
 mod objective;
 mod read;
 mod recording;

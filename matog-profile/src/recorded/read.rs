@@ -1,4 +1,4 @@
-//! Reads Kernel Tuner's caches and T4 files as the tools really write them.
+//! Reads Kernel Tuner's caches, T4 files and KTT's JSON as the tools really write them.
 
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read};
@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::json::{self, Parsed};
+use super::ktt::KttResult;
 use super::objective::{Objective, Ranking, is_time};
 use crate::search::Configuration;
 
@@ -46,6 +47,10 @@ struct File {
     results: Option<Vec<T4Result>>,
     #[serde(default)]
     metadata: Value,
+    #[serde(rename = "Results")]
+    ktt_results: Option<Vec<KttResult>>,
+    #[serde(default, rename = "Metadata")]
+    ktt_metadata: Value,
 }
 
 #[derive(Deserialize)]
@@ -93,7 +98,7 @@ fn mean(value: &Value) -> Option<f64> {
 
 fn parse(bytes: &[u8], ranking: &Ranking) -> Result<Table> {
     let Parsed { value: file, is_cut } =
-        json::parse::<File>(bytes).context("it is no Kernel Tuner cache or T4 file")?;
+        json::parse::<File>(bytes).context("it is no Kernel Tuner cache or T4 file, and not KTT's JSON")?;
     let lists = file.results.iter().flatten().map(|result| &result.objectives).chain([&file.objective]);
     let declared = BTreeSet::from_iter(lists.flat_map(items).filter_map(Value::as_str));
     let declared = Vec::from_iter(declared.into_iter().map(str::to_owned));
@@ -109,8 +114,11 @@ fn parse(bytes: &[u8], ranking: &Ranking) -> Result<Table> {
             let permitted = results.into_iter().filter(|result| result.invalidity != "constraints");
             permitted.map(|result| t4(result, unit, name)).collect::<Result<_>>()?
         }
+        _ if let Some(results) = &file.ktt_results => ktt(results, &file.ktt_metadata, name)?,
         _ if is_cut => bail!("it ends before its first whole result"),
-        _ => bail!("it has neither Kernel Tuner's `cache` and `tune_params_keys` nor T4's `results`"),
+        _ => bail!(
+            "it has neither Kernel Tuner's `cache` and `tune_params_keys`, nor T4's `results`, nor KTT's `Results`"
+        ),
     };
 
     let mut warnings = Vec::new();
@@ -149,6 +157,40 @@ fn cached(names: &[String], key: &str, entry: &Value, objective: Option<&str>) -
     Ok((names.iter().map(parameter).collect::<Result<_>>()?, results))
 }
 
+/// How many of a unit of time make a millisecond.
+fn per_millisecond(unit: &str) -> Result<f64> {
+    Ok(match &*unit.to_lowercase() {
+        "s" | "seconds" => 1e-3,
+        // The first is how Kernel Tuner spells it.
+        "miliseconds" | "milliseconds" | "ms" => 1.0,
+        "microseconds" | "us" => 1e3,
+        "nanoseconds" | "ns" => 1e6,
+        other => bail!("`{other}` is no unit of time"),
+    })
+}
+
+fn ktt(all: &[KttResult], metadata: &Value, objective: Option<&str>) -> Result<Vec<Row>> {
+    let unit = metadata["TimeUnit"].as_str().context("it has KTT's `Results`, but no `Metadata.TimeUnit`")?;
+    let per_millisecond = per_millisecond(unit)?;
+    let kernels = Vec::from_iter(BTreeSet::from_iter(all.iter().map(|result| &*result.kernel_name)));
+    ensure!(
+        kernels.len() <= 1,
+        "it has results of several kernels, which are no one space: {}",
+        kernels.join(", ")
+    );
+    let row = |result: &KttResult| {
+        let mut results =
+            Results { compile_time: result.measurement("CompilationOverhead"), ..Results::default() };
+        if result.has_succeeded() {
+            results.milliseconds =
+                result.measurement("TotalDuration").filter(usable).map(|time| time / per_millisecond);
+            results.value = objective.and_then(|name| result.measurement(name));
+        }
+        (result.configuration(), results)
+    };
+    Ok(all.iter().map(row).collect())
+}
+
 fn t4(result: T4Result, file_unit: &str, objective: Option<&str>) -> Result<Row> {
     let named = |name: &str| result.measurements.iter().find(|measurement| measurement["name"] == name);
     let (time, unit) = match named("time").or_else(|| named("TotalDuration")) {
@@ -157,14 +199,7 @@ fn t4(result: T4Result, file_unit: &str, objective: Option<&str>) -> Result<Row>
         }
         None => (mean(&result.times["runtimes"]), None),
     };
-    let per_millisecond = match &*unit.unwrap_or(file_unit).to_lowercase() {
-        "s" | "seconds" => 1e-3,
-        // The first is how Kernel Tuner spells it.
-        "miliseconds" | "milliseconds" | "ms" => 1.0,
-        "microseconds" | "us" => 1e3,
-        "nanoseconds" | "ns" => 1e6,
-        other => bail!("`{other}` is no unit of time"),
-    };
+    let per_millisecond = per_millisecond(unit.unwrap_or(file_unit))?;
     let compile_time = result.times["compilation_time"].as_f64().or(result.times["compilation"].as_f64());
     let mut results = Results { compile_time, ..Results::default() };
     if result.invalidity == "correct" {
@@ -237,6 +272,36 @@ mod tests {
              "measurements": [{"name": "time", "value": [3, 5], "unit": "s"}]},
             {"configuration": {"x": 7}, "invalidity": "correct", "measurements": [{"name": "time", "value": []}]}]}"#;
         assert_eq!(times(text).unwrap(), [Some(2.0), Some(0.5), None, Some(1.5), Some(4000.0), None]);
+    }
+
+    #[test]
+    fn an_objective_that_is_an_array_counts_as_its_mean() {
+        let text = r#"{"results": [{"configuration": {"x": 1}, "invalidity": "correct", "objectives": ["energy"],
+            "measurements": [{"name": "energy", "value": [1, 2, 6]}]}]}"#;
+        assert_eq!(parse(text.as_bytes(), &Ranking::Declared).unwrap().rows[0].1.value, Some(3.0));
+    }
+
+    #[test]
+    fn ktt_is_read_by_status_and_unit() {
+        let result = |kernel: &str, status: &str| {
+            format!(
+                r#"{{"ComputationResults": [{{"Duration": 1, "EnergyConsumption": 2}}, {{"EnergyConsumption": 3}}],
+                "Configuration": [{{"Name": "x", "Value": 4, "ValueType": "UnsignedInt"}}, {{"Name": "T", "Value": "float"}}],
+                "KernelName": "{kernel}", "Status": "{status}", "TotalDuration": 1500.0}}"#
+            )
+        };
+        let file = |results: [String; 2]| {
+            format!(r#"{{"Metadata": {{"TimeUnit": "Microseconds"}}, "Results": [{}]}}"#, results.join(","))
+        };
+        let text = file([result("k", "Ok"), result("k", "ValidationFailed")]);
+        assert_eq!(times(&text).unwrap(), [Some(1.5), None]);
+        assert_eq!(times(&text[..text.len() - 10]).unwrap(), [Some(1.5)]);
+        let energy = Ranking::By(Objective { name: "EnergyConsumption".to_owned(), is_maximized: false });
+        let (configuration, results) = &parse(text.as_bytes(), &energy).unwrap().rows[0];
+        assert_eq!(serde_json::json!(configuration), serde_json::json!({ "x": 4, "T": "float" }));
+        assert_eq!(results.value, Some(5.0));
+        let error = times(file([result("a", "Ok"), result("b", "Ok")])).unwrap_err();
+        assert!(error.to_string().contains("several kernels"), "{error}");
     }
 
     #[test]

@@ -42,7 +42,7 @@ fn counts_threads(name: &str) -> bool {
 }
 
 impl Recording {
-    /// Reads a Kernel Tuner cache or a T4 file, plain or gzipped, and ranks it by its times.
+    /// Reads a Kernel Tuner cache, a T4 file or KTT's JSON, plain or gzipped, and ranks it by its times.
     pub fn load(path: &Path) -> Result<Self> {
         Self::load_ranked(path, &Ranking::Time)
     }

@@ -49,7 +49,7 @@ pub(crate) struct TuneOptions {
     #[arg(long)]
     pub embed_code: bool,
     /// What to compile it for, such as sm_90, gfx90a, native or x86-64-v3 [default: this device]
-    #[arg(long, value_name = "A,..", value_delimiter = ',', requires = "embed_code")]
+    #[arg(long, value_name = "A,..", value_delimiter = ',', requires = "embed_code", value_parser = crate::architecture::parse)]
     pub arch: Vec<String>,
 }
 

@@ -18,7 +18,7 @@ use super::workload::Workload;
 use crate::directory::{CaptureFile, Directory, command_bytes};
 use crate::files::entries;
 use crate::interrupt::Interrupted;
-use crate::output::print;
+use crate::output::print_if_open;
 use crate::regions::Record;
 use crate::store::Store;
 use crate::worker::{Machine, OutOfTime, Pool, visible_models};
@@ -206,7 +206,7 @@ impl Tuner {
         let measured = self.measurer.tally.lock().describe(self.setup.models[self.model].len());
         let was_interrupted = self.measurer.is_stopped;
         if self.limits.shard.is_some() {
-            print(format_args!("{measured}. Run `matog merge` when all shards are done."))?;
+            print_if_open(format_args!("{measured}. Run `matog merge` when all shards are done."))?;
             return if was_interrupted { Err(Interrupted.into()) } else { Ok(()) };
         }
         if tuned.is_empty() && !self.has_run_out_of_time {
@@ -221,7 +221,7 @@ impl Tuner {
             plan.insert(tuned.section.clone());
         }
         plan.save(&options.plan)?;
-        print(format_args!("{tuned}\n{measured}, and wrote {}", options.plan.display()))?;
+        print_if_open(format_args!("{tuned}\n{measured}, and wrote {}", options.plan.display()))?;
         if was_interrupted {
             return Err(Interrupted).context("this is the best plan so far; run `matog tune` to go on");
         }

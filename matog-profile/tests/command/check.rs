@@ -67,7 +67,9 @@ fn bad_input_is_named(sandbox: &Sandbox) {
     );
     sandbox.run("matog check inc/body.h").ends(1, &["has no `__global__` function"]);
     sandbox.run("matog check k.cu -I absent").ends(1, &["absent is no directory"]);
-    sandbox.run("matog check k.cu --arch abacus").ends(1, &["`abacus` is no architecture"]);
+    sandbox.run("matog check absent.cu --arch abacus").ends(2, &["`abacus` is no architecture"]);
+    sandbox.run("matog check absent.cu --arch sm_9").ends(2, &["sm_9 is older than"]);
+    sandbox.run("matog tune --embed-code --arch native,sm90").ends(2, &["`sm90` is no architecture"]);
     sandbox.run("matog check k.cu --kernel other").ends(1, &["it has physics::held, tuned, twice, fill"]);
     sandbox.run("matog check k.cu --kernel held").ends(1, &["`body.h` (k.cu:2)", "`-I`"]);
 }

@@ -29,6 +29,7 @@ fn the_trials_keep_to_their_budget(sandbox: &Sandbox) {
     let outcome = sandbox.run("matog profile --trials 2 -- ./chooser 100").ends(0, &[]);
     assert_eq!(outcome.text.matches("running again").count(), 2);
     let misspelt = sandbox.run("matog profile --trials 2 --dir other -- ./chooser 13");
-    assert!(!misspelt.ends(0, &["not tuned", "names `GROPUS`"]).text.contains("Region `sum`"));
+    let text = misspelt.ends(0, &["not tuned", "names `GROPUS`", "did you mean `GROUPS`?"]).text;
+    assert!(!text.contains("Region `sum`") && !text.contains("running again"), "{text}");
     sandbox.run("matog capture -- ./chooser 100").ends(0, &["only `matog profile`"]);
 }

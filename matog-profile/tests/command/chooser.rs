@@ -25,7 +25,7 @@ fn run(sizes: &[usize]) -> matog::Result<Vec<String>> {
     let total = builder("total").build()?;
     let step = |&size: &usize| {
         let region = device.region("sum", size);
-        region.restrict(if size == 13 { "GROPUS != 8" } else { "min(GROUPS, 9) != 8" })?;
+        region.restrict(if size == 13 { "GROPUS != 8" } else { "not min(GROUPS, 9) == 8" })?;
         let groups = device.choice("GROUPS", [1, 2, 4, 8, 16, 32])?;
         assert!(groups != 32, "a planted crash");
         if std::fs::remove_file(format!("kill-{groups}")).is_ok() {

@@ -137,7 +137,7 @@ fn strict_mode_refuses_a_plan_that_does_not_match(sandbox: &Sandbox) {
 }
 
 fn code_for_another_cpu_is_never_loaded(sandbox: &Sandbox) {
-    sandbox.run("matog profile --embed-code --arch z80 -- ./subject").ends(1, &["`z80` is no architecture"]);
+    sandbox.run("matog profile --embed-code --arch z80 -- ./subject").ends(2, &["`z80` is no architecture"]);
     embed(sandbox, if cfg!(target_arch = "x86_64") { "--arch x86-64-v2" } else { "" });
     bare(sandbox, &[]).ends(0, &[]);
     let mut plan = Plan::load(&sandbox.path("matog.plan")).unwrap();

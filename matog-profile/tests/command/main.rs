@@ -20,6 +20,7 @@ mod job;
 mod machine;
 mod main_job;
 mod nvidia;
+mod pipes;
 mod programs;
 #[path = "../support/public/mod.rs"]
 mod public;
@@ -35,6 +36,7 @@ mod sim;
 #[path = "../support/spaces.rs"]
 mod spaces;
 mod subject;
+mod t1;
 mod textures;
 mod timers;
 mod tune;
@@ -71,6 +73,7 @@ fn main() {
     let is_required = |name| std::env::var("MATOG_TEST_REQUIRE").is_ok_and(|names| names.contains(name));
     let has_sim = is_required("sim") || sim::environment().is_some();
     let has_checkout_and_corpus = formats::are_present() && corpus::directory().is_some();
+    let has_corpus = is_required("corpus") || corpus::directory().is_some();
     let groups = [
         ("blame", blame::CASES, true),
         ("blame", blame::ON_THE_HOST, is_host),
@@ -102,12 +105,16 @@ fn main() {
         ("machine", machine::WITHOUT_CUDA, machine::lacks_cuda() && sim::driver_directory().is_some()),
         ("nvidia", nvidia::CASES, has_sim),
         ("nvidia", nvidia::WITH_NVRTC_12, has_sim && nvidia::nvrtc_12().is_some()),
+        ("pipes", pipes::CASES, true),
         ("recorded", recorded::CASES, true),
         ("recorded", recorded::WITH_SPACES, is_required("spaces") || spaces::directory().is_some()),
         ("resume", resume::CASES, true),
         ("resume", resume::ON_THE_HOST, is_host),
         ("rocm", rocm::CASES, true),
         ("samples", samples::CASES, true),
+        ("t1", t1::CASES, true),
+        ("t1", t1::WITH_CORPUS, has_corpus),
+        ("t1", t1::WITH_CORPUS_ON_THE_SIMULATOR, has_corpus && has_sim),
         ("textures", textures::CASES, true),
         ("timers", timers::ON_THE_HOST, is_host),
         ("timers", timers::WITH_OPENCL, is_required("opencl") || fleet::has_opencl()),

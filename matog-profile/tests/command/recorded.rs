@@ -15,6 +15,7 @@ cases![CASES:
     a_file_that_is_no_space_is_refused,
     an_unfinished_archive_is_read_as_far_as_it_goes,
     a_space_is_ranked_by_its_own_objective,
+    ktts_json_is_replayed_and_analysed,
 ];
 cases![WITH_SPACES:
     real_files_are_read_as_their_authors_report,
@@ -52,6 +53,25 @@ fn a_search_learns_a_time_only_by_measuring_it(sandbox: &Sandbox) {
         let second = sandbox.run(&line).json();
         assert_eq!((&second["trace"], &second["optimum_ms"]), (&first["trace"], &json!(1.0)));
     }
+}
+
+fn ktts_json_is_replayed_and_analysed(sandbox: &Sandbox) {
+    let result = |size: u32| {
+        let status = if size == 4 { "CompilationFailed" } else { "Ok" };
+        let configuration = json!([{ "Name": "SIZE", "Value": size, "ValueType": "UnsignedInt" }]);
+        json!({ "KernelName": "k", "Status": status, "TotalDuration": 500 * size, "Configuration": configuration })
+    };
+    let results = [3, 1, 4, 2].map(result);
+    let file = json!({ "Metadata": { "TimeUnit": "Microseconds" }, "Results": results });
+    // As PowerShell redirects it.
+    sandbox.write(
+        "ktt.json",
+        Vec::from_iter(format!("\u{feff}{file}").encode_utf16().flat_map(u16::to_le_bytes)),
+    );
+    assert_eq!(sandbox.run("matog replay ktt.json --budget 4 --json").json()["best_ms"], 0.5);
+    let space = &sandbox.run("matog analyze ktt.json --json").json()["spaces"][0];
+    assert_eq!([&space["configurations"], &space["failed"]], [4, 1]);
+    assert_eq!(space["impact"], 2.0);
 }
 
 fn a_file_that_is_no_space_is_refused(sandbox: &Sandbox) {

@@ -1,0 +1,30 @@
+//! The value of `--arch`.
+
+use matog_runtime::__profiler::{Toolchain, check_kernel};
+use matog_runtime::{ErrorKind, Source};
+
+/// No release of NVRTC that matog takes has an older one.
+const OLDEST_NVIDIA: u32 = 50;
+
+/// Every release of hiprtc that matog takes has this one.
+const KNOWN_AMD: &str = "gfx90a";
+
+fn compiles_for(architecture: &str) -> bool {
+    let Ok(Toolchain { compiler, device }) = Toolchain::new(architecture) else { return false };
+    let source = Source::new("empty.cu", "__global__ void empty() {}");
+    check_kernel(&source, "empty", &device, &|unit| compiler.compile(unit)).is_ok()
+}
+
+/// Refuses a name that is no architecture. A missing compiler is no mistake in the command, so that fails later.
+pub(crate) fn parse(name: &str) -> Result<String, String> {
+    if let Err(error) = Toolchain::new(name) {
+        let number = name.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok());
+        if error.kind() == ErrorKind::Invalid || number.is_some_and(|number| number < OLDEST_NVIDIA) {
+            return Err(error.to_string());
+        }
+    } else if name.starts_with("gfx") && name != KNOWN_AMD && !compiles_for(name) && compiles_for(KNOWN_AMD) {
+        // hiprtc has no list of its architectures, and refuses one only when it compiles.
+        return Err(format!("`{name}` is no architecture that this hiprtc knows"));
+    }
+    Ok(name.to_owned())
+}
