@@ -1,5 +1,7 @@
 //! The value of `--arch`.
 
+use std::process::Command;
+
 use matog_runtime::__profiler::{Toolchain, check_kernel};
 use matog_runtime::{ErrorKind, Source};
 
@@ -9,10 +11,18 @@ const OLDEST_NVIDIA: u32 = 50;
 /// Every release of hiprtc that matog takes has this one.
 const KNOWN_AMD: &str = "gfx90a";
 
-fn compiles_for(architecture: &str) -> bool {
-    let Ok(Toolchain { compiler, device }) = Toolchain::new(architecture) else { return false };
+/// Compiles an empty kernel. It is the work of the hidden command `try-arch`.
+pub(crate) fn try_compiling(architecture: &str) -> anyhow::Result<()> {
+    let Toolchain { compiler, device } = Toolchain::new(architecture)?;
     let source = Source::new("empty.cu", "__global__ void empty() {}");
-    check_kernel(&source, "empty", &device, &|unit| compiler.compile(unit)).is_ok()
+    check_kernel(&source, "empty", &device, &|unit| compiler.compile(unit))?;
+    Ok(())
+}
+
+/// It asks another process, since hiprtc may abort on an architecture that it does not know.
+fn compiles_for(architecture: &str) -> bool {
+    let run = |matog| Command::new(matog).args(["try-arch", architecture]).output();
+    std::env::current_exe().and_then(run).is_ok_and(|output| output.status.success())
 }
 
 /// Refuses a name that is no architecture. A missing compiler is no mistake in the command, so that fails later.

@@ -130,6 +130,8 @@ enum Action {
     Worker(WorkerOptions),
     #[command(hide = true)]
     LaunchT1(LaunchOptions),
+    #[command(hide = true)]
+    TryArch { architecture: String },
 }
 
 impl Action {
@@ -180,6 +182,7 @@ impl Action {
             Self::Examine { backend } => doctor::examine(backend),
             Self::Worker(options) => serve(options),
             Self::LaunchT1(options) => t1::launch(&options),
+            Self::TryArch { architecture } => crate::architecture::try_compiling(&architecture),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use matog_runtime::__profiler::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture};
 
 use crate::application;
@@ -64,8 +64,9 @@ impl Children<'_> {
             Some(0) => Ok(serde_json::from_slice(&std::fs::read(findings)?)?),
             Some(1) => bail!("{}", log.trim().trim_start_matches("error: ")),
             _ => bail!(
-                "it crashed ({}); see whether each `Size` covers what it accesses\n{log}",
-                output.status
+                "it crashed ({}); see whether each `Size` covers what it accesses. {}",
+                output.status,
+                log.trim()
             ),
         }
     }
@@ -76,6 +77,9 @@ impl Children<'_> {
         let defects = self.run(|command| command.arg("--probe-arguments"));
         let defects =
             defects.with_context(|| format!("{file}: the kernel does not run with its defaults"))?;
+        for defect in &defects {
+            eprintln!("error: {file}: {defect}");
+        }
         for parameter in problem.tuned_parameters() {
             match self.run(|command| command.args(["--probe-parameter", &parameter.to_string()])) {
                 Ok(findings) => findings.iter().for_each(|finding| eprintln!("warning: {file}: {finding}")),
@@ -84,9 +88,7 @@ impl Children<'_> {
                 Err(_) => {}
             }
         }
-        if !defects.is_empty() {
-            bail!("{file}: {}", defects.join("\n       "));
-        }
+        ensure!(defects.is_empty(), "{file}: nothing is tuned, since the arguments do not suit the kernel");
         Ok(())
     }
 

@@ -147,7 +147,10 @@ impl<'a> Launcher<'a> {
                 list.0.push(argument.scalar.by_value(contents));
             }
         }
-        launch.kernel.compile(launch.threads, &list)?;
+        // The runtime says what an argument is "in Rust", and this user has written none.
+        let compiled = launch.kernel.compile(launch.threads, &list);
+        compiled
+            .map_err(|error| anyhow::anyhow!(error.to_string().replace(" in Rust ", " in the T1 file ")))?;
         within(self.timeout, || {
             // SAFETY: the user has asked for this kernel to run, and vouches for it as a program's author would. One that is
             // wrong can harm only this process, which exists to run it.

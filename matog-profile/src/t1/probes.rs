@@ -13,6 +13,11 @@ use super::launch::{Launch, Launcher};
 const MIN_PADDING: usize = 1 << 16;
 const MAX_PADDING_BYTES: usize = 1 << 29;
 
+/// Each step of the search for the needed size is a launch. So for a longer array than this, the size is rounded up by at most one
+/// of so many parts of the array.
+const MAX_EXACT_LEN: usize = 1 << 20;
+const COARSE_PARTS: usize = 64;
+
 /// The bytes of each argument after a launch, with its padding. Only a `Vector` has any.
 type Results = Vec<Vec<u8>>;
 
@@ -88,26 +93,31 @@ impl<'a> Probe<'a> {
         if covers(0)? {
             return Ok(0);
         }
+        let len = self.arguments[index].len;
+        let resolution = if len > MAX_EXACT_LEN { len / COARSE_PARTS } else { 1 };
         let mut too_few = 0;
         let mut enough = self.padding;
-        while too_few + 1 < enough {
-            let middle = too_few.midpoint(enough);
+        // The excess is mostly a small part of the array, such as a rim.
+        let mut middle = (len / COARSE_PARTS).clamp(1, enough);
+        while too_few + resolution < enough {
             if covers(middle)? {
                 enough = middle;
             } else {
                 too_few = middle;
             }
+            middle = too_few.midpoint(enough);
         }
         Ok(enough)
     }
-}
 
-fn too_small(argument: &Argument, verb: &str, excess: usize) -> String {
-    let Argument { name, len, .. } = argument;
-    format!(
-        "`{name}` is smaller than what the kernel {verb}: its `Size` is {len}, and the defaults need at least {}",
-        len + excess
-    )
+    fn too_small(&self, argument: &Argument, verb: &str, excess: usize) -> String {
+        let Argument { name, len, .. } = argument;
+        let needed = len + excess;
+        let cure = if excess < self.padding { "would cover" } else { "may still not cover" };
+        format!(
+            "`{name}` is smaller than what the kernel {verb}: its `Size` is {len}, and {needed} {cure} the defaults"
+        )
+    }
 }
 
 /// Describes each way in which the kernel, with its defaults, does not keep to its arguments as the file has them.
@@ -123,7 +133,7 @@ pub(crate) fn argument_defects(launcher: &Launcher) -> Result<Vec<String>> {
         let written =
             probe.written(index, &zeros, &with_zeros).max(probe.written(index, &markers, &with_markers));
         if written > 0 {
-            defects.push(too_small(argument, "writes", written));
+            defects.push(probe.too_small(argument, "writes", written));
         }
         if !argument.is_writable && with_zeros[index][..argument.bytes()] != launcher.contents[index] {
             defects.push(format!("the kernel changes `{}`, whose `AccessType` is `ReadOnly`", argument.name));
@@ -141,7 +151,7 @@ pub(crate) fn argument_defects(launcher: &Launcher) -> Result<Vec<String>> {
     for (index, argument) in probe.vectors() {
         let read = probe.read(index, &launch, &with_zeros)?;
         if read > 0 {
-            defects.push(too_small(argument, "reads", read));
+            defects.push(probe.too_small(argument, "reads", read));
         }
     }
     Ok(defects)

@@ -6,6 +6,7 @@ use crate::sandbox::Outcome;
 use crate::{Sandbox, cases, corpus};
 
 cases![CASES: each_kernel_is_compiled_and_described, bad_input_is_named];
+cases![WITH_HIPRTC: an_unknown_amd_architecture_is_a_usage_error];
 cases![WITH_CORPUS: public_files_are_taken_as_they_are];
 
 const FILE: &str = "#include <vector>
@@ -72,6 +73,11 @@ fn bad_input_is_named(sandbox: &Sandbox) {
     sandbox.run("matog tune --embed-code --arch native,sm90").ends(2, &["`sm90` is no architecture"]);
     sandbox.run("matog check k.cu --kernel other").ends(1, &["it has physics::held, tuned, twice, fill"]);
     sandbox.run("matog check k.cu --kernel held").ends(1, &["`body.h` (k.cu:2)", "`-I`"]);
+}
+
+fn an_unknown_amd_architecture_is_a_usage_error(sandbox: &Sandbox) {
+    sandbox.run("matog check absent.cu --arch gfx999").ends(2, &["`gfx999` is no architecture"]);
+    sandbox.run("matog check absent.cu --arch gfx906").ends(1, &["there is no such file"]);
 }
 
 fn public_files_are_taken_as_they_are(sandbox: &Sandbox) {

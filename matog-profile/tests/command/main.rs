@@ -78,6 +78,7 @@ fn main() {
         ("blame", blame::CASES, true),
         ("blame", blame::ON_THE_HOST, is_host),
         ("check", check::CASES, true),
+        ("check", check::WITH_HIPRTC, is_required("gfx90a")),
         (
             "check",
             check::WITH_CORPUS,

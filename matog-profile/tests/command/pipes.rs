@@ -26,6 +26,7 @@ fn a_closed_pipe_ends_every_command_quietly(sandbox: &Sandbox) {
     Outcome::of(unread(sandbox, "matog tune --budget 1").stderr(closed_pipe())).ends(0, &[]);
     assert!(sandbox.path("matog.plan").exists());
     sandbox.write("t4.json", sandbox.run("matog export --kernel first").ends(0, &[]).out);
+    sandbox.run("cp -r .matog copy").ends(0, &[]);
     for line in [
         "doctor",
         "help",
@@ -38,9 +39,6 @@ fn a_closed_pipe_ends_every_command_quietly(sandbox: &Sandbox) {
         "merge .matog --dir copy",
         "compare --runs 1 -- ./subject",
     ] {
-        if line.starts_with("merge") {
-            sandbox.run("cp -r .matog copy").ends(0, &[]);
-        }
         let text = Outcome::of(&mut unread(sandbox, &format!("matog {line}"))).ends(0, &[]).text;
         assert!(!text.contains("error") && !text.contains("panicked"), "{line}: {text}");
     }

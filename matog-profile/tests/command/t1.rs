@@ -165,7 +165,7 @@ fn arguments_that_do_not_suit_the_kernel_are_named(sandbox: &Sandbox) {
         }),
     );
     let defects = [
-        "`result` is smaller than what the kernel writes: its `Size` is 90, and the defaults need at least 100",
+        "`result` is smaller than what the kernel writes: its `Size` is 90, and 100 would cover the defaults",
         "the kernel changes `notes`, whose `AccessType` is `ReadOnly`",
     ];
     tune(sandbox, &file, "").ends(1, &defects);
@@ -239,7 +239,7 @@ fn the_defects_of_the_hubs_hotspot_are_reported(sandbox: &Sandbox) {
     let needed = (SIDE + 10) * (SIDE + 20) + SIDE + 10;
     let reports = [
         &*format!(
-            "`temp` is smaller than what the kernel reads: its `Size` is 1024, and the defaults need at least {needed}"
+            "`temp` is smaller than what the kernel reads: its `Size` is 1024, and {needed} would cover"
         ),
         "the output depends on `temporal_tiling_factor`: with 2 in place of 1, temp_dst[0] is",
     ];
