@@ -11,15 +11,15 @@ pub(super) struct Work {
     pub first: u64,
     pub end: u64,
     pub shared: *mut u8,
-    pub fault: unsafe extern "C-unwind" fn(*const c_char),
+    pub fault: unsafe extern "C" fn(*const c_char) -> !,
     pub thread: u32,
     pub fiber: *const c_void,
-    pub wait: Option<unsafe extern "C-unwind" fn(*const c_void, u32, u64) -> u32>,
+    pub wait: Option<unsafe extern "C" fn(*const c_void, u32, u64) -> u32>,
     pub posted: *const u64,
 }
 
 /// The type of `matog_run`, which every compiled kernel exports.
-pub(super) type Run = unsafe extern "C-unwind" fn(*const Work, *const *mut c_void);
+pub(super) type Run = unsafe extern "C" fn(*const Work, *const *mut c_void);
 
 /// An entry with its parameters.
 #[derive(Clone, Copy)]

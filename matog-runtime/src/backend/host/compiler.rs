@@ -37,8 +37,8 @@ const FLAGS: &[&str] = &[
     // GCC may address one group from another's pointer with a base of zero. It would then take that for a
     // null access, conclude that the entry has no effect, and delete the call.
     "-fno-delete-null-pointer-checks",
-    // A fault unwinds through the kernel.
     "-fno-exceptions",
+    // A debugger or a profiler needs these to show a kernel's frames.
     "-fasynchronous-unwind-tables",
     // Device code has no `typeid`, whose tables would need the C++ library.
     "-fno-rtti",

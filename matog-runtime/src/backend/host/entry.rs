@@ -1,9 +1,7 @@
 //! A compiled kernel, loaded into the process and run on the pool.
 
-use std::ffi::{CStr, c_char};
 use std::io::Write;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +9,8 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::abi::{Call, Run, Work};
-use super::fibers;
+use super::blocks::{run_block, run_loop};
+use super::fiber::fault;
 use super::pool::Pool;
 use crate::backend::{Address, Grid, Module, Parameters, Stream};
 use crate::properties::{HOST_SHARED_MEMORY, Part};
@@ -25,12 +24,6 @@ const PIECES: u64 = 16;
 
 /// A piece runs forward, so where the blocks are reversed it must be small beside the cache.
 const REVERSED_PIECES: u64 = 128;
-
-/// Stops a kernel by unwinding through it with this message.
-unsafe extern "C-unwind" fn fault(message: *const c_char) {
-    // SAFETY: the headers pass only string literals.
-    resume_unwind(Box::new(unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned()))
-}
 
 #[repr(align(256))]
 #[derive(Clone, Copy)]
@@ -91,21 +84,15 @@ impl Entry {
             wait: None,
             posted: std::ptr::null(),
         };
-        // SAFETY: the caller's.
-        let run = || unsafe {
-            if self.waits {
-                for first in blocks {
-                    fibers::run_block(call, Work { first, ..work })?;
-                }
-            } else {
-                call.run(&work);
-            }
-            Ok(())
-        };
-        match catch_unwind(AssertUnwindSafe(run)) {
-            Ok(outcome) => outcome,
-            Err(cause) => Err(cause.downcast().map_or("panic".to_owned(), |message| *message)),
+        if !self.waits {
+            // SAFETY: the caller's.
+            return unsafe { run_loop(call, work) };
         }
+        for first in blocks {
+            // SAFETY: the caller's.
+            unsafe { run_block(call, Work { first, ..work }) }?;
+        }
+        Ok(())
     }
 }
 

@@ -4,11 +4,12 @@
 //! Every operation is done before its call returns, which makes the queue trivially in order.
 
 mod abi;
+mod blocks;
 mod compiler;
 mod driver;
 mod entry;
 mod features;
-mod fibers;
+mod fiber;
 mod pool;
 
 pub(super) use self::compiler::{HEADERS, SystemCompiler};

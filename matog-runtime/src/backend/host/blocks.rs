@@ -1,22 +1,16 @@
-//! Runs a block whose threads wait for each other: each thread on a fiber, all on one system thread.
+//! Runs blocks on one system thread. Where a block's threads wait for each other, each has a fiber.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::c_void;
-
-use corosensei::stack::{DefaultStack, Stack, StackPointer};
-use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::abi::{Call, Work};
+use super::fiber::{Fiber, StaggeredStack, Wait, wait};
 
-const STACK_BYTES: usize = 256 << 10;
+const THREAD_STACK_BYTES: usize = 256 << 10;
+
+/// As much as a main thread has on Linux. Only the pages that a kernel touches take memory.
+const LOOP_STACK_BYTES: usize = 8 << 20;
+
 const WARP: usize = 32;
-
-/// What a thread waits for: a barrier if `lanes` is zero, or else those lanes of its warp.
-#[derive(Clone, Copy)]
-struct Wait {
-    lanes: u32,
-    value: u64,
-}
 
 #[derive(Clone, Copy)]
 enum State {
@@ -26,48 +20,35 @@ enum State {
     Done,
 }
 
-/// A stack whose top is lowered a little. The tops are all that fibers touch, and at equal offsets
-/// in their pages they would evict each other from the cache.
-struct Staggered {
-    stack: DefaultStack,
-    shift: usize,
-}
-
-// SAFETY: this is a part of a valid stack that keeps its guard page. The shift is a small multiple
-// of 16, so the base stays aligned and far more than the minimum size remains.
-unsafe impl Stack for Staggered {
-    fn base(&self) -> StackPointer {
-        StackPointer::new(self.stack.base().get() - self.shift).expect("a stack is not at zero")
-    }
-
-    fn limit(&self) -> StackPointer {
-        self.stack.limit()
-    }
-}
-
 thread_local! {
-    static STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };
+    static LOOP_STACK: Cell<Option<StaggeredStack>> = const { Cell::new(None) };
+    static THREAD_STACKS: RefCell<Vec<StaggeredStack>> = const { RefCell::new(Vec::new()) };
     /// Empty lists, which are kept so that a launch need not allocate them again.
     static LISTS: Cell<(Vec<Fiber>, Vec<State>)> = const { Cell::new((Vec::new(), Vec::new())) };
 }
 
-type Fiber = Coroutine<u32, Wait, (), Staggered>;
-
-unsafe extern "C-unwind" fn wait(fiber: *const c_void, lanes: u32, value: u64) -> u32 {
-    // SAFETY: the kernel passes back the yielder of the fiber that it is running on.
-    unsafe { &*fiber.cast::<Yielder<u32, Wait>>() }.suspend(Wait { lanes, value })
+/// Runs blocks whose threads never wait, all in one call of the kernel's loop. An error is a fault's message.
+///
+/// # Safety
+///
+/// As for [`Call::run`].
+pub(super) unsafe fn run_loop(call: Call, work: Work) -> Result<(), String> {
+    let stack = LOOP_STACK.take().map_or_else(|| StaggeredStack::new(LOOP_STACK_BYTES, 0), Ok)?;
+    // SAFETY: the caller's.
+    let mut fiber = unsafe { Fiber::new(stack, call, work) };
+    let outcome = fiber.resume(0);
+    LOOP_STACK.set(Some(fiber.into_stack()));
+    outcome.map(drop)
 }
 
 /// A stack from an earlier block, or else a new one.
-fn take_stack(thread: u32) -> Result<Staggered, String> {
-    if let Some(stack) = STACKS.with_borrow_mut(Vec::pop) {
-        return Ok(stack);
-    }
-    let stack = DefaultStack::new(STACK_BYTES).map_err(|error| format!("no stack for a thread: {error}"))?;
-    Ok(Staggered { stack, shift: thread as usize * 448 % 4096 })
+fn take_stack(thread: u32) -> Result<StaggeredStack, String> {
+    THREAD_STACKS
+        .with_borrow_mut(Vec::pop)
+        .map_or_else(|| StaggeredStack::new(THREAD_STACK_BYTES, thread), Ok)
 }
 
-/// Runs block `work.first` to its end.
+/// Runs block `work.first` to its end. An error is a fault's message.
 ///
 /// # Safety
 ///
@@ -80,15 +61,13 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
     for thread in 0..threads {
         let stack = take_stack(thread)?;
         let work = Work { thread, wait: Some(wait), posted: posted.as_ptr().cast(), ..work };
-        fibers.push(Fiber::with_stack(stack, move |yielder, _| {
-            // SAFETY: the caller vouches for the call. No fiber outlives `posted`.
-            unsafe { call.run(&Work { fiber: std::ptr::from_ref(yielder).cast(), ..work }) }
-        }));
+        // SAFETY: the caller vouches for the call. No fiber outlives `posted`.
+        fibers.push(unsafe { Fiber::new(stack, call, work) });
     }
     states.resize(fibers.len(), State::Ready(0));
     loop {
         for (fibers, states) in fibers.chunks_mut(WARP).zip(states.chunks_mut(WARP)) {
-            run_warp(fibers, states, &posted);
+            run_warp(fibers, states, &posted)?;
         }
         // A thread that has returned counts as having arrived, as on a GPU.
         let mut waiting = 0;
@@ -108,7 +87,7 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
             }
         }
         if waiting == 0 {
-            STACKS.with_borrow_mut(|stacks| stacks.extend(fibers.drain(..).map(Fiber::into_stack)));
+            THREAD_STACKS.with_borrow_mut(|stacks| stacks.extend(fibers.drain(..).map(Fiber::into_stack)));
             states.clear();
             LISTS.set((fibers, states));
             return Ok(());
@@ -122,17 +101,14 @@ pub(super) unsafe fn run_block(call: Call, work: Work) -> Result<(), String> {
 }
 
 /// Runs a warp until every lane is done, at a barrier, or waiting for one that is.
-fn run_warp(fibers: &mut [Fiber], states: &mut [State], posted: &[Cell<u64>; WARP]) {
+fn run_warp(fibers: &mut [Fiber], states: &mut [State], posted: &[Cell<u64>; WARP]) -> Result<(), String> {
     loop {
         // These are masks of lanes: those that have not returned, and those that are at a warp operation.
         let mut live = 0_u32;
         let mut unmatched = 0_u32;
         for (lane, (fiber, state)) in fibers.iter_mut().zip(&mut *states).enumerate() {
             if let State::Ready(answer) = *state {
-                *state = match fiber.resume(answer) {
-                    CoroutineResult::Yield(wait) => State::Waiting(wait),
-                    CoroutineResult::Return(()) => State::Done,
-                };
+                *state = fiber.resume(answer)?.map_or(State::Done, State::Waiting);
             }
             if let State::Waiting(wait) = state {
                 live |= 1 << lane;
@@ -140,7 +116,7 @@ fn run_warp(fibers: &mut [Fiber], states: &mut [State], posted: &[Cell<u64>; WAR
             }
         }
         if !complete_warp_operations(states, live, unmatched, posted) {
-            return;
+            return Ok(());
         }
     }
 }
