@@ -1,10 +1,9 @@
 //! Tells a failure of the machine from one of a variant, where only a message or a signal says which it is.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 /// What compilers, linkers, drivers and the C library say when they lack a resource, or have been killed.
-const SHORTAGES: [&str; 21] = [
+const SHORTAGES: [&str; 24] = [
     "too little memory",
     "Cannot allocate memory",
     "memory exhausted",
@@ -26,19 +25,21 @@ const SHORTAGES: [&str; 21] = [
     "unable to execute command: Terminated",
     "was stopped (signal",
     "Input/output error",
+    "Not enough memory resources",
+    "Insufficient system resources",
+    "The paging file is too small",
 ];
 
-const FULL_DISK: [&str; 4] =
-    ["No space left on device", "Disk quota exceeded", "File size limit", "File too large"];
+const FULL_DISK: [&str; 5] = [
+    "No space left on device",
+    "Disk quota exceeded",
+    "File size limit",
+    "File too large",
+    "not enough space on the disk",
+];
 
 /// The signals that a process gets for an instruction of its own.
-const CRASHES: [(i32, &str); 5] = [
-    (libc::SIGSEGV, "SIGSEGV"),
-    (libc::SIGBUS, "SIGBUS"),
-    (libc::SIGILL, "SIGILL"),
-    (libc::SIGFPE, "SIGFPE"),
-    (libc::SIGTRAP, "SIGTRAP"),
-];
+const CRASHES: [&str; 5] = ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP"];
 
 fn says(message: &str, phrases: &[&str]) -> bool {
     // A compiler quotes the user's source after a bar.
@@ -55,7 +56,7 @@ pub(crate) fn names_a_full_disk(message: &str) -> bool {
 }
 
 pub(crate) fn names_a_crash(message: &str) -> bool {
-    says(message, &CRASHES.map(|(_, name)| name))
+    says(message, &CRASHES)
 }
 
 /// Whether the runtime has refused code that compiled, since its limit on registers made it spill.
@@ -74,14 +75,40 @@ pub(crate) enum Ending {
 }
 
 impl Ending {
+    #[cfg(unix)]
     pub fn of(status: ExitStatus) -> Self {
+        use std::os::unix::process::ExitStatusExt;
+
         // A shell reports its command's signal in its own exit code.
         let relayed =
             status.code().map(|code| code - 128).filter(|code| [libc::SIGKILL, libc::SIGTERM].contains(code));
         match status.signal().or(relayed) {
             None | Some(libc::SIGABRT) => Self::Quit,
-            Some(signal) if CRASHES.iter().any(|(crash, _)| *crash == signal) => Self::Crashed,
+            Some(libc::SIGSEGV | libc::SIGBUS | libc::SIGILL | libc::SIGFPE | libc::SIGTRAP) => Self::Crashed,
             Some(_) => Self::Killed,
+        }
+    }
+
+    /// Windows gives a process that another has killed whichever code that one chose, so it seems to have quit.
+    #[cfg(windows)]
+    pub fn of(status: ExitStatus) -> Self {
+        use windows_sys::Win32::Foundation as codes;
+
+        match status.code().unwrap_or_default() {
+            codes::STATUS_ACCESS_VIOLATION
+            | codes::STATUS_BREAKPOINT
+            | codes::STATUS_DATATYPE_MISALIGNMENT
+            | codes::STATUS_GUARD_PAGE_VIOLATION
+            | codes::STATUS_ILLEGAL_INSTRUCTION
+            | codes::STATUS_INTEGER_DIVIDE_BY_ZERO
+            | codes::STATUS_INTEGER_OVERFLOW
+            | codes::STATUS_PRIVILEGED_INSTRUCTION
+            | codes::STATUS_STACK_OVERFLOW => Self::Crashed,
+            codes::STATUS_COMMITMENT_LIMIT
+            | codes::STATUS_CONTROL_C_EXIT
+            | codes::STATUS_DLL_INIT_FAILED
+            | codes::STATUS_NO_MEMORY => Self::Killed,
+            _ => Self::Quit,
         }
     }
 }
@@ -107,7 +134,10 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)]
     fn only_its_own_instructions_crash_a_process() {
+        use std::os::unix::process::ExitStatusExt;
+
         let of = |raw| Ending::of(ExitStatus::from_raw(raw));
         for signal in [libc::SIGKILL, libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGXCPU, libc::SIGXFSZ]
         {

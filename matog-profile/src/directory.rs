@@ -102,7 +102,7 @@ impl Directory {
             if is_new {
                 fs::write(path.join(".gitignore"), "*\n")?;
             }
-            let file = File::options().create(true).append(true).open(path.join(LOCK))?;
+            let file = lock::open(&path.join(LOCK))?;
             lock::acquire(&file, Access::Write, path)?;
             // The application may change its working directory.
             anyhow::Ok(Self { path: std::path::absolute(path)?, access: Access::Write, _lock: Some(file) })

@@ -16,7 +16,7 @@ impl std::fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
-/// From now on, Ctrl-C and SIGTERM raise the flag. A second one ends the process.
+/// From now on, Ctrl-C and SIGTERM, or on Windows Ctrl-Break, raise the flag. A second one ends the process.
 pub(crate) fn listen() -> anyhow::Result<()> {
     Ok(ctrlc::set_handler(|| {
         if RAISED.swap(true, Ordering::Relaxed) {

@@ -1,18 +1,23 @@
 //! Stops the compiles of a background thread. A compiler asks here, and on any other thread is never stopped.
 
+#[cfg(windows)]
+mod job;
+#[cfg(unix)]
+mod process_group;
+
 use std::cell::OnceCell;
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
 use tempfile::TempDir;
 
-/// Leads the process group of a background compile, which Ctrl-C therefore does not reach. Its input closes
-/// if the program dies, however that happens. It then ends the group, and removes the directory in `$1`.
-const WATCHDOG: &str = r#"trap '' TERM; read -r _; kill -TERM 0; rm -rf -- "$1""#;
+#[cfg(windows)]
+pub use self::job::ProcessGroup;
+#[cfg(unix)]
+use self::process_group::ProcessGroup;
 
 thread_local! {
     static CURRENT: OnceCell<Arc<Cancellation>> = const { OnceCell::new() };
@@ -21,8 +26,8 @@ thread_local! {
 #[derive(Default)]
 struct State {
     is_cancelled: bool,
-    /// The watchdog of the thread's [`Scratch`], while it has one.
-    watchdog: Option<Child>,
+    /// The processes that work in the thread's [`Scratch`], while it has one.
+    group: Option<ProcessGroup>,
 }
 
 /// The means to stop one thread's compiles.
@@ -52,21 +57,16 @@ impl Cancellation {
     pub fn cancel(&self) {
         let mut state = self.state.lock();
         state.is_cancelled = true;
-        if let Some(watchdog) = &state.watchdog {
-            kill_group(watchdog);
+        if let Some(group) = &state.group {
+            group.kill();
         }
-        self.scratch_removed.wait_while(&mut state, |state| state.watchdog.is_some());
+        self.scratch_removed.wait_while(&mut state, |state| state.group.is_some());
     }
 }
 
 /// Whether the calling thread's compile is no longer wanted.
 pub(crate) fn is_cancelled() -> bool {
     Cancellation::current().is_some_and(|cancellation| cancellation.is_cancelled())
-}
-
-fn kill_group(leader: &Child) {
-    // SAFETY: this has no preconditions. The leader has not been waited for, so the number is still its own.
-    unsafe { libc::killpg(leader.id() as libc::pid_t, libc::SIGKILL) };
 }
 
 fn cancelled() -> io::Error {
@@ -89,10 +89,11 @@ impl Scratch {
             return Err(cancelled());
         }
         let directory = tempfile::tempdir()?;
-        let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", WATCHDOG, "matog-watchdog"]).arg(directory.path()).process_group(0);
-        watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        state.watchdog = Some(watchdog.spawn()?);
+        #[cfg(unix)]
+        let group = ProcessGroup::new(directory.path())?;
+        #[cfg(windows)]
+        let group = ProcessGroup::new()?;
+        state.group = Some(group);
         drop(state);
         Ok(Self { directory, cancellation: Some(cancellation) })
     }
@@ -107,10 +108,9 @@ impl Drop for Scratch {
         let Some(cancellation) = &self.cancellation else { return };
         let _ = std::fs::remove_dir_all(self.directory.path());
         self.directory.disable_cleanup(true);
-        if let Some(mut watchdog) = cancellation.state.lock().watchdog.take() {
-            // Only it is killed, since a compiler may have started a server that is meant to stay.
-            let _ = watchdog.kill();
-            let _ = watchdog.wait();
+        if let Some(group) = cancellation.state.lock().group.take() {
+            // A compiler may have started a server that is meant to stay.
+            group.release();
         }
         cancellation.scratch_removed.notify_all();
     }
@@ -123,10 +123,11 @@ pub(crate) fn output(command: &mut Command) -> io::Result<Output> {
     if state.is_cancelled {
         return Err(cancelled());
     }
-    if let Some(watchdog) = &state.watchdog {
-        command.process_group(watchdog.id() as libc::pid_t);
-    }
-    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let child = match &state.group {
+        Some(group) => group.spawn(command)?,
+        None => command.spawn()?,
+    };
     drop(state);
     child.wait_with_output()
 }

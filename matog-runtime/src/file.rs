@@ -5,6 +5,7 @@
 
 mod entries;
 mod identity;
+mod replace;
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -13,6 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use self::entries::{Entry, UnknownEntry, named_entries};
 pub use self::identity::Identity;
+use self::replace::{replace, temporary_file_in};
 use crate::{Error, ErrorKind, Result};
 
 const HEADER: usize = 8 + 4 + 32;
@@ -131,14 +133,10 @@ impl Format {
 
     pub fn write_hashed(&self, path: &Path, payload: &Hashed) -> Result<()> {
         let write = || {
-            let mut builder = tempfile::Builder::new();
-            // An ordinary file's mode, narrowed by the umask; a temporary one would be private.
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
+            let mut file = temporary_file_in(path.parent().unwrap_or(path))?;
             file.as_file_mut().write_all(&self.header(payload))?;
             file.as_file_mut().write_all(payload.bytes)?;
-            file.persist(path)?;
-            std::io::Result::Ok(())
+            replace(path, file)
         };
         write().map_err(|error| Error::file(path, error))
     }

@@ -59,7 +59,7 @@ fn nvml(device: &Device) -> Result<Counters> {
 pub(crate) fn open(device: &Device) -> Result<Box<dyn Sensor>> {
     let (counters, needs) = match device.driver().properties() {
         Properties { backend: Backend::Cuda, .. } => {
-            (nvml(device), "NVML (libnvidia-ml.so), and a whole GPU of Volta or later")
+            (nvml(device), "NVML (libnvidia-ml.so or nvml.dll), and a whole GPU of Volta or later")
         }
         Properties { gpu: false, .. } => (
             rapl::zones(&rapl::root()).map(Counters::Rapl),

@@ -2,11 +2,9 @@
 
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock, mpsc};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use matog_runtime::__profiler::open_driver;
 use matog_runtime::{Backend, Device, Layout};
 use rayon::prelude::*;
@@ -17,25 +15,21 @@ use super::interleave::time_interleaved;
 use super::library::{Launch, Library};
 use super::loaded::Loaded;
 use super::protocol::{Machine, Reply, Request, SCRATCH, SampleId, StandIn, WorkerOptions, failure, send};
+use super::system;
 use super::timer::Timer;
 use crate::files::name_starts_with;
 use crate::measurement::{Failure, FailureKind};
 
-/// How much lower than a timing thread's the priority of a compiling thread is, where workers share the CPU.
-const COMPILING_NICENESS: i32 = 5;
-
 /// Keeps this worker's compiles from delaying the launches of another.
 fn lower_priority_of_compiles() -> Result<()> {
-    // SAFETY: `nice` has no preconditions. On Linux it changes only the calling thread.
-    let lower = |_| _ = unsafe { libc::nice(COMPILING_NICENESS) };
+    let lower = |_| system::lower_thread_priority();
     Ok(rayon::ThreadPoolBuilder::new().start_handler(lower).build_global()?)
 }
 
 /// Serves the tuner at the other end of standard input.
 pub(crate) fn serve(options: WorkerOptions) -> Result<()> {
-    let stream = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    anyhow::ensure!(stream.peer_addr().is_ok(), "only `matog tune` starts a worker process");
-    let lines = BufReader::new(stream.try_clone()?).lines();
+    let (input, output) = system::connect_to_tuner().context("only `matog tune` starts a worker process")?;
+    let lines = BufReader::new(input).lines();
     let (sender, requests) = mpsc::channel();
     // This thread notices that the tuner was killed, even while a kernel never ends.
     std::thread::spawn(move || {
@@ -46,16 +40,15 @@ pub(crate) fn serve(options: WorkerOptions) -> Result<()> {
         if name_starts_with(&scratch, SCRATCH) {
             let _ = std::fs::remove_dir_all(scratch);
         }
-        // SAFETY: `kill` has no preconditions. The tuner made this process the leader of a group.
-        unsafe { libc::kill(-(std::process::id() as i32), libc::SIGKILL) };
+        system::end_with_compilers();
     });
-    // SAFETY: the pointer is to a live value. A variant that faults is expected, and needs no core file.
-    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    // A variant that faults is expected.
+    system::disable_crash_reports();
     if options.shares_cpu {
         lower_priority_of_compiles()?;
     }
 
-    let report = |reply: Reply| _ = send(&stream, &reply);
+    let report = |reply: Reply| _ = send(&output, &reply);
     let library = Device::builder().ordinal(options.ordinal).saving_compiles().open().map(Library::new);
     let mut server = library.as_ref().map_err(Clone::clone).map(|library| Server {
         library,

@@ -1,7 +1,6 @@
 //! Functions of a vendor's library, found at run time.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CString, c_char, c_void};
 use std::path::PathBuf;
 
 use crate::{Error, Result};
@@ -33,7 +32,11 @@ macro_rules! function_table {
 pub(super) use function_table;
 
 /// The file that a function was loaded from.
+#[cfg(unix)]
 pub(super) fn file_of(function: *const c_void) -> PathBuf {
+    use std::ffi::{CStr, OsStr};
+    use std::os::unix::ffi::OsStrExt;
+
     // SAFETY: `Dl_info` holds only raw pointers, which may be null.
     let mut info: libc::Dl_info = unsafe { std::mem::zeroed() };
     // SAFETY: `dladdr` only looks the address up, and `info` is live.
@@ -43,6 +46,30 @@ pub(super) fn file_of(function: *const c_void) -> PathBuf {
     // SAFETY: the loader keeps the name, with its NUL, while the library is loaded.
     let name = unsafe { CStr::from_ptr(info.dli_fname) };
     OsStr::from_bytes(name.to_bytes()).into()
+}
+
+/// The file that a function was loaded from.
+#[cfg(windows)]
+pub(super) fn file_of(function: *const c_void) -> PathBuf {
+    use std::ffi::OsString;
+    use std::os::windows::ffi::OsStringExt;
+
+    use windows_sys::Win32::System::LibraryLoader::{
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+        GetModuleFileNameW, GetModuleHandleExW,
+    };
+
+    const LONGEST_PATH: u32 = 1 << 15;
+    let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
+    let mut module = std::ptr::null_mut();
+    // SAFETY: with these flags the address is only looked up, and `module` is live.
+    if unsafe { GetModuleHandleExW(flags, function.cast(), &mut module) } == 0 {
+        return PathBuf::new();
+    }
+    let mut name = vec![0; LONGEST_PATH as usize];
+    // SAFETY: the library is never unloaded, and the buffer has that length.
+    let len = unsafe { GetModuleFileNameW(module, name.as_mut_ptr(), LONGEST_PATH) };
+    OsString::from_wide(&name[..len as usize]).into()
 }
 
 /// Texts as a C function takes them.

@@ -3,6 +3,7 @@
 
 mod allocation;
 pub mod cuda;
+mod data_model;
 mod driver;
 #[cfg(feature = "hip")]
 mod hip;

@@ -195,7 +195,10 @@ impl Compiler for OpenCl {
         for (name, text) in unit.supplied() {
             crate::file::write_below(headers.path(), name, text)?;
         }
-        let options = format!("-I {} {}", headers.path().display(), unit.options.join(" "));
+        let directory = headers.path().to_string_lossy();
+        // A user's directory on Windows often has a space. Not every driver takes quotes, so no other path gets them.
+        let quote = if directory.contains(' ') { "\"" } else { "" };
+        let options = format!("-I {quote}{directory}{quote} {}", unit.options.join(" "));
         let program = Program::create_and_build_from_source(&self.queue.context, &unit.text(), &options);
         let program = program.map_err(|log| Error::new(ErrorKind::Compile, log))?;
         Ok(check("save a kernel", program.get_binaries())?.swap_remove(0))

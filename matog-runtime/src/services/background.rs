@@ -55,7 +55,8 @@ fn stop_at_exit() {
 
 /// On the main thread, covers even the static objects that the running compile has yet to make.
 pub(super) fn guard_main_thread() {
-    if std::thread::current().name() == Some("main") {
+    // Windows kills the other threads before it drops the main thread's variables, so none could be waited for.
+    if cfg!(unix) && std::thread::current().name() == Some("main") {
         let _ = GUARD.try_with(|_| {});
     }
 }

@@ -23,6 +23,11 @@ pub(crate) struct DiskCache {
     room: AtomicU64,
 }
 
+fn set_modified(path: &Path, time: SystemTime) -> std::io::Result<()> {
+    // Windows changes no time through a handle that is only for reading.
+    std::fs::File::options().read(true).write(cfg!(windows)).open(path)?.set_modified(time)
+}
+
 impl DiskCache {
     pub fn new(directory: PathBuf, limit: u64) -> Self {
         Self { directory, limit, room: 0.into() }
@@ -41,7 +46,7 @@ impl DiskCache {
         let path = self.path(key);
         let value = read(&path).ok()?;
         // A cache that cannot be written is still of use.
-        let _ = std::fs::File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = set_modified(&path, SystemTime::now());
         Some(value)
     }
 
@@ -104,7 +109,7 @@ mod tests {
             let write = |path: &Path| {
                 std::fs::write(path, [0; 100]).unwrap();
                 let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(number);
-                std::fs::File::open(path).unwrap().set_modified(long_ago).unwrap();
+                set_modified(path, long_ago).unwrap();
                 Ok(())
             };
             cache.write(key(number), write).unwrap();

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use cudarc::driver::sys::{self, CUevent, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 
+use super::locations::{DRIVER, LIBRARY_PATH, LINKED_DRIVER};
 use super::versions::{OLDEST_DRIVER, Version};
 use crate::backend::library::{file_of, function_table};
 use crate::{Error, ErrorKind, Result};
@@ -35,7 +36,7 @@ fn libraries() -> &'static Libraries {
     // SAFETY: NVIDIA's library has no preconditions for loading, and the types are those of `cuda.h`.
     let load = |name| unsafe { Probe::load(name) }.ok();
     // The order matters. Once the stub is loaded, it also answers to the name `libcuda.so.1`.
-    LIBRARIES.get_or_init(|| Libraries { installed: load("libcuda.so.1"), linked: load("libcuda.so") })
+    LIBRARIES.get_or_init(|| Libraries { installed: load(DRIVER), linked: load(LINKED_DRIVER) })
 }
 
 impl Probe {
@@ -69,7 +70,7 @@ pub(in crate::backend) fn is_present() -> bool {
     let Libraries { installed, linked } = libraries();
     match linked.iter().chain(installed).find(|probe| probe.version().is_some()) {
         Some(driver) => driver.may_have_gpu(),
-        None => Path::new("/dev/nvidiactl").exists(),
+        None => cfg!(target_os = "linux") && Path::new("/dev/nvidiactl").exists(),
     }
 }
 
@@ -82,11 +83,14 @@ pub(super) fn unavailable(cause: impl std::fmt::Display) -> Error {
 pub(super) fn version() -> Result<Version> {
     let Libraries { installed, linked } = libraries();
     let Some(probe) = linked.as_ref().or(installed.as_ref()) else {
-        return Err(unavailable("NVIDIA's driver (libcuda.so) was not found; install it"));
+        if cfg!(target_os = "macos") {
+            return Err(unavailable("NVIDIA has no driver for macOS"));
+        }
+        return Err(unavailable(format_args!("NVIDIA's driver ({LINKED_DRIVER}) was not found; install it")));
     };
     let Some(version) = probe.version() else {
         return Err(unavailable(format_args!(
-            "{} is a stub for linking, and not NVIDIA's driver; take its directory out of LD_LIBRARY_PATH",
+            "{} is a stub for linking, and not NVIDIA's driver; take its directory out of {LIBRARY_PATH}",
             file_of(probe.cuInit as _).display()
         )));
     };
@@ -132,7 +136,7 @@ pub(super) fn device_attribute(device: sys::CUdevice, which: sys::CUdevice_attri
 pub(super) fn advice_for_opening(DriverError(code): DriverError) -> &'static str {
     match code {
         CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => {
-            "libcuda.so and the kernel's module are of different versions, so reboot if the driver was upgraded"
+            "the driver's library and the kernel's module are of different versions, so reboot if the driver was upgraded"
         }
         CUresult::CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE => {
             "this GPU cannot use CUDA's `compat` libraries, so take them off the library path"

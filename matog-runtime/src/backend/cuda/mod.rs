@@ -9,6 +9,7 @@ mod driver;
 mod entry;
 mod gpu;
 mod graph;
+mod locations;
 mod memory;
 mod nvrtc;
 mod precompiled;

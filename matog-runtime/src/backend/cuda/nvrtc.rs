@@ -4,13 +4,16 @@
 //! that it finds, so they are loaded here.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::Path;
 use std::sync::OnceLock;
 
+use super::locations::{LINKED_NVRTC, NVRTC_MAJORS, builtins_beside, nvrtc_candidates, nvrtc_name};
 use super::precompiled::Precompiled;
 use super::toolkit::Toolkit;
 use super::versions::{Machine, OLDEST_ARCHITECTURE, Output, Version};
 use super::{contraction, cooperative, driver};
 use crate::backend::Compiler;
+use crate::backend::data_model::for_this_system;
 use crate::backend::library::{c_strings, file_of, function_table, pointers};
 use crate::backend::refusal::check_spills;
 use crate::cancel::Cancellation;
@@ -20,7 +23,7 @@ use crate::{Error, ErrorKind, Result};
 
 pub(crate) const TARGET: &str = include_str!("target.h");
 
-/// The `nvrtcResult` for a missing `libnvrtc-builtins.so`.
+/// The `nvrtcResult` for a missing library of builtins.
 const BUILTIN_OPERATION_FAILURE: c_int = 7;
 
 type Handle = *mut c_void;
@@ -68,7 +71,7 @@ struct Installed {
 
 impl Installed {
     /// `None` where there is no such library, or it is a toolkit's stub, whose every function fails.
-    fn load(name: &str) -> Option<Self> {
+    fn load(name: &Path) -> Option<Self> {
         // SAFETY: NVIDIA's library has no preconditions for loading, and the types are those of `nvrtc.h`.
         let library = unsafe { Library::load(name) }.ok()?;
         let mut version = Version { major: 0, minor: 0 };
@@ -82,6 +85,12 @@ impl Installed {
         check(unsafe { (library.nvrtcGetSupportedArchs)(architectures.as_mut_ptr()) }).ok()?;
         // SAFETY: as for the other functions.
         let flow = unsafe { Flow::load(name) }.ok();
+        if let Some(builtins) =
+            builtins_beside(&file_of(library.nvrtcVersion as _), version.major, version.minor)
+        {
+            // SAFETY: as for NVRTC. It stays loaded, so that NVRTC finds it by name. If it is missing, a compile says so.
+            std::mem::forget(unsafe { libloading::Library::new(builtins.as_os_str()) });
+        }
         Some(Self { library, version, architectures, flow, toolkit: OnceLock::new() })
     }
 
@@ -94,8 +103,9 @@ impl Installed {
         static ALL: OnceLock<Vec<Installed>> = OnceLock::new();
         ALL.get_or_init(|| {
             // These are loaded first, since a loaded `libnvrtc.so` also answers to its versioned name.
-            let versioned = ["libnvrtc.so.13", "libnvrtc.so.12"].map(Self::load);
-            let mut all = Vec::from_iter(Self::load("libnvrtc.so"));
+            let versioned =
+                NVRTC_MAJORS.map(|major| nvrtc_candidates(major).iter().find_map(|name| Self::load(name)));
+            let mut all = Vec::from_iter(LINKED_NVRTC.map(Path::new).and_then(Self::load));
             for found in versioned.into_iter().flatten() {
                 if all.iter().all(|other| other.version != found.version) {
                     all.push(found);
@@ -125,7 +135,8 @@ impl Installed {
             return Ok(found);
         }
         if refusals.is_empty() {
-            refusals.push("NVRTC (libnvrtc.so) was not found".to_owned());
+            let names = LINKED_NVRTC.map_or_else(|| NVRTC_MAJORS.map(nvrtc_name).join(" or "), String::from);
+            refusals.push(format!("NVRTC ({names}) was not found"));
         }
         let message = format!("{}; {}", refusals.join("; "), machine.installation_advice());
         Err(Error::new(ErrorKind::Unavailable, message))
@@ -309,7 +320,8 @@ impl Program {
     fn new(library: &'static Library, unit: &Unit) -> Result<Self> {
         let headers = Vec::from_iter(unit.headers().chain([("matog/target.h", TARGET)]));
         let names = c_strings(headers.iter().map(|(name, _)| *name))?;
-        let texts = c_strings(headers.iter().map(|(_, text)| *text))?;
+        let texts = Vec::from_iter(headers.iter().map(|(name, text)| for_this_system(name, text)));
+        let texts = c_strings(texts.iter().map(|text| &**text))?;
         let source = CString::new(unit.text()).map_err(Error::invalid)?;
         let mut handle = std::ptr::null_mut();
         // SAFETY: all strings end in NUL and outlive the call, which copies them. Both lists have that length.

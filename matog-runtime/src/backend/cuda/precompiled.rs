@@ -5,7 +5,6 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -36,6 +35,17 @@ pub(super) struct Precompiled {
     entries: Mutex<VecDeque<(Digest, State)>>,
 }
 
+/// The path of an open file that has no name. Only Linux gives it one.
+fn path_of(file: &File) -> Option<String> {
+    cfg_select! {
+        target_os = "linux" => Some(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file))),
+        _ => {
+            let _ = file;
+            None
+        }
+    }
+}
+
 impl Precompiled {
     pub fn new(nvrtc: Version) -> Self {
         Self { is_supported: nvrtc >= FIRST_VERSION && cfg!(target_os = "linux"), entries: Mutex::default() }
@@ -55,7 +65,7 @@ impl Precompiled {
         let compiled = match before {
             Some(State::Seen) => self.create(key, &compile),
             Some(State::Ready(file)) => {
-                compile(&[format!("--use-pch=/proc/self/fd/{}", file.as_raw_fd())]).ok()
+                path_of(&file).and_then(|path| compile(&[format!("--use-pch={path}")]).ok())
             }
             Some(State::Unavailable) | None => None,
         };
@@ -95,6 +105,7 @@ impl Precompiled {
 }
 
 #[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests {
     use super::*;
     use crate::Error;

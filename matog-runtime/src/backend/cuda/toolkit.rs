@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::locations::{LIBRARY_PATH, PACKAGE_LIBRARIES, named_toolkits, nvrtc_name, prefix_of};
 use super::versions::Version;
 use crate::file::Digest;
 
@@ -58,17 +59,16 @@ fn version_in(directories: &[PathBuf]) -> Option<Version> {
 impl Toolkit {
     /// `library` is the file that NVRTC was loaded from.
     pub fn find(nvrtc: Version, library: &Path) -> Self {
-        let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os);
-        let mut prefixes = Vec::from_iter(named.filter(|path| !path.is_empty()).map(PathBuf::from));
+        let mut prefixes = named_toolkits();
         // The library that was loaded may be a link to NVRTC, or a tool's wrapper around it.
         let mut libraries = vec![library.to_owned()];
-        let library_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let name = format!("libnvrtc.so.{}", nvrtc.major);
+        let library_path = std::env::var_os(LIBRARY_PATH).unwrap_or_default();
+        let name = nvrtc_name(nvrtc.major);
         libraries.extend(std::env::split_paths(&library_path).map(|directory| directory.join(&name)));
-        for file in libraries.iter().filter_map(|file| file.canonicalize().ok()) {
-            prefixes.extend(file.ancestors().nth(2).map(Path::to_owned));
+        prefixes.extend(libraries.iter().filter_map(|library| prefix_of(library)));
+        if cfg!(unix) {
+            prefixes.push("/usr/local/cuda".into());
         }
-        prefixes.push("/usr/local/cuda".into());
         Self::under(&prefixes, nvrtc)
     }
 
@@ -122,7 +122,7 @@ impl Toolkit {
         }
         format!(
             "NVIDIA's <{header}> was not found for NVRTC {nvrtc}: set CUDA_HOME to a CUDA {} toolkit, or \
-             `pip install {}` and put NVRTC's `lib` directory in LD_LIBRARY_PATH",
+             `pip install {}` and put NVRTC's {PACKAGE_LIBRARIES} in {LIBRARY_PATH}",
             version.major,
             packages.join(" ")
         )

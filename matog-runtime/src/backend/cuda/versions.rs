@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::locations::{LIBRARY_PATH, PACKAGE_LIBRARIES};
+
 /// A version of CUDA. A driver's is the newest that it supports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Version {
@@ -79,8 +81,8 @@ impl Machine {
             ("CUDA toolkit", "nvidia-cuda-nvrtc")
         };
         format!(
-            "install the {toolkit}, or `pip install {package}` and put its `lib` directory in \
-             LD_LIBRARY_PATH; MATOG_BACKEND=host runs on the CPU instead"
+            "install the {toolkit}, or `pip install {package}` and put its {PACKAGE_LIBRARIES} in \
+             {LIBRARY_PATH}; MATOG_BACKEND=host runs on the CPU instead"
         )
     }
 }

@@ -1,7 +1,7 @@
 //! Compiles to a code object with hiprtc, which needs no GPU.
 
 use std::ffi::{CString, c_int};
-use std::os::unix::fs::MetadataExt;
+use std::time::UNIX_EPOCH;
 
 use super::library::{Handle, Rtc};
 use crate::backend::Compiler;
@@ -92,7 +92,9 @@ impl Hiprtc {
         let options = [&format!("--gpu-architecture={architecture}"), "-std=c++20", "-O3", "-w"]
             .map(String::from)
             .to_vec();
-        let identity = Digest::of(&(&description, metadata.len(), metadata.mtime(), &options, TARGET));
+        let modified = metadata.modified().map_err(|error| Error::file(&file, error))?;
+        let seconds = modified.duration_since(UNIX_EPOCH).map_or(0, |age| age.as_secs().cast_signed());
+        let identity = Digest::of(&(&description, metadata.len(), seconds, &options, TARGET));
         Ok(Self { rtc, identity: identity.to_string(), options, description })
     }
 

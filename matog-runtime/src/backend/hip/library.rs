@@ -78,6 +78,10 @@ fn candidates(stems: &[&str]) -> Vec<PathBuf> {
 }
 
 fn not_found(library: &str) -> Error {
+    if !cfg!(target_os = "linux") {
+        let message = "the backend `hip` needs Linux; MATOG_BACKEND=host runs on the CPU instead";
+        return Error::new(ErrorKind::Unavailable, message);
+    }
     let advice = "install ROCm, or set ROCM_PATH to where it is; MATOG_BACKEND=host runs on the CPU instead";
     Error::new(ErrorKind::Unavailable, format_args!("{library} was not found; {advice}"))
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::backend::Compiler;
+use crate::backend::data_model::for_this_system;
 use crate::backend::refusal::compile_error;
 use crate::codegen::Unit;
 use crate::file::Digest;
@@ -20,6 +21,19 @@ pub(crate) const HEADERS: [(&str, &str); 9] = [
     ("matog/trace.h", include_str!("include/trace.h")),
     ("matog/warps.h", include_str!("include/warps.h")),
 ];
+
+const BESSEL: (&str, &str) = ("matog/bessel.h", include_str!("include/bessel.h"));
+const MINGW: (&str, &str) = ("matog/mingw.h", include_str!("include/mingw.h"));
+const MINGW_TLS: (&str, &str) = ("matog/mingw_tls.h", include_str!("include/mingw_tls.h"));
+
+/// These come before a unit's text, and define what the system's C library lacks.
+const SYSTEM_HEADERS: &[(&str, &str)] = if cfg!(windows) {
+    &[BESSEL, MINGW, MINGW_TLS]
+} else if cfg!(target_os = "macos") {
+    &[BESSEL]
+} else {
+    &[]
+};
 
 /// `rounding.h` and `packed.h` add a fifth to a small kernel's compile, so only a text with one of these gets them.
 const SIGNS_OF_RARE_INTRINSICS: [&str; 6] = ["_rd", "_ru", "_rz", "__v", "__dp", "##"];
@@ -88,8 +102,25 @@ const TRACE_FLAGS: &[&str] = &["-O2", "-fno-tree-vectorize", "-fsanitize=kernel-
 const LINK: &[&str] = if cfg!(target_os = "linux") {
     // `-Bsymbolic` keeps a variable of the program's from standing in for a kernel's of the same name.
     &["-shared", "-nodefaultlibs", "-Wl,--no-undefined,-Bsymbolic", "-lm", "-lc", "-lgcc"]
+} else if cfg!(windows) {
+    // With `-static`, a kernel needs none of the compiler's own DLLs. Windows exports nothing for its visibility.
+    &["-shared", "-static", "-s", "-Wl,--export-all-symbols"]
 } else {
     &["-shared"]
+};
+
+/// On Windows, GCC aligns the stack to only 16 bytes, and yet keeps wider vectors there with aligned moves.
+const MINGW_GCC_FLAG: &str = "-Wa,-muse-unaligned-vector-move";
+
+/// GNU ld 2.40 has the loader relocate the offsets of Clang's thread-local variables, which crashes the kernel.
+const MINGW_CLANG_FLAG: &str = "-fuse-ld=lld";
+
+const INSTALLATION_ADVICE: &str = if cfg!(windows) {
+    "install MinGW-w64's g++, or its clang++ with lld, and put it in PATH or name it in CXX"
+} else if cfg!(target_os = "macos") {
+    "install clang++ with `xcode-select --install`, or name a compiler in CXX"
+} else {
+    "install g++ or clang++, or name one in CXX"
 };
 
 /// A log with any of these words blames the machine. Such a failure must not be remembered as the kernel's.
@@ -112,21 +143,38 @@ pub(crate) struct SystemCompiler {
     identity: String,
 }
 
+/// The words of `CXX`. It may also be one path with spaces, as is usual on Windows.
+fn command_words() -> Vec<String> {
+    match std::env::var("CXX") {
+        Ok(path) if Path::new(&path).is_file() => vec![path],
+        Ok(words) if !words.trim().is_empty() => words.split_whitespace().map(String::from).collect(),
+        _ => vec!["c++".to_owned()],
+    }
+}
+
+/// The flag that makes code for an architecture.
+fn machine_flag(architecture: &str) -> String {
+    if cfg!(target_arch = "x86_64") {
+        format!("-march={architecture}")
+    } else if cfg!(target_os = "macos") {
+        // Not every version of Apple's compiler takes `native`. This code runs on all Apple silicon.
+        "-mcpu=apple-m1".to_owned()
+    } else {
+        format!("-mcpu={architecture}")
+    }
+}
+
 impl SystemCompiler {
     pub fn find(architecture: &str) -> Result<Self> {
-        let command = std::env::var("CXX").ok().filter(|text| !text.trim().is_empty());
-        let command = command.as_deref().unwrap_or("c++").split_whitespace().map(String::from).collect();
-        let flag = if cfg!(target_arch = "x86_64") { "-march" } else { "-mcpu" };
-        let machine = format!("{flag}={architecture}");
         let mut found = Self {
-            command,
-            tuning: vec![machine],
+            command: command_words(),
+            tuning: vec![machine_flag(architecture)],
             tracing: CLANG_TRACE_FLAGS,
             description: String::new(),
             identity: String::new(),
         };
         // The predefined macros name the compiler's version and every feature of this CPU.
-        let macros = found.run(&std::env::temp_dir(), &["-x", "c++", "-E", "-dM", "/dev/null"]);
+        let macros = found.run(&std::env::temp_dir(), &["-x", "c++", "-E", "-dM", "-"]);
         let macros = macros.map_err(|error| match error.kind() {
             ErrorKind::Compile => found.unusable(format_args!("does not take C++20: {error}")),
             _ => error,
@@ -134,6 +182,9 @@ impl SystemCompiler {
         let value =
             |name: &str| macros.lines().find_map(|line| line.strip_prefix(&format!("#define {name} ")));
         let version = value("__VERSION__").ok_or_else(|| found.unusable("is neither GCC nor Clang"))?;
+        if cfg!(windows) && value("__MINGW64__").is_none() {
+            return Err(found.unusable("does not compile for 64-bit MinGW"));
+        }
         found.description = format!("{} {}", found.command.join(" "), version.trim_matches('"'));
         if value("__AVX512F__").is_some() {
             found.tuning.push("-mprefer-vector-width=512".into());
@@ -142,14 +193,18 @@ impl SystemCompiler {
             found.tuning.extend(GCC_FLAGS.iter().copied().map(String::from));
             found.tracing = GCC_TRACE_FLAGS;
         }
+        if cfg!(windows) {
+            let flag = if value("__clang__").is_some() { MINGW_CLANG_FLAG } else { MINGW_GCC_FLAG };
+            found.tuning.push(flag.to_owned());
+        }
         let flags = (FLAGS, LINK, TRACE_FLAGS, found.tracing, &found.tuning);
-        found.identity = Digest::of(&(&found.command, &macros, flags, HEADERS)).to_string();
+        found.identity = Digest::of(&(&found.command, &macros, flags, HEADERS, SYSTEM_HEADERS)).to_string();
         Ok(found)
     }
 
     fn unusable(&self, cause: impl std::fmt::Display) -> Error {
         let message = format!(
-            "the host backend needs a C++20 compiler, and `{}` {cause}; install g++ or clang++, or name one in CXX",
+            "the host backend needs a C++20 compiler, and `{}` {cause}; {INSTALLATION_ADVICE}",
             self.command.join(" ")
         );
         Error::new(ErrorKind::Unavailable, message)
@@ -163,7 +218,15 @@ impl SystemCompiler {
         command.env("LC_ALL", "C").env_remove("CPATH").env_remove("CPLUS_INCLUDE_PATH");
         // The compiler's own temporary files go with the directory, even if it is killed.
         command.current_dir(directory);
-        command.env("TMPDIR", std::path::absolute(directory).as_deref().unwrap_or(directory));
+        for variable in ["TMPDIR", "TMP", "TEMP"] {
+            command.env(variable, std::path::absolute(directory).as_deref().unwrap_or(directory));
+        }
+        // A program without a console would otherwise show one for each compile.
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(
+            &mut command,
+            windows_sys::Win32::System::Threading::CREATE_NO_WINDOW,
+        );
         let output = cancel::output(command.stdin(Stdio::null()));
         let output = output.map_err(|error| self.unusable(format_args!("cannot be run: {error}")))?;
         match output.status.code() {
@@ -196,17 +259,23 @@ impl SystemCompiler {
         let include = root.path().join("include");
         let write = |name: &str, text: &str| crate::file::write_below(&include, name, text);
         for (name, text) in unit.headers().chain(HEADERS) {
+            write(name, &for_this_system(name, text))?;
+        }
+        let mut arguments = arguments.to_vec();
+        for (name, text) in SYSTEM_HEADERS {
             write(name, text)?;
+            arguments.extend(["-include", name]);
         }
         write("../unit.cpp", &unit.text())?;
         let waits = format!("-DMATOG_WAITS={}", u8::from(usage.waits()));
         let index = format!("-DMATOG_CALLS_INDEX={}", u8::from(usage.calls_index));
         let may_use_rare = SIGNS_OF_RARE_INTRINSICS.iter().any(|sign| unit.user_text().contains(sign));
         let rare = format!("-DMATOG_RARE_INTRINSICS={}", u8::from(may_use_rare));
-        let common = ["-I.", &waits, &index, &rare, "../unit.cpp", "-o", "../output"];
-        self.run(&include, &[&common, arguments].concat())
+        // MinGW would add `.exe` to a name that has no extension.
+        let common = ["-I.", &waits, &index, &rare, "../unit.cpp", "-o", "../unit.out"];
+        self.run(&include, &[&common, &arguments[..]].concat())
             .map_err(|error| unit.vendor_headers.refusal(error, "host"))?;
-        let output = root.path().join("output");
+        let output = root.path().join("unit.out");
         std::fs::read(&output).map_err(|error| Error::file(&output, error))
     }
 }
@@ -222,6 +291,10 @@ impl Compiler for SystemCompiler {
 
     fn compile(&self, unit: &Unit) -> Result<Vec<u8>> {
         if unit.is_traced {
+            // MinGW's GCC would ignore the sanitizer, and the log would show no access.
+            if cfg!(windows) {
+                return Err(Error::new(ErrorKind::Unsupported, "a kernel cannot be traced on Windows"));
+            }
             return self.build(unit, &[TRACE_FLAGS, self.tracing, LINK].concat());
         }
         self.build(unit, LINK)

@@ -9,8 +9,10 @@ use parking_lot::Mutex;
 
 use super::compiler::SystemCompiler;
 use super::entry::Entry;
-use super::features::{cpu_info, features};
+use super::features::features;
+use super::machine;
 use super::pool::Pool;
+use crate::backend::driver::GUESSED_CACHE_BYTES;
 use crate::backend::{Address, Allocation, Compiler, Driver, Mark, Module, Properties, Stream, TextureView};
 use crate::codegen::Unit;
 use crate::{Error, ErrorKind, Result};
@@ -29,14 +31,11 @@ pub struct Host {
 
 pub(in crate::backend) fn describe() -> Properties {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let model = cpu_info("model name").unwrap_or(std::env::consts::ARCH.to_owned());
-    // SAFETY: `sysconf` has no preconditions.
-    let memory =
-        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
+    let model = machine::cpu_model().unwrap_or(std::env::consts::ARCH.to_owned());
     Properties {
         name: format!("{model}, {threads} thread{}", if threads == 1 { "" } else { "s" }),
         features: features("native").unwrap_or_default(),
-        memory: memory.try_into().unwrap_or(usize::MAX),
+        memory: machine::memory_bytes().unwrap_or(usize::MAX),
         multiprocessors: threads,
         ..Properties::default()
     }
@@ -78,11 +77,8 @@ impl Driver for Host {
         &self.properties
     }
 
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     fn cache_bytes(&self) -> usize {
-        // SAFETY: `sysconf` has no preconditions.
-        let bytes = unsafe { libc::sysconf(libc::_SC_LEVEL3_CACHE_SIZE) };
-        if bytes > 0 { bytes as usize } else { crate::backend::driver::GUESSED_CACHE_BYTES }
+        machine::cache_bytes().unwrap_or(GUESSED_CACHE_BYTES)
     }
 
     fn seconds_lost_to_compile(&self) -> f64 {

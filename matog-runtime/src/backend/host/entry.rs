@@ -41,12 +41,39 @@ pub(super) struct Entry {
     /// Whether a block's threads wait for each other, so that each needs a fiber.
     waits: bool,
     pool: Arc<Mutex<Pool>>,
+    /// Windows deletes no library that is loaded, so there its file is kept until `library` has been dropped.
+    _file: Option<tempfile::TempPath>,
 }
 
 fn load_failure(error: impl std::error::Error) -> Error {
     let cause = error.source().map(|source| format!(": {source}")).unwrap_or_default();
-    let advice = "if TMPDIR does not allow running programs, point it at a directory that does";
+    let variable = if cfg!(windows) { "TMP" } else { "TMPDIR" };
+    let advice = format!("if {variable} does not allow running programs, point it at a directory that does");
     Error::new(ErrorKind::Unavailable, format_args!("cannot load a kernel: {error}{cause}; {advice}"))
+}
+
+/// macOS takes one of a process's 512 thread keys for each kernel, and aborts if none is left. This fails before that,
+/// while the rest of the program can still have some.
+#[cfg(target_os = "macos")]
+fn check_thread_keys() -> Result<()> {
+    const RESERVE: usize = 32;
+    let create = |_| {
+        let mut key = 0;
+        // SAFETY: the pointer is to a live integer.
+        let status = unsafe { libc::pthread_key_create(&mut key, None) };
+        (status == 0).then_some(key)
+    };
+    let keys = Vec::from_iter((0..RESERVE).map_while(create));
+    for &key in &keys {
+        // SAFETY: the key was made above, and is not used.
+        unsafe { libc::pthread_key_delete(key) };
+    }
+    if keys.len() < RESERVE {
+        let cause = std::io::Error::from_raw_os_error(libc::EAGAIN);
+        let message = format!("cannot load a kernel: {cause}; macOS lets a process load only a few hundred");
+        return Err(Error::new(ErrorKind::Unavailable, message));
+    }
+    Ok(())
 }
 
 impl Entry {
@@ -54,16 +81,21 @@ impl Entry {
     ///
     /// The image is a shared library that the host's compiler made of a unit.
     pub unsafe fn load(image: &[u8], pool: Arc<Mutex<Pool>>) -> Result<Self> {
-        let mut file =
-            tempfile::Builder::new().prefix("matog-").rand_bytes(16).tempfile().map_err(load_failure)?;
+        #[cfg(target_os = "macos")]
+        check_thread_keys()?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("matog-").rand_bytes(16).suffix(std::env::consts::DLL_SUFFIX);
+        let mut file = builder.tempfile().map_err(load_failure)?;
         file.write_all(image).map_err(load_failure)?;
+        // Windows loads no file that is open for writing.
+        let path = file.into_temp_path();
         // SAFETY: a unit exports these two symbols with these types, and `run` is kept with the
         // library that holds it.
         unsafe {
-            let library = libloading::Library::new(file.path()).map_err(load_failure)?;
+            let library = libloading::Library::new(path.as_os_str()).map_err(load_failure)?;
             let run = *library.get::<Run>("matog_run").map_err(load_failure)?;
             let waits = **library.get::<*const bool>("matog_waits").map_err(load_failure)?;
-            Ok(Self { library, run, waits, pool })
+            Ok(Self { library, run, waits, pool, _file: cfg!(windows).then_some(path) })
         }
     }
 

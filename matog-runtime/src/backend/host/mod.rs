@@ -10,6 +10,7 @@ mod driver;
 mod entry;
 mod features;
 mod fiber;
+mod machine;
 mod pool;
 
 pub(super) use self::compiler::{HEADERS, SystemCompiler};
