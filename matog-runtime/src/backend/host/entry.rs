@@ -1,9 +1,7 @@
 //! A compiled kernel, loaded into the process and run on the pool.
 
-use std::ffi::{CStr, c_char};
 use std::io::Write;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +9,8 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::abi::{Call, Run, Work};
-use super::fibers;
+use super::blocks::{run_block, run_loop};
+use super::fiber::fault;
 use super::pool::Pool;
 use crate::backend::{Address, Grid, Module, Parameters, Stream};
 use crate::properties::{HOST_SHARED_MEMORY, Part};
@@ -25,12 +24,6 @@ const PIECES: u64 = 16;
 
 /// A piece runs forward, so where the blocks are reversed it must be small beside the cache.
 const REVERSED_PIECES: u64 = 128;
-
-/// Stops a kernel by unwinding through it with this message.
-unsafe extern "C-unwind" fn fault(message: *const c_char) {
-    // SAFETY: the headers pass only string literals.
-    resume_unwind(Box::new(unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned()))
-}
 
 #[repr(align(256))]
 #[derive(Clone, Copy)]
@@ -48,12 +41,39 @@ pub(super) struct Entry {
     /// Whether a block's threads wait for each other, so that each needs a fiber.
     waits: bool,
     pool: Arc<Mutex<Pool>>,
+    /// Windows deletes no library that is loaded, so there its file is kept until `library` has been dropped.
+    _file: Option<tempfile::TempPath>,
 }
 
 fn load_failure(error: impl std::error::Error) -> Error {
     let cause = error.source().map(|source| format!(": {source}")).unwrap_or_default();
-    let advice = "if TMPDIR does not allow running programs, point it at a directory that does";
+    let variable = if cfg!(windows) { "TMP" } else { "TMPDIR" };
+    let advice = format!("if {variable} does not allow running programs, point it at a directory that does");
     Error::new(ErrorKind::Unavailable, format_args!("cannot load a kernel: {error}{cause}; {advice}"))
+}
+
+/// macOS takes one of a process's 512 thread keys for each kernel, and aborts if none is left. This fails before that,
+/// while the rest of the program can still have some.
+#[cfg(target_os = "macos")]
+fn check_thread_keys() -> Result<()> {
+    const RESERVE: usize = 32;
+    let create = |_| {
+        let mut key = 0;
+        // SAFETY: the pointer is to a live integer.
+        let status = unsafe { libc::pthread_key_create(&mut key, None) };
+        (status == 0).then_some(key)
+    };
+    let keys = Vec::from_iter((0..RESERVE).map_while(create));
+    for &key in &keys {
+        // SAFETY: the key was made above, and is not used.
+        unsafe { libc::pthread_key_delete(key) };
+    }
+    if keys.len() < RESERVE {
+        let cause = std::io::Error::from_raw_os_error(libc::EAGAIN);
+        let message = format!("cannot load a kernel: {cause}; macOS lets a process load only a few hundred");
+        return Err(Error::new(ErrorKind::Unavailable, message));
+    }
+    Ok(())
 }
 
 impl Entry {
@@ -61,16 +81,21 @@ impl Entry {
     ///
     /// The image is a shared library that the host's compiler made of a unit.
     pub unsafe fn load(image: &[u8], pool: Arc<Mutex<Pool>>) -> Result<Self> {
-        let mut file =
-            tempfile::Builder::new().prefix("matog-").rand_bytes(16).tempfile().map_err(load_failure)?;
+        #[cfg(target_os = "macos")]
+        check_thread_keys()?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("matog-").rand_bytes(16).suffix(std::env::consts::DLL_SUFFIX);
+        let mut file = builder.tempfile().map_err(load_failure)?;
         file.write_all(image).map_err(load_failure)?;
+        // Windows loads no file that is open for writing.
+        let path = file.into_temp_path();
         // SAFETY: a unit exports these two symbols with these types, and `run` is kept with the
         // library that holds it.
         unsafe {
-            let library = libloading::Library::new(file.path()).map_err(load_failure)?;
+            let library = libloading::Library::new(path.as_os_str()).map_err(load_failure)?;
             let run = *library.get::<Run>("matog_run").map_err(load_failure)?;
             let waits = **library.get::<*const bool>("matog_waits").map_err(load_failure)?;
-            Ok(Self { library, run, waits, pool })
+            Ok(Self { library, run, waits, pool, _file: cfg!(windows).then_some(path) })
         }
     }
 
@@ -91,21 +116,15 @@ impl Entry {
             wait: None,
             posted: std::ptr::null(),
         };
-        // SAFETY: the caller's.
-        let run = || unsafe {
-            if self.waits {
-                for first in blocks {
-                    fibers::run_block(call, Work { first, ..work })?;
-                }
-            } else {
-                call.run(&work);
-            }
-            Ok(())
-        };
-        match catch_unwind(AssertUnwindSafe(run)) {
-            Ok(outcome) => outcome,
-            Err(cause) => Err(cause.downcast().map_or("panic".to_owned(), |message| *message)),
+        if !self.waits {
+            // SAFETY: the caller's.
+            return unsafe { run_loop(call, work) };
         }
+        for first in blocks {
+            // SAFETY: the caller's.
+            unsafe { run_block(call, Work { first, ..work }) }?;
+        }
+        Ok(())
     }
 }
 
