@@ -121,7 +121,8 @@ impl Store {
 
     fn connect(path: &Path) -> Result<Connection> {
         // Each store has one writer, so it can do without the locks where the file system has none.
-        let vfs = if crate::lock::has_range_locks(path)? { "unix" } else { "unix-none" };
+        let [locking, lockless] = if cfg!(windows) { ["win32", "win32-none"] } else { ["unix", "unix-none"] };
+        let vfs = if crate::lock::has_range_locks(path)? { locking } else { lockless };
         let mut connection = Connection::open_with_flags_and_vfs(path, OpenFlags::default(), vfs)?;
         let transaction = connection.transaction()?;
         let pragma = |name| transaction.pragma_query_value(None, name, |row| row.get::<_, i32>(0));

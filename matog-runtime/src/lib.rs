@@ -52,6 +52,8 @@ pub mod __profiler {
     pub use crate::backend::{
         Allocation, Compiler, Toolchain, open as open_driver, open_at as open_driver_at,
     };
+    #[cfg(windows)]
+    pub use crate::cancel::ProcessGroup;
     pub use crate::capture::{
         CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture, DEFAULT_CAPTURE_BYTES, Declaration, Event,
         VISITS_VARIABLE, Visit, kind, load_records,

@@ -13,6 +13,7 @@ mod process;
 mod protocol;
 mod replay;
 mod server;
+mod system;
 mod timer;
 
 pub(crate) use self::client::{OutOfTime, Worker};

@@ -92,6 +92,11 @@ macro_rules! source {
     };
 }
 
+/// A path as every system reads it, since a capture may be tuned on another.
+fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 impl Source {
     /// A source with this text. Compile errors give `name` as its file.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
@@ -126,12 +131,12 @@ impl Source {
         let path = path.as_ref();
         let disk = Disk::new();
         let text = disk.read(path)?.ok_or_else(|| Error::file(path, "there is no such file"))?;
-        Ok(Self { text, disk: Some(Arc::new(disk)), ..Self::new(path.to_string_lossy(), "") })
+        Ok(Self { text, disk: Some(Arc::new(disk)), ..Self::new(with_slashes(path), "") })
     }
 
     /// Adds a directory in which to look for headers, after those added before, as `-I` does for nvcc.
     pub fn include_dir(mut self, directory: impl AsRef<Path>) -> Self {
-        self.include_dirs.push(directory.as_ref().to_string_lossy().into_owned());
+        self.include_dirs.push(with_slashes(directory.as_ref()));
         self.disk.get_or_insert_with(|| Arc::new(Disk::new()));
         self.changed()
     }

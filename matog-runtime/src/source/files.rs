@@ -61,14 +61,14 @@ pub(super) struct Includes<'a> {
 /// A path with no `.` in it, and with `..` only at its start.
 fn normalised(path: &str) -> String {
     let mut parts = Vec::new();
-    for part in path.split('/') {
+    for part in path.split(std::path::is_separator) {
         match part {
             "" | "." => {}
             ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
             _ => parts.push(part),
         }
     }
-    let root = if path.starts_with('/') { "/" } else { "" };
+    let root = if path.starts_with(std::path::is_separator) { "/" } else { "" };
     format!("{root}{}", parts.join("/"))
 }
 

@@ -95,6 +95,9 @@ impl Spelling {
             }
             _ if has("char") => integer(Scalar::I8, Scalar::U8),
             _ if has("short") => integer(Scalar::I16, Scalar::U16),
+            words if cfg!(windows) && words.iter().filter(|word| **word == "long").count() == 1 => {
+                integer(Scalar::I32, Scalar::U32)
+            }
             _ if has("long") => integer(Scalar::I64, Scalar::U64),
             _ => integer(Scalar::I32, Scalar::U32),
         }
@@ -108,6 +111,7 @@ impl Spelling {
             "char" => Scalar::I8,
             "short" => Scalar::I16,
             "int" => Scalar::I32,
+            "long" if cfg!(windows) => Scalar::I32,
             "long" | "longlong" => Scalar::I64,
             "dim" => Scalar::U32,
             "ulonglong" => Scalar::U64,
@@ -136,6 +140,7 @@ fn named_scalar(word: &str) -> Option<Scalar> {
         "uint8_t" | "uchar" => Scalar::U8,
         "uint16_t" | "ushort" => Scalar::U16,
         "uint32_t" | "uint" => Scalar::U32,
+        "ulong" if cfg!(windows) => Scalar::U32,
         "uint64_t" | "ulong" | "size_t" | "uintptr_t" => Scalar::U64,
         "half" | "__half" => Scalar::F16,
         "nv_bfloat16" | "__nv_bfloat16" => Scalar::Bf16,
