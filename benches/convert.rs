@@ -1,12 +1,10 @@
 //! Times every pair of layout kinds beside a plain copy, both into memory that is already allocated.
 
-mod support;
-
 use std::time::Instant;
 
 use matog::{Array, Backend, Device, GpuArray, Layout};
 
-use self::support::{Report, median};
+use matog_testing::report::{Report, median};
 
 const ROUNDS: usize = 5;
 

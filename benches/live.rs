@@ -1,17 +1,12 @@
 //! Tuning with no plan: what it gains where the data changes, and what it costs where nothing does.
 
-#[expect(dead_code, reason = "the tests use the rest")]
-#[path = "../tests/support/scripted.rs"]
-mod scripted;
-mod support;
-
 use std::time::Instant;
 
 use matog::{Adapt, Array, Device, DeviceBuilder, GpuArray, Kernel, Result, Source};
 use matog_runtime::__testing::open_driver;
 
-use self::scripted::Script;
-use self::support::{Report, median};
+use matog_testing::report::{Report, median};
+use matog_testing::scripted::Script;
 
 /// A kernel reads a quarter of each of these, through an index.
 #[derive(GpuArray, Clone, Copy, Default)]

@@ -1,12 +1,10 @@
 //! How the time to build every kernel of one file grows with their number.
 
-mod support;
-
 use std::time::Instant;
 
 use matog::{Device, Result, Source};
 
-use self::support::{Report, median};
+use matog_testing::report::{Report, median};
 
 /// The seconds for each kernel of a file that has not been read before.
 fn seconds_for_each(device: &Device, count: usize, round: usize) -> Result<f64> {

@@ -1,14 +1,12 @@
 //! Sharing memory with cudarc: on the simulated GPU, and on a real one if there is one.
 
-#[path = "support/sim.rs"]
-mod sim;
-
 use std::process::Command;
 
 use libtest_mimic::{Arguments, Trial};
 use matog::cuda::cudarc::driver::CudaContext;
 use matog::{Adapt, Backend, Device, ErrorKind, Graph, Layout, Queue, Source};
 use matog_runtime::__testing::open_driver;
+use matog_testing::sim;
 
 /// With this argument the executable only runs [`run_all`].
 const INNER: &str = "--exchange";

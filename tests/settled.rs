@@ -2,15 +2,11 @@
 
 #![expect(clippy::undocumented_unsafe_blocks, reason = "each launch is of a kernel written beside it")]
 
-#[expect(dead_code, reason = "the conformance suite uses the rest")]
-#[path = "support/scripted.rs"]
-mod scripted;
-
 use allocation_counter::measure;
 use matog::{Adapt, Backend, Device, DeviceBuilder, GpuArray, Source};
 use matog_runtime::__testing::open_driver;
 
-use self::scripted::{Script, wait_for_compiler};
+use matog_testing::scripted::{Script, wait_for_compiler};
 
 #[derive(GpuArray, Clone, Copy)]
 struct Cell {

@@ -1,8 +1,5 @@
 //! Tunes a kernel on some inputs, and runs that plan on others, beside a plan tuned on each of those alone.
 
-#[path = "../../benches/support/mod.rs"]
-mod support;
-
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -10,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use matog::{Adapt, Array, Device, GpuArray, Kernel, Source};
 
-use self::support::{Report, median};
+use matog_testing::report::{Report, median};
 
 /// The argument with which this executable is the application.
 const SUBJECT: &str = "subject";

@@ -2,8 +2,6 @@
 
 #[path = "../tests/support/spaces.rs"]
 mod spaces;
-#[path = "../../benches/support/mod.rs"]
-mod support;
 
 use std::time::Instant;
 
@@ -11,7 +9,7 @@ use anyhow::{Context, Result};
 use matog_profile::recorded::Recording;
 use matog_profile::search::{Knob, Observation, Search, Space, Strategy};
 
-use self::support::{Report, median};
+use matog_testing::report::{Report, median};
 
 const KERNELS: [&str; 2] = ["convolution", "dedispersion"];
 const DEVICES: [&str; 4] = ["A100", "A4000", "MI250X", "W6600"];

@@ -1,14 +1,11 @@
 //! Times the solver on a trace of a million launches, and compares its schedule with fixed layouts.
 
-#[path = "../../benches/support/mod.rs"]
-mod support;
-
 use std::time::Instant;
 
 use fastrand::Rng;
 use matog_profile::solve::{Problem, Table};
 
-use self::support::{Report, median};
+use matog_testing::report::{Report, median};
 
 const LAUNCHES: usize = 1_000_000;
 const ARRAYS: u32 = 8;

@@ -200,7 +200,7 @@ fn the_pipeline_overlaps_both_transfers_and_its_kernels(target: Target) {
     let log = |adapt, queues| {
         let device = target.open(Device::builder().adapt(adapt).layout(Layout::aos()));
         let options = Parser::parse_from(["pipeline", "--grains=2000", "--batches=60", "--steps=3", queues]);
-        Log::of(|| examples::pipeline::run(&device, &options).unwrap())
+        Log::of(|| matog_examples::pipeline::run(&device, &options).unwrap())
     };
     let overlaps = |log: &Log| {
         [("upload", "kernel"), ("download", "kernel"), ("upload", "download")]
@@ -337,7 +337,7 @@ fn a_refused_graph_changes_no_result(target: Target) {
     let mut graph = bench.device.graph();
     sim_controls::refuse_allocations(0, 1);
     let log = Log::of(|| (0..40).try_for_each(|_| graph.run(|| bench.weigh_in_turns(2, 1.0))).unwrap());
-    assert_eq!((log.count("cuGraphInstantiate"), graph.launches(), bench.first_mass()), (2, 6, 81.0));
+    assert_eq!((log.count("cuGraphInstantiate"), graph.replays(), bench.first_mass()), (2, 6, 81.0));
 }
 
 fn a_timed_launch_runs_alone(target: Target) {

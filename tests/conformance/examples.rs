@@ -1,27 +1,7 @@
 //! Each example outside the suite checks its own result, here at a small size and on every kind of layout.
 
-#![expect(dead_code, reason = "each example has a `main`")]
-
-#[path = "../../examples/fission/main.rs"]
-mod fission;
-#[path = "../../examples/graph/main.rs"]
-mod graph;
-#[path = "../../examples/heat/main.rs"]
-mod heat;
-#[path = "../../examples/nbody/main.rs"]
-mod nbody;
-#[path = "../../examples/pairs/main.rs"]
-mod pairs;
-#[path = "../../examples/pipeline/main.rs"]
-pub mod pipeline;
-#[path = "../../examples/portable/main.rs"]
-mod portable;
-#[path = "../../examples/reduce/main.rs"]
-mod reduce;
-#[path = "../../examples/tutorial/main.rs"]
-mod tutorial;
-
 use clap::Parser;
+use matog_examples::{fission, graph, heat, nbody, pairs, pipeline, portable, reduce, tutorial};
 
 use crate::{Device, Target, cases, layouts};
 

@@ -34,14 +34,8 @@ mod random_program;
 mod regions;
 mod replay;
 mod rocm;
-#[path = "../support/scripted.rs"]
-mod scripted;
 mod signatures;
-#[path = "../support/sim.rs"]
-mod sim;
 mod sim_controls;
-#[path = "../support/sm_90.rs"]
-mod sm_90;
 mod sources;
 mod suite;
 mod symbols;
@@ -56,6 +50,9 @@ use std::sync::Arc;
 use libtest_mimic::{Arguments, Trial};
 use matog::{Backend, Device, DeviceBuilder, GpuArray, Kernel, Layout, Source};
 use matog_runtime::__testing::{Driver, open_driver};
+use matog_testing::scripted;
+use matog_testing::sim;
+use matog_testing::sm_90;
 
 use self::sm_90::Sm90;
 

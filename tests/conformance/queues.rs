@@ -121,7 +121,7 @@ fn a_step_that_fails_or_panics_keeps_its_earlier_work(target: Target) {
         assert!(catch_unwind(AssertUnwindSafe(panics)).is_err());
     }
     assert_eq!(total.to_vec().unwrap(), [30]);
-    assert_eq!(inner.launches(), 0);
+    assert_eq!(inner.replays(), 0);
 }
 
 fn devices_are_listed_and_chosen(target: Target) {
@@ -131,6 +131,7 @@ fn devices_are_listed_and_chosen(target: Target) {
     for (ordinal, properties) in listed.iter().enumerate() {
         let device = builder().ordinal(ordinal).open().unwrap();
         assert_eq!((device.name(), device.properties().memory()), (properties.name(), properties.memory()));
+        assert_eq!(device.ordinal(), ordinal);
         assert!(device.cuda_stream().is_none_or(|stream| stream.context().ordinal() == ordinal));
     }
     let missing = format!("no device {}", listed.len());

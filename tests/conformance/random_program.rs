@@ -131,7 +131,7 @@ impl Program {
 
     /// How often its steps have run as graphs.
     pub fn graph_launches(&self) -> u64 {
-        self.gpus.iter().flat_map(|gpu| &gpu.queues).map(|(_, graph)| graph.launches()).sum()
+        self.gpus.iter().flat_map(|gpu| &gpu.queues).map(|(_, graph)| graph.replays()).sum()
     }
 
     /// Does one random thing. The model follows only what has succeeded.

@@ -1,11 +1,8 @@
 //! The suite's programs at a small size, with generated accessors and by hand. On sm_90, the accessors must
 //! also need no more global loads and stores, and no local memory.
 
-#[path = "../../matog-profile/benches/suite/programs.rs"]
-mod programs;
-
-use self::programs::{HANDS, PROGRAMS};
 use crate::*;
+use matog_examples::suite::{HANDS, PROGRAMS};
 
 macro_rules! each {
     ($($name:ident),*) => {

@@ -4,8 +4,6 @@
 //! are timed together for longer, and the optimum is the fastest of those.
 
 mod subject;
-#[path = "../../../benches/support/mod.rs"]
-mod support;
 
 use std::process::{Command, Stdio};
 
@@ -15,7 +13,7 @@ use matog_profile::search::{Search, Strategy};
 use matog_runtime::__testing::Plan;
 
 use self::subject::{Candidate, Subject};
-use self::support::{Report, median};
+use matog_testing::report::{Report, median};
 
 /// The argument with which this executable is the application.
 const SUBJECT: &str = "subject";

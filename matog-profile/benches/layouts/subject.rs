@@ -7,7 +7,7 @@ use matog::{Array, Backend, Device, GpuArray, Kernel, Layout, Source};
 use matog_profile::search::Configuration;
 use matog_runtime::__testing::Plan;
 
-use crate::support::median;
+use matog_testing::report::median;
 
 /// A step of a shallow-water model, which reads some fields of five cells and writes another array.
 const KERNEL: &str = "

@@ -12,8 +12,6 @@ mod ported;
 mod public;
 #[path = "../support/race.rs"]
 mod race;
-#[path = "../../../benches/support/mod.rs"]
-mod support;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -26,7 +24,7 @@ use self::clock::{CONVERSIONS, Clock, TRANSFERS};
 use self::ported::{ORIGINAL, TUNED, version};
 use self::public::{PROGRAMS, Program};
 use self::race::{SUBJECT, geometric_mean, profile, speed, take_turns, work_directory};
-use self::support::Report;
+use matog_testing::report::Report;
 
 /// The tuned program's speed over the original's, in kernels and conversions.
 fn race(program: &Program, driver: &Arc<dyn Driver>, work: &Path) -> Result<f64> {
@@ -76,7 +74,7 @@ fn main() -> Result<()> {
     for program @ Program { name, .. } in
         Vec::from_iter(PROGRAMS.iter().filter(|program| report.wants(program.name)))
     {
-        if support::is_simulated(device) {
+        if matog_testing::report::is_simulated(device) {
             let plan = profile(&[name, TUNED], false, &work)?.0;
             let tuned = counts::count(&[name, TUNED], Some(&plan), &work)?;
             counts::compare(&mut report, name, tuned, counts::count(&[name, ORIGINAL], None, &work)?);

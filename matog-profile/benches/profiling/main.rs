@@ -4,13 +4,9 @@
 mod corpus;
 #[path = "../support/ported.rs"]
 mod ported;
-#[path = "../suite/programs.rs"]
-mod programs;
 #[path = "../../tests/support/public/mod.rs"]
 mod public;
 mod subject;
-#[path = "../../../benches/support/mod.rs"]
-mod support;
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +15,7 @@ use matog::Device;
 use matog_runtime::__testing::Plan;
 
 use self::subject::{Subject, matog};
-use self::support::{Report, median};
+use matog_testing::report::{Report, median};
 
 /// Two versions take turns for about this long, and within these counts.
 const SECONDS: f64 = 12.0;

@@ -9,9 +9,9 @@ use matog::Device;
 use matog_runtime::__testing::{METER_VARIABLE, Reading};
 use serde_json::Value;
 
-use crate::{ported, programs, public};
+use crate::{ported, public};
 
-/// The first argument with which this executable is one of the suite's programs, or a public one.
+/// The first argument with which this executable is one of the suite's or a public one.
 const OF_SUITE: &str = "suite";
 const PUBLIC: &str = "public";
 
@@ -25,8 +25,10 @@ pub fn run_if_asked() -> Result<bool> {
     match kind.as_str() {
         PUBLIC => ported::run(&Device::open()?, name, ported::TUNED)?,
         OF_SUITE => {
-            let program =
-                programs::PROGRAMS.iter().find(|program| program.name == name).context("no such program")?;
+            let program = matog_examples::suite::PROGRAMS
+                .iter()
+                .find(|program| program.name == name)
+                .context("no such program")?;
             let device = Device::open()?;
             let (size, _) = if device.driver().properties().gpu { program.gpu } else { program.cpu };
             (program.prepare)(if flags.is_empty() { size } else { flags })(
@@ -87,8 +89,9 @@ impl Subject {
     }
 
     pub fn all(work: &Path) -> Vec<Self> {
-        let mut all =
-            Vec::from_iter(programs::PROGRAMS.iter().map(|program| Self::of_suite(program.name, "", work)));
+        let mut all = Vec::from_iter(
+            matog_examples::suite::PROGRAMS.iter().map(|program| Self::of_suite(program.name, "", work)),
+        );
         for public::Program { name, .. } in public::PROGRAMS {
             all.push(Self::new(format!("public-{name}"), [PUBLIC, name, ""], work));
         }

@@ -12,7 +12,7 @@ use matog::cuda::cudarc::driver::{
 use matog::cuda::cudarc::nvrtc::compile_ptx;
 use matog::{Array, Device, GpuArray, Kernel, Layout, Source};
 
-use crate::support::{Report, is_simulated};
+use matog_testing::report::{Report, is_simulated};
 
 const TEXT: &str = r#"extern "C" __global__ void k(float* x, float a) { if (threadIdx.x == 0) *x += a; }"#;
 

@@ -3,7 +3,7 @@
 use matog::{Array, Device, GpuArray, Layout, Result, Source};
 
 use crate::clock::Clock;
-use crate::programs::{Program, Scale, convolution, options, particles};
+use matog_examples::suite::{Program, Scale, convolution, options, particles};
 
 /// Runs a version on its input, and checks the result if asked to.
 type Run = Box<dyn Fn(&Device, &Clock, bool) -> Result<()>>;
@@ -99,7 +99,7 @@ fn convolve_in_tiles(
     (side, image, filters): &convolution::Input,
 ) -> Result<Vec<convolution::Pixel>> {
     const TILE: usize = 4;
-    let source = Source::new("tiled.cu", include_str!("../../../examples/convolution/tiled.cu"))
+    let source = Source::new("tiled.cu", matog_examples::suite::TILED_CONVOLUTION)
         .header("hand.h", include_str!("hand.h"))
         .define("AOS", 1)
         .define("COUNT", side)

@@ -6,12 +6,9 @@ mod clock;
 mod counts;
 mod cudarc;
 mod experts;
-mod programs;
 #[path = "../support/race.rs"]
 mod race;
 mod streaming;
-#[path = "../../../benches/support/mod.rs"]
-mod support;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,16 +19,16 @@ use matog_runtime::__testing::{Driver, Properties, open_driver};
 
 use self::clock::{Clock, is_kernel};
 use self::experts::experts;
-use self::programs::{HANDS, PROGRAMS, Program, Scale};
 use self::race::{SUBJECT, Times, geometric_mean, speed, take_turns, work_directory};
-use self::support::{Report, median};
+use matog_examples::suite::{HANDS, PROGRAMS, Program, Scale};
+use matog_testing::report::{Report, median};
 
 /// The number of the version with generated accessors. Those before it are written by hand.
 const TUNED: usize = HANDS.len();
 
 fn scale(program: &Program, device: &Properties) -> Scale {
     match device.gpu {
-        _ if support::is_simulated(device) => program.tiny,
+        _ if matog_testing::report::is_simulated(device) => program.tiny,
         true => program.gpu,
         false => program.cpu,
     }
@@ -154,7 +151,7 @@ fn main() -> Result<()> {
     }
     let mut outcomes = Vec::new();
     let programs = Vec::from_iter(PROGRAMS.iter().filter(|program| report.wants(program.name)));
-    if support::is_simulated(driver.properties()) {
+    if matog_testing::report::is_simulated(driver.properties()) {
         programs.iter().try_for_each(|program| compare_counts(program, &work, &mut report))?;
         report.finish();
         return Ok(());

@@ -10,9 +10,9 @@ use multiversion::multiversion;
 use rayon::prelude::*;
 use soa_rs::{Soa, Soars};
 
-use crate::programs::{PROGRAMS, particles, rays};
 use crate::speed;
-use crate::support::Report;
+use matog_examples::suite::{PROGRAMS, particles, rays};
+use matog_testing::report::Report;
 
 const ROUNDS: usize = 15;
 const CHUNK: usize = 1 << 14;
@@ -99,9 +99,8 @@ pub fn compare(driver: &Arc<dyn Driver>, report: &mut Report) -> Result<()> {
     let source = |name| PROGRAMS.iter().find(|p| p.name == name).map(|p| p.generated());
     let len = if on_cpu { 1 << 23 } else { 1 << 25 };
     let grain_source = particles::complete(source("particles").expect("it is in the suite"));
-    let sphere_source = source("rays")
-        .expect("it is in the suite")
-        .header("ray.h", include_str!("../../../examples/rays/ray.h"));
+    let sphere_source =
+        source("rays").expect("it is in the suite").header("ray.h", matog_examples::suite::RAY_HEADER);
     let mut grains = device.zeroed("grains", 0)?;
     let mut spheres = device.zeroed("spheres", 0)?;
     grains.resize(len, particles::input(&clap::Parser::parse_from(["", "--side", "1"])).1[0])?;

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::race::SUBJECT;
-use crate::support::Report;
+use matog_testing::report::Report;
 
 /// The instructions and the sectors of all kernels and conversions in a run.
 pub type Counts = [f64; 2];

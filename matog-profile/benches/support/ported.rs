@@ -6,7 +6,7 @@ use matog_runtime::__testing::Properties;
 
 use crate::corpus;
 use crate::public::{PROGRAMS, Program, Scale, Setup};
-use crate::support::is_simulated;
+use matog_testing::report::is_simulated;
 
 pub const ORIGINAL: &str = "original";
 pub const TUNED: &str = "tuned";

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use crate::clock::{Clock, Seconds, TRANSFERS};
-use crate::support::median;
+use matog_testing::report::median;
 
 /// The first argument with which this executable is the application.
 pub const SUBJECT: &str = "subject";

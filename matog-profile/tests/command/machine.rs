@@ -2,12 +2,10 @@
 
 use matog::{Backend, Device, Source};
 use matog_runtime::__testing::Nvrtc;
+use matog_testing::sm_90;
 
 use crate::sandbox::{Outcome, PLAIN};
 use crate::{Sandbox, cases, sim};
-
-#[path = "../../../tests/support/sm_90.rs"]
-mod sm_90;
 
 cases![CASES: doctor_finds_a_backend, a_missing_compiler_is_named, a_wrong_variable_is_named];
 cases![WITH_NVRTC: the_timers_delay_compiles_for_a_gpu];

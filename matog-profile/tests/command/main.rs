@@ -31,8 +31,6 @@ mod resume;
 mod rocm;
 mod samples;
 mod sandbox;
-#[path = "../../../tests/support/sim.rs"]
-mod sim;
 #[path = "../support/spaces.rs"]
 mod spaces;
 mod subject;
@@ -43,6 +41,7 @@ mod tune;
 mod types;
 
 use libtest_mimic::{Arguments, Trial};
+use matog_testing::sim;
 
 use self::sandbox::Sandbox;
 

@@ -1,14 +1,11 @@
 //! The real programs that the main job's tests profile. Each checks its own result, and prints how many of its
 //! launches a plan covered.
 
-#[expect(dead_code, reason = "the example has a `main`")]
-#[path = "../../../examples/particles/main.rs"]
-mod particles;
-
 use std::path::Path;
 
 use clap::Parser;
 use matog::{Device, Filter, GpuArray, NonConst, Source};
+use matog_examples::particles;
 use serde_json::{Value, json};
 
 use crate::public::{PROGRAMS, Scale, Setup};

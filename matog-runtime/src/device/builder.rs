@@ -219,7 +219,8 @@ impl DeviceBuilder {
             loader.check_compiler()?;
         }
         let context = Context::new(driver, loader, builder.limits, tuning, recording_paths()?);
-        Ok(Device { context, symbols: Arc::default() })
+        let ordinal = builder.stream.as_ref().map_or(builder.ordinal, |stream| stream.context().ordinal());
+        Ok(Device { context, symbols: Arc::default(), ordinal })
     }
 
     /// Opens a given driver, and lets no variable override the builder.
@@ -227,7 +228,7 @@ impl DeviceBuilder {
     pub fn open_driver(self, driver: Arc<dyn Driver>) -> Result<Device> {
         let (tuning, loader) = self.read_plan(&driver)?;
         let context = Context::new(driver, loader, self.limits, tuning, RecordingPaths::default());
-        Ok(Device { context, symbols: Arc::default() })
+        Ok(Device { context, symbols: Arc::default(), ordinal: self.ordinal })
     }
 
     fn with_variables(self) -> Result<Self> {

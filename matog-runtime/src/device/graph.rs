@@ -78,6 +78,8 @@ impl Graph {
     /// needs them. Once the same kernels have come in the same order a few times, they start as one graph. Changed
     /// scalars, sizes and arrays update that graph, and changed kernels, layouts or variants get a new one.
     ///
+    /// A step with an error type of its own can pass its result through, as in `graph.run(|| Ok(step()))??`.
+    ///
     /// # Errors
     ///
     /// `step` fails, or a kernel faulted. The work that came before the failure runs all the same.
@@ -90,14 +92,15 @@ impl Graph {
         outcome.and_then(|value| ended.map(|()| value))
     }
 
-    /// How many times it has started work as a CUDA graph. A step that has settled adds one.
-    pub fn launches(&self) -> u64 {
+    /// How many times it has started work as a CUDA graph. A settled step of two or more operations adds one, or several
+    /// if a transfer or a wait divides it.
+    pub fn replays(&self) -> u64 {
         self.step.as_ref().map_or(0, |step| step.graph_launches)
     }
 }
 
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Graph").field("launches", &self.launches()).finish_non_exhaustive()
+        f.debug_struct("Graph").field("replays", &self.replays()).finish_non_exhaustive()
     }
 }

@@ -24,6 +24,7 @@ use crate::services::{Context, Stats};
 pub struct Device {
     pub(crate) context: Arc<Context>,
     pub(crate) symbols: Arc<Symbols>,
+    pub(super) ordinal: usize,
 }
 
 impl Device {
@@ -35,6 +36,11 @@ impl Device {
     /// The model's name, by which a plan's part for it is found.
     pub fn name(&self) -> &str {
         &self.context.properties().name
+    }
+
+    /// Its place in the backend's [list](crate::DeviceBuilder::list).
+    pub fn ordinal(&self) -> usize {
+        self.ordinal
     }
 
     /// Its size and limits.
@@ -110,6 +116,10 @@ impl Device {
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Device").field("backend", &self.backend()).field("name", &self.name()).finish()
+        f.debug_struct("Device")
+            .field("backend", &self.backend())
+            .field("ordinal", &self.ordinal)
+            .field("name", &self.name())
+            .finish()
     }
 }

@@ -173,8 +173,10 @@ impl Kernel {
         known.push((values, kernel.clone()));
         Ok(Some(kernel))
     }
+}
 
-    #[doc(hidden)]
+#[doc(hidden)]
+impl Kernel {
     pub fn from_spec(device: &Device, spec: KernelSpec) -> Result<Self> {
         let name = spec.name.clone();
         let backend = device.backend();

@@ -72,6 +72,10 @@ pub struct Source {
     pub(super) words: Words,
     digest: Arc<OnceLock<Digest>>,
 }
+// Its only shared state is a cache of files that were read, whose entries are added whole.
+impl std::panic::UnwindSafe for Source {}
+impl std::panic::RefUnwindSafe for Source {}
+
 named_entries!(
     Source,
     required: [name, text],

@@ -19,12 +19,11 @@ mod peers;
 mod pinned;
 mod pools;
 mod races;
-#[path = "../../../tests/support/sim.rs"]
-mod sim;
 
 use std::process::Command;
 
 use libtest_mimic::{Arguments, Failed, Trial};
+use matog_testing::sim;
 
 /// Names the case that this process runs.
 const ALONE: &str = "MATOG_TEST_ALONE";

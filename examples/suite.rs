@@ -1,27 +1,9 @@
 //! The suite's programs: each example, with its hand-written kernels.
 
-#![expect(
-    dead_code,
-    reason = "each example has a `main`, and the tests and the benchmark use different parts"
-)]
-
-#[path = "../../../examples/bitonic/main.rs"]
-mod bitonic;
-#[path = "../../../examples/convolution/main.rs"]
-pub mod convolution;
-#[path = "../../../examples/kmeans/main.rs"]
-mod kmeans;
-#[path = "../../../examples/lattice/main.rs"]
-mod lattice;
-#[path = "../../../examples/particles/main.rs"]
-pub mod particles;
-#[path = "../../../examples/rays/main.rs"]
-pub mod rays;
-#[path = "../../../examples/thermal/main.rs"]
-mod thermal;
-
 use clap::Parser;
 use matog::{Device, Layout, Source};
+
+use crate::{bitonic, convolution, kmeans, lattice, particles, rays, thermal};
 
 /// An example's flags, and what its hand-written kernels then take as `COUNT`.
 pub type Scale = (&'static str, usize);
@@ -52,8 +34,8 @@ macro_rules! programs {
     ($($name:ident: $aos:literal, $is_mixed:literal, $tiny:expr, $cpu:expr, $gpu:expr;)*) => {
         pub const PROGRAMS: &[Program] = &[$(Program {
             name: stringify!($name),
-            generated: include_str!(concat!("../../../examples/", stringify!($name), "/kernels.cu")),
-            hand: include_str!(concat!("../../../examples/", stringify!($name), "/hand.cu")),
+            generated: include_str!(concat!(stringify!($name), "/kernels.cu")),
+            hand: include_str!(concat!(stringify!($name), "/hand.cu")),
             aos: $aos,
             is_mixed: $is_mixed,
             tiny: $tiny,
@@ -98,3 +80,9 @@ impl Program {
         [self.aos, "soa", "aosoa32"][hand].parse().expect("these are layouts")
     }
 }
+
+/// The kernel of `convolution` with a tile in shared memory, as an expert would write it.
+pub const TILED_CONVOLUTION: &str = include_str!("convolution/tiled.cu");
+
+/// The header of `rays`.
+pub const RAY_HEADER: &str = include_str!("rays/ray.h");

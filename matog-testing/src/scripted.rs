@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use matog::{Device, Error, ErrorKind, Result};
 use matog_runtime::__testing::*;
+use matog_runtime::{Device, Error, ErrorKind, Result};
 
 /// Waits until nothing compiles in the background. After each launch, that makes compiling take no time by the
 /// script's clock.
@@ -20,7 +20,6 @@ pub struct Launch<'a> {
     /// `soa`, `aos` or `aosoa32`, for a kernel whose one array of structs has 4-byte leaves.
     pub layout: &'static str,
     pub grid: &'a Grid,
-    #[allow(dead_code, reason = "only the conformance suite asks")]
     pub has_constants: bool,
 }
 

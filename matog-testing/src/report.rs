@@ -28,7 +28,6 @@ impl Report {
         Self { json, parts, figures: Map::new() }
     }
 
-    #[allow(dead_code, reason = "most benchmarks have one part")]
     pub fn wants(&self, part: &str) -> bool {
         self.parts.is_empty() || self.names(part)
     }
@@ -53,7 +52,6 @@ impl Report {
     }
 }
 
-#[allow(dead_code, reason = "only the races of whole programs run on the simulated GPU")]
 pub fn is_simulated(device: &matog_runtime::__testing::Properties) -> bool {
     device.name.starts_with("Simulated")
 }

@@ -5,8 +5,8 @@
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use matog::{Backend, Result};
 use matog_runtime::__testing::*;
+use matog_runtime::{Backend, Result};
 
 pub struct Sm90 {
     host: Arc<dyn Driver>,
@@ -69,7 +69,6 @@ impl Sm90 {
     }
 
     /// The name and the instructions of each of the program's own kernels that has been launched.
-    #[allow(dead_code, reason = "the command's tests have no use for it")]
     pub fn kernels(&self) -> Vec<(String, Vec<String>)> {
         let launched = self.launched.lock().unwrap();
         let own = launched.iter().filter(|(name, _)| !name.ends_with(".cu"));
