@@ -72,7 +72,7 @@ impl Program {
     }
 
     pub fn hand(&self, hand: usize, (_, count): Scale) -> Source {
-        let source = Source::new("hand.cu", self.hand).header("hand.h", include_str!("hand.h"));
+        let source = Source::new("hand.cu", self.hand).header("hand.h", HAND_HEADER);
         source.define(HANDS[hand], 1).define("COUNT", count)
     }
 
@@ -86,3 +86,6 @@ pub const TILED_CONVOLUTION: &str = include_str!("convolution/tiled.cu");
 
 /// The header of `rays`.
 pub const RAY_HEADER: &str = include_str!("rays/ray.h");
+
+/// What the hand-written kernels share.
+pub const HAND_HEADER: &str = include_str!("hand.h");

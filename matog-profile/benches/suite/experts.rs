@@ -3,7 +3,8 @@
 use matog::{Array, Device, GpuArray, Layout, Result, Source};
 
 use crate::clock::Clock;
-use matog_examples::suite::{Program, Scale, convolution, options, particles};
+use matog_examples::suite::{Program, Scale, options};
+use matog_examples::{convolution, particles};
 
 /// Runs a version on its input, and checks the result if asked to.
 type Run = Box<dyn Fn(&Device, &Clock, bool) -> Result<()>>;
@@ -100,7 +101,7 @@ fn convolve_in_tiles(
 ) -> Result<Vec<convolution::Pixel>> {
     const TILE: usize = 4;
     let source = Source::new("tiled.cu", matog_examples::suite::TILED_CONVOLUTION)
-        .header("hand.h", include_str!("hand.h"))
+        .header("hand.h", matog_examples::suite::HAND_HEADER)
         .define("AOS", 1)
         .define("COUNT", side)
         .define("SIDE", convolution::SIDE)

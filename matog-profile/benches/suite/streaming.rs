@@ -11,7 +11,8 @@ use rayon::prelude::*;
 use soa_rs::{Soa, Soars};
 
 use crate::speed;
-use matog_examples::suite::{PROGRAMS, particles, rays};
+use matog_examples::suite::PROGRAMS;
+use matog_examples::{particles, rays};
 use matog_testing::report::Report;
 
 const ROUNDS: usize = 15;
