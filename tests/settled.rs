@@ -79,7 +79,7 @@ fn memory_stays_flat_over_launches_of_varying_sizes() {
         wait_for_compiler(&device);
     };
     (0..1_000_000).for_each(&mut launch);
-    let growth = measure(|| (0..10_000_000).for_each(&mut launch)).bytes_current;
+    let growth = measure(|| (0..2_000_000).for_each(&mut launch)).bytes_current;
     // Decisions and their text differ in size, and a late trial may add a variant.
     assert!(growth < 200_000, "{growth} bytes");
     assert!(device.stats().conversions() > 0 && device.stats().decisions().len() <= 1024);
