@@ -12,6 +12,8 @@ cases![
     a_variable_holds_only_variants,
     a_file_may_declare_the_enum_itself,
     a_variant_must_have_the_same_value_in_the_file,
+    a_parameter_of_another_enum_is_explained,
+    a_field_of_another_width_is_explained,
     two_types_cannot_share_a_name,
 ];
 
@@ -197,6 +199,32 @@ fn a_variant_must_have_the_same_value_in_the_file(target: Target) {
         assert!([Compile, Invalid].contains(&error.kind()), "{error}");
         assert!(error.to_string().contains("Phase::Gas is 6 in Rust, and has another value"), "{error}");
     }
+}
+
+const OTHER_WIDTH: &str = "`Phase` has 16 bits in Rust, and another width in the kernel";
+
+fn a_parameter_of_another_enum_is_explained(target: Target) {
+    let device = target.device();
+    let other_value = "Phase::Solid is -2 in Rust, and has another value";
+    for (text, cause) in [
+        ("enum class State : short { Solid }; __global__ void k(State p) {}", other_value),
+        ("enum Phase { Solid = -2 }; __global__ void k(Phase p) {}", OTHER_WIDTH),
+        ("__global__ void k(int p) {}", "pass an i32"),
+    ] {
+        assert_fails(kernel(&device, text).compile(1, Gas), Invalid, &[cause]);
+    }
+    let phases = device.array("phases", &[Gas]).unwrap();
+    let text = "enum class State : short { Solid }; __global__ void k(const State* p) {}";
+    assert_fails(kernel(&device, text).compile(1, &phases), Invalid, &[other_value]);
+}
+
+fn a_field_of_another_width_is_explained(target: Target) {
+    let device = target.device();
+    let cells = device.array("cells", &[ICE]).unwrap();
+    let text = "enum State { Solid = -2 };
+        struct Cell { float heat; State phase; short earlier[2]; };
+        __global__ void k(matog::Array<Cell> auto c) {}";
+    assert_fails(kernel(&device, text).compile(1, &cells), Invalid, &[OTHER_WIDTH]);
 }
 
 fn two_types_cannot_share_a_name(target: Target) {

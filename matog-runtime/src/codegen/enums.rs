@@ -26,6 +26,18 @@ pub(super) struct DeclaredEnum {
     own_path: Option<String>,
 }
 
+/// Stops the compiler with `prefix` and a sentence, if the kernel's type `own` is an enum of another width.
+pub(super) fn width_assertion(rust: &Enum, own: &str, prefix: &str) -> String {
+    let bytes = rust.integer.size();
+    format!(
+        "    static_assert(!__is_enum({own}) || sizeof({own}) == {bytes}, \"{prefix}`{}` has {} bits in Rust, and \
+         another width in the kernel, so declare the enum there with `: {}`.\");",
+        rust.name,
+        8 * bytes,
+        rust.integer.cuda_name()
+    )
+}
+
 impl DeclaredEnum {
     pub fn new(rust: &Arc<Enum>) -> Self {
         Self { rust: rust.clone(), form: Form::Generated, own_path: None }
@@ -109,6 +121,18 @@ impl DeclaredEnum {
                 self.assertions(prefix)
             );
         }
+    }
+
+    /// Declares `matog_enum_explained`, which stops the compiler with `prefix` and how a parameter's type differs
+    /// from this enum. It looks through a pointer.
+    pub fn explain_parameter(&self, out: &mut String, prefix: &str) {
+        emit!(out, "template <class matog_U> struct matog_enum_explained {{");
+        emit!(out, "{}", width_assertion(&self.rust, "matog_U", prefix));
+        emit!(out, "{}}};", self.assertions(prefix));
+        emit!(
+            out,
+            "template <class matog_U> struct matog_enum_explained<matog_U*> : matog_enum_explained<matog::Plain<matog_U>> {{}};"
+        );
     }
 
     fn assertions(&self, prefix: &str) -> String {

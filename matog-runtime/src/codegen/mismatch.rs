@@ -1,6 +1,7 @@
 //! Says which argument does not suit its parameter, and what would.
 
 use super::entry::Generator;
+use super::enums::DeclaredEnum;
 use super::structs::FIELD_MISMATCH;
 use super::text::emit;
 use super::textures;
@@ -132,11 +133,38 @@ fn wrong_count(generator: &Generator) -> String {
     }
 }
 
+/// The first sentence in a log that says how two types differ.
+fn explanation(log: &str) -> Option<String> {
+    let mut errors = log.lines().filter(|line| line.contains("error"));
+    let (_, rest) = errors.find_map(|line| line.split_once(FIELD_MISMATCH))?;
+    let (sentence, _) = rest.rsplit_once('.')?;
+    // NVRTC prints a question mark for a backtick.
+    Some(sentence.replace('?', "`"))
+}
+
+/// How the kernel's own enum differs from the argument at a position, if that is an enum or an array of one.
+fn enum_difference(generator: &Generator, position: usize, try_compile: TryCompile) -> Option<String> {
+    let schema = generator.call.schema(&generator.call.operands[position])?;
+    let Type::Enum(rust) = &schema.ty else { return None };
+    let parameter = generator.analysis().parameter(position)?;
+    let mut questions = Questions::new(generator);
+    DeclaredEnum::new(rust).explain_parameter(&mut questions.declarations, FIELD_MISMATCH);
+    emit!(
+        questions.text,
+        "static_assert(sizeof(matog_enum_explained<matog_parameter<void({})>>) > 0);",
+        parameter.type_text
+    );
+    explanation(&questions.answers(try_compile))
+}
+
 /// What to do about the argument at a position, which the kernel does not take.
 fn cure(generator: &Generator, position: usize, try_compile: TryCompile) -> Option<String> {
     let operand = &generator.call.operands[position];
     if let Some(maker) = generator.analysis().parameter(position).and_then(textures::maker_of) {
         return Some(format!("pass `array.{maker}()`"));
+    }
+    if let Some(difference) = enum_difference(generator, position, try_compile) {
+        return Some(difference);
     }
     let scalars = || Scalar::ALL.into_iter().filter(|scalar| !matches!(scalar, Scalar::F16 | Scalar::Bf16));
     let mut questions = Questions::new(generator);
@@ -184,11 +212,8 @@ fn cure(generator: &Generator, position: usize, try_compile: TryCompile) -> Opti
     if fits("mut") {
         return Some(NOT_WRITABLE.to_owned());
     }
-    let explained =
-        log.lines().filter(|line| line.contains("error")).find_map(|line| line.split_once(FIELD_MISMATCH));
-    if let Some((sentence, _)) = explained.and_then(|(_, rest)| rest.rsplit_once('.')) {
-        // NVRTC prints a question mark for a backtick.
-        return Some(sentence.replace('?', "`"));
+    if let Some(sentence) = explanation(&log) {
+        return Some(sentence);
     }
     let is_pointer =
         generator.analysis().parameter(position).is_some_and(|parameter| parameter.ty.is_address());

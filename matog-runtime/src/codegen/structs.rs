@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::enums::DeclaredEnum;
+use super::enums::{DeclaredEnum, width_assertion};
 use super::names::{identifier, is_reserved};
 use super::text::emit;
 use super::vectors::{conversion_members, lane_scalar};
@@ -262,7 +262,11 @@ impl Structs {
                     out,
                     "    static_assert(requires {{ typename Plain<decltype(matog_U::{field})>; }}, \"{of} is missing there.\");"
                 );
-                let types = format!("Plain<decltype(matog_U::{field})>, {}", self.spelling(ty));
+                let own_type = format!("Plain<decltype(matog_U::{field})>");
+                if let Type::Enum(rust) = ty {
+                    emit!(out, "{}", width_assertion(rust, &own_type, FIELD_MISMATCH));
+                }
+                let types = format!("{own_type}, {}", self.spelling(ty));
                 emit!(out, "    static_assert(sizeof(Explained<{types}, matog_exact>) > 0);");
                 emit!(
                     out,
