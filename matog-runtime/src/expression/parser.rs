@@ -326,6 +326,14 @@ impl<'a> Parser<'a> {
     }
 
     fn unknown_name(&self, name: &str, member: Option<&str>) -> Error {
+        let has_word = |(_, words): &&(String, Vec<String>)| words.iter().any(|word| word == name);
+        if member.is_none()
+            && let Some((parameter, _)) = self.names.words.iter().find(has_word)
+        {
+            return Error::invalid(format_args!(
+                "`{name}` is unknown; for that value of `{parameter}`, write it in quotes, as `'{name}'`"
+            ));
+        }
         let member = member.map(|member| format!(".{member}")).unwrap_or_default();
         let parameters = self.names.parameters.join(", ");
         let arguments = self.names.arguments.join(", ");

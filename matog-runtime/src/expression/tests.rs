@@ -208,7 +208,8 @@ fn a_misused_word_is_named() {
     for (text, cause) in [
         ("T == 'flaot'", "`flaot` is no value of `T`, which has float, double"),
         ("T in ['float', 'half']", "`half` is no value"),
-        ("T == float", "`float` is unknown"),
+        ("T == float", "`float` is unknown; for that value of `T`, write it in quotes, as `'float'`"),
+        ("T == half", "`half` is unknown; use a parameter"),
         ("T", "`T` is a word"),
         ("T + 1", "`T` is a word"),
         ("T < U", "`T` is a word"),
