@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use matog_runtime::__profiler::{Toolchain, check_kernel};
+use matog_runtime::__profiler::{Nvrtc, Toolchain, check_kernel};
 use matog_runtime::{ErrorKind, Source};
 
 /// No release of NVRTC that matog takes has an older one.
@@ -25,15 +25,33 @@ fn compiles_for(architecture: &str) -> bool {
     std::env::current_exe().and_then(run).is_ok_and(|output| output.status.success())
 }
 
+/// Says so if NVRTC does not list an architecture. It would make PTX for any later one, even one that no GPU has.
+fn unknown_to_nvrtc(number: u32) -> Option<String> {
+    let known = Nvrtc::architectures();
+    if known.is_empty() || known.contains(&number) {
+        return None;
+    }
+    let names = Vec::from_iter(known.iter().map(|known| format!("sm_{known}")));
+    Some(format!("`sm_{number}` is no architecture that this NVRTC knows; it has {}", names.join(", ")))
+}
+
 /// Refuses a name that is no architecture. A missing compiler is no mistake in the command, so that fails later.
 pub(crate) fn parse(name: &str) -> Result<String, String> {
-    if let Err(error) = Toolchain::new(name) {
-        let number = name.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok());
-        if error.kind() == ErrorKind::Invalid || number.is_some_and(|number| number < OLDEST_NVIDIA) {
-            return Err(error.to_string());
-        }
-    } else if name.starts_with("gfx") && name != KNOWN_AMD && !compiles_for(name) && compiles_for(KNOWN_AMD) {
-        // hiprtc has no list of its architectures, and refuses one only when it compiles.
+    let number = name.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok());
+    let failure = Toolchain::new(name).err();
+    if let Some(error) = &failure
+        && (error.kind() == ErrorKind::Invalid || number.is_some_and(|number| number < OLDEST_NVIDIA))
+    {
+        return Err(error.to_string());
+    }
+    if let Some(refusal) = number.and_then(unknown_to_nvrtc) {
+        // For a GPU that is too old, the error says which NVRTC to install.
+        let advice = failure.map(|error| format!("; {error}")).unwrap_or_default();
+        return Err(refusal + &advice);
+    }
+    // hiprtc has no list of its architectures, and refuses one only when it compiles.
+    let is_in_doubt = failure.is_none() && name.starts_with("gfx") && name != KNOWN_AMD;
+    if is_in_doubt && !compiles_for(name) && compiles_for(KNOWN_AMD) {
         return Err(format!("`{name}` is no architecture that this hiprtc knows"));
     }
     Ok(name.to_owned())

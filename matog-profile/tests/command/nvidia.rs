@@ -8,6 +8,7 @@ use crate::{Sandbox, cases, clock, sim};
 
 cases![CASES:
     a_gpu_that_nvrtc_does_not_know_runs_ptx,
+    only_a_listed_architecture_can_be_named,
     each_mismatch_is_named_with_its_cure,
     a_stub_that_hides_the_driver_is_an_error,
 ];
@@ -135,6 +136,18 @@ fn a_gpu_that_nvrtc_does_not_know_runs_ptx(sandbox: &Sandbox) {
     machine
         .run_with_libraries(sandbox, "matog examine cuda", &libraries)
         .ends(0, &["works: Simulated GPU sm_130", "NVRTC 13.0 (PTX for compute_121)"]);
+}
+
+fn only_a_listed_architecture_can_be_named(sandbox: &Sandbox) {
+    let machine = Machine { architecture: 130, driver: 13000 };
+    let run = |line: &str| machine.run_with_libraries(sandbox, line, &[nvrtc_13()]);
+    let refusal = ["is no architecture that this NVRTC knows", "sm_89, sm_90"];
+    run("matog check absent.cu --arch sm_999").ends(2, &refusal);
+    run("matog tune --embed-code --arch sm_90,sm_91").ends(2, &refusal);
+    run("matog check absent.cu --arch sm_70").ends(2, &["sm_89, sm_90", "nvidia-cuda-nvrtc-cu12"]);
+    run("matog check absent.cu --arch sm_90").ends(1, &["there is no such file"]);
+    sandbox.write("first.cu", PLAIN);
+    run("matog profile --budget 1 --embed-code -- ./subject --len 64").ends(0, &["kernels for sm_130"]);
 }
 
 fn each_mismatch_is_named_with_its_cure(sandbox: &Sandbox) {

@@ -164,6 +164,14 @@ impl Nvrtc {
             .or_else(|_| Self::for_machine(Machine { architecture, driver: None }))
     }
 
+    /// The architectures that some NVRTC here makes machine code for, in order. There are none if there is no NVRTC.
+    pub fn architectures() -> Vec<u32> {
+        let mut all = Vec::from_iter(Installed::all().iter().flat_map(|nvrtc| &nvrtc.architectures).copied());
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
     /// Loads the NVRTC that suits a machine best.
     pub(super) fn for_machine(machine: Machine) -> Result<Self> {
         if machine.architecture < OLDEST_ARCHITECTURE {
