@@ -17,6 +17,9 @@ const INCOMING: &str = "incoming";
 /// The file in a run that holds its command's words, separated by NUL.
 const COMMAND: &str = "command";
 
+/// The command of a T1 file's run is this word and the file's path.
+pub(crate) const T1_COMMAND: &str = "--t1";
+
 const LOCK: &str = "lock";
 
 /// A directory that no other `matog` is changing, unless it is [shared](Self::shared).
@@ -37,6 +40,12 @@ impl CaptureFile {
     /// The directory of its run, which has a capture for each device.
     pub fn run(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// The path of the T1 file that was run, or `None` if a program was.
+    pub fn t1_file(&self) -> Option<String> {
+        let path = self.command.strip_prefix(T1_COMMAND.as_bytes())?.strip_prefix(b"\0")?;
+        Some(String::from_utf8_lossy(path).into_owned())
     }
 }
 

@@ -30,7 +30,7 @@ use crate::directory::Directory;
 use crate::interrupt::{self, Interrupted};
 use crate::output::{ClosedPipe, print};
 use crate::region_search::tune_regions;
-use crate::tune::{Shard, TuneOptions, Tuner, tune};
+use crate::tune::{Shard, TuneOptions, Tuner, current_sites, tune};
 use crate::worker::{WorkerOptions, serve};
 
 #[derive(clap::Args)]
@@ -176,7 +176,9 @@ impl Action {
             Self::Replay(options) => replay(&options),
             Self::Export { place, kernel } => {
                 let directory = Directory::read_only(&place.dir)?;
-                print(crate::recorded::export(&directory.store()?, kernel.as_deref())?)
+                let store = directory.store()?;
+                let sites = current_sites(&directory, &store)?;
+                print(crate::recorded::export(&store, sites, kernel.as_deref())?)
             }
             Self::Doctor => doctor::doctor(),
             Self::Examine { backend } => doctor::examine(backend),

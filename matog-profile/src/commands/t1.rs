@@ -1,5 +1,6 @@
 //! `matog tune --t1`: checks and captures the kernel of a T1 file, with this executable in the place of a program.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use matog_runtime::__profiler::{CAPTURE_BYTES_VARIABLE, CAPTURE_VARIABLE, Capture};
 
 use crate::application;
-use crate::directory::Directory;
+use crate::directory::{CaptureFile, Directory, T1_COMMAND};
 use crate::files::entries;
 use crate::interrupt::{self, Interrupted};
 use crate::t1::{Launcher, Problem, argument_defects, dependence};
@@ -103,8 +104,23 @@ impl Children<'_> {
         for path in entries(incoming.path())? {
             Capture::load(&path).context("the capture was not finished; see whether the disk is full")?;
         }
-        directory.keep(incoming, &[OsString::from("--t1"), self.file.canonicalize()?.into()])
+        directory.keep(incoming, &[OsString::from(T1_COMMAND), self.file.canonicalize()?.into()])
     }
+}
+
+/// Names the other T1 files that have been captured into the directory.
+fn note_other_files(directory: &Directory, file: &Path) -> Result<()> {
+    let mut others = BTreeSet::from_iter(directory.captures()?.iter().filter_map(CaptureFile::t1_file));
+    others.remove(&*file.canonicalize()?.to_string_lossy());
+    if !others.is_empty() {
+        eprintln!(
+            "note: {} also holds {}, and the plan, the report and the export cover all its files; \
+             give each file its own --dir and --plan to keep them apart",
+            directory.path.display(),
+            Vec::from_iter(others).join(", ")
+        );
+    }
+    Ok(())
 }
 
 pub(super) fn tune_t1(file: &Path, directory: &Path, mut options: TuneOptions) -> Result<()> {
@@ -122,5 +138,6 @@ pub(super) fn tune_t1(file: &Path, directory: &Path, mut options: TuneOptions) -
     eprintln!("checking the kernel of {}", file.display());
     children.probe(&problem)?;
     children.capture(&directory)?;
+    note_other_files(&directory, file)?;
     tune(&directory, &options, None)
 }

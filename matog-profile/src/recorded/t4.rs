@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::measurement::{FailureKind, Measurement, base_seconds};
-use crate::store::Store;
+use crate::store::{Store, StoredSite};
 
 /// T4's word for how a variant has failed.
 fn invalidity(kind: FailureKind) -> &'static str {
@@ -39,10 +39,9 @@ fn result(measurement: &Measurement, base_ms: f64) -> Value {
     })
 }
 
-/// All measurements in a store, or those of one kernel. Where they are of several kinds of launch, each
+/// The measurements of these sites, or those of one kernel. Where they are of several kinds of launch, each
 /// configuration says which under `launch`.
-pub(crate) fn export(store: &Store, kernel: Option<&str>) -> Result<Value> {
-    let mut sites = store.sites()?;
+pub(crate) fn export(store: &Store, mut sites: Vec<StoredSite>, kernel: Option<&str>) -> Result<Value> {
     let mut names: Vec<_> = sites.iter().map(|site| site.kernel.clone()).collect();
     names.dedup();
     ensure!(!names.is_empty(), "nothing has been measured; run `matog tune` first");

@@ -36,6 +36,8 @@ pub(super) struct Argument {
     pub is_writable: bool,
     /// Every configuration must leave the same values in it.
     pub is_compared: bool,
+    /// Its `Type`, as the file spells it.
+    pub type_name: String,
     pub scalar: &'static dyn ScalarType,
     /// The scalars of one element.
     lanes: usize,
@@ -119,6 +121,7 @@ impl Argument {
             is_symbol,
             is_writable,
             is_compared: is_writable && is_output != Some(false),
+            type_name: ty.clone(),
             scalar,
             lanes,
             len: len(stated, space).context("Size")?,

@@ -7,6 +7,7 @@ use anyhow::Result;
 use matog_runtime::__derive::{Gather, Gathered};
 use matog_runtime::{Arguments, Backend, Device, Kernel, KernelBuilder};
 
+use super::advice::for_t1;
 use super::argument::Argument;
 use super::element::Vector;
 use super::file::{Language, MemoryType};
@@ -147,10 +148,8 @@ impl<'a> Launcher<'a> {
                 list.0.push(argument.scalar.by_value(contents));
             }
         }
-        // The runtime says what an argument is "in Rust", and this user has written none.
         let compiled = launch.kernel.compile(launch.threads, &list);
-        compiled
-            .map_err(|error| anyhow::anyhow!(error.to_string().replace(" in Rust ", " in the T1 file ")))?;
+        compiled.map_err(|error| anyhow::anyhow!(for_t1(&error.to_string(), arguments)))?;
         within(self.timeout, || {
             // SAFETY: the user has asked for this kernel to run, and vouches for it as a program's author would. One that is
             // wrong can harm only this process, which exists to run it.

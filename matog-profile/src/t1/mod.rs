@@ -1,5 +1,6 @@
 //! T1 input files, in which Kernel Tuner and KTT describe a kernel to tune.
 
+mod advice;
 mod argument;
 mod element;
 mod file;

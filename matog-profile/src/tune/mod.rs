@@ -32,7 +32,7 @@ mod tuner;
 mod verify;
 mod workload;
 
-pub(crate) use self::offline::{conclusions, replan};
+pub(crate) use self::offline::{conclusions, current_sites, replan};
 pub(crate) use self::options::TuneOptions;
 pub(crate) use self::shard::Shard;
 pub(crate) use self::task::FIXED_LAYOUTS;

@@ -1,5 +1,6 @@
 //! Makes plans and reports from the store alone. Nothing is measured.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -12,7 +13,7 @@ use super::stages::{self, Tuned};
 use super::workload::Workload;
 use crate::directory::Directory;
 use crate::output::print;
-use crate::store::Store;
+use crate::store::{Store, StoredSite};
 use crate::worker::Pool;
 
 /// What the store's measurements say for each of its devices. Any `points` take the place of those that were
@@ -53,6 +54,20 @@ pub(crate) fn conclusions(
         }
     }
     Ok(all)
+}
+
+/// The store's sites that the [`conclusions`] cover. It also has those of kernels that have been edited since.
+pub(crate) fn current_sites(directory: &Directory, store: &Store) -> Result<Vec<StoredSite>> {
+    let mut current = HashSet::new();
+    for (device_key, machine) in store.machines()? {
+        let workload = Workload::load(directory, Some(machine.properties.backend.language()))?;
+        for site in &workload.sites {
+            current.insert((device_key.clone(), site.key.to_string()));
+        }
+    }
+    let mut sites = store.sites()?;
+    sites.retain(|site| current.contains(&(site.device.clone(), site.key.clone())));
+    Ok(sites)
 }
 
 /// Writes the plan for the [`conclusions`], and returns it.

@@ -104,9 +104,6 @@ pub(super) fn run(
     summary.conclude(&tasks, &sets, &usage, &models);
     let is_fixed = !measurer.goal.is_speed();
     let records = measurer.regions()?;
-    if !is_fixed && !tasks.is_empty() {
-        summary.forecast(&timeline.problem, &schedule);
-    }
     if !measurer.is_stopped && limits.shard.is_none() {
         sets.save(measurer, &tasks)?;
     }
@@ -120,6 +117,13 @@ pub(super) fn run(
         regions: regions::describe(&records),
         ..findings::report(&tasks, &sets, &usage, &timeline, &schedule, bandwidth, is_detailed)?
     };
+    if !is_fixed && !tasks.is_empty() {
+        if tasks.iter().all(|task| task.site.is_from_t1) {
+            summary.compare_with_defaults(&report);
+        } else {
+            summary.forecast(&timeline.problem, &schedule);
+        }
+    }
     Ok(Tuned { section, report, summary })
 }
 

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use super::inputs::{InputModel, Usage, winner};
 use super::layout_sets::LayoutSets;
 use super::task::Task;
+use crate::report::Report;
 use crate::solve::{Problem, Schedule};
 
 #[derive(Default)]
@@ -92,6 +93,19 @@ impl Summary {
                 self.has_slowed_kernel = true;
             }
         }
+    }
+
+    /// Says what the kernels cost in all, beside their defaults. It suits T1 files, whose layouts are not tuned.
+    pub fn compare_with_defaults(&mut self, report: &Report) {
+        let mut planned_ms = 0.0;
+        let mut default_ms = 0.0;
+        for kernel in &report.kernels {
+            planned_ms += kernel.plan_ms * kernel.launches as f64;
+            default_ms += kernel.default_ms * kernel.launches as f64;
+        }
+        self.paragraphs.push(format!(
+            "The choice should take {planned_ms:.3} ms, against {default_ms:.3} ms with the defaults."
+        ));
     }
 
     /// Says what the schedule costs in all, beside keeping the default layout.

@@ -50,6 +50,8 @@ pub(crate) struct ProfiledSite {
     pub key: Digest,
     /// The same, whatever values beside their defaults the kernel's parameters have.
     pub lineage: Digest,
+    /// It is the launch of a T1 file, and not of a program.
+    pub is_from_t1: bool,
     pub program: Program,
     pub signature: Digest,
     pub call: Call,
@@ -216,6 +218,7 @@ impl<'a> Builder<'a> {
         self.workload.sites.push(ProfiledSite {
             key,
             lineage: key_for(site.call.signature(program.lineage())),
+            is_from_t1: file.t1_file().is_some(),
             program,
             signature,
             call: site.call.clone(),

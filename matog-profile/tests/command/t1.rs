@@ -7,6 +7,9 @@ use crate::{Sandbox, cases, corpus, sim};
 
 cases![CASES:
     a_file_with_words_tunes_resumes_and_exports,
+    the_export_has_the_launches_of_the_report,
+    the_summary_compares_with_the_defaults,
+    a_kernel_that_does_not_compile_gets_advice_for_the_file,
     a_file_is_read_as_people_save_it,
     what_is_unsupported_or_hostile_is_refused_by_its_key,
     arguments_that_do_not_suit_the_kernel_are_named,
@@ -87,10 +90,73 @@ fn a_file_with_words_tunes_resumes_and_exports(sandbox: &Sandbox) {
     tune(sandbox, &file, "--strategy exhaustive").ends(0, &["Measured 0 new variants"]);
 }
 
+/// A file with one configuration.
+fn fixed_file(sandbox: &Sandbox) -> Value {
+    let mut file = own_file(sandbox);
+    set(&mut file, "ConfigurationSpace/TuningParameters/0/Values", json!("[32]"));
+    set(&mut file, "ConfigurationSpace/TuningParameters/1/Values", json!("['double']"));
+    set(&mut file, "ConfigurationSpace/Conditions", json!([]));
+    file
+}
+
+fn the_export_has_the_launches_of_the_report(sandbox: &Sandbox) {
+    let file = fixed_file(sandbox);
+    tune(sandbox, &file, "").ends(0, &[]);
+    sandbox.write("scale.cu", KERNEL.replace("i < 100", "i < 99"));
+    let text = tune(sandbox, &file, "").ends(0, &["Measured 1 new variant"]).text;
+    assert!(!text.contains("also holds"), "{text}");
+    let results = sandbox.results();
+    assert_eq!(results.len(), 1);
+    assert_eq!(results[0]["configuration"], json!({ "block_size_x": 32, "T": "double", "WEIGHT": 0.5 }));
+
+    sandbox.write("other.json", file.to_string());
+    sandbox.run("matog tune --t1 other.json").ends(0, &["note: ", "also holds", "t1.json", "--dir"]);
+    assert_eq!(sandbox.results().len(), 2);
+}
+
+fn the_summary_compares_with_the_defaults(sandbox: &Sandbox) {
+    let text = tune(sandbox, &own_file(sandbox), "--strategy exhaustive").ends(0, &[]).text;
+    assert!(!text.contains("layout") && !text.contains("Conversions"), "{text}");
+    let report = sandbox.run("matog report --json").json();
+    let ms = |key: &str| report["devices"][0]["kernels"][0][key].as_f64().unwrap();
+    let summary = format!("{:.3} ms, against {:.3} ms with the defaults", ms("plan_ms"), ms("default_ms"));
+    assert!(text.contains(&summary), "{summary}: {text}");
+}
+
+fn a_kernel_that_does_not_compile_gets_advice_for_the_file(sandbox: &Sandbox) {
+    for (path, value, advice) in [
+        (
+            "KernelSpecification/CompilerOptions",
+            json!([]),
+            ["does not compile; if `GIVEN` is a macro", "add it to `ConfigurationSpace.TuningParameters`"],
+        ),
+        (
+            "KernelSpecification/Arguments/4/Type",
+            json!("float"),
+            [
+                "Arguments[4] is a `Scalar` whose `Type` is `float`",
+                "make it a `Scalar` whose `Type` is `double`",
+            ],
+        ),
+        (
+            "KernelSpecification/Arguments/0/Type",
+            json!("double"),
+            ["Arguments[0] is a `Vector` whose `Type` is `double`", "the kernel has `int* out`"],
+        ),
+    ] {
+        let mut file = fixed_file(sandbox);
+        set(&mut file, path, value);
+        let text = tune(sandbox, &file, "").ends(1, &advice).text;
+        for word in ["Rust", "f32", "f64", ".uses", ".define"] {
+            assert!(!text.contains(word), "{text}");
+        }
+    }
+}
+
 fn a_file_is_read_as_people_save_it(sandbox: &Sandbox) {
     let mut file = own_file(sandbox);
     // This mistake is found only once the file and its kernel have both been read.
-    set(&mut file, "ConfigurationSpace/Conditions/0/Expression", json!("T != 'flaot'"));
+    set(&mut file, "KernelSpecification/KernelName", json!("scael"));
     let marked = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let encodings: [fn(String) -> Vec<u8>; 3] = [
         String::into_bytes,
@@ -100,7 +166,7 @@ fn a_file_is_read_as_people_save_it(sandbox: &Sandbox) {
     for encode in encodings {
         sandbox.write("t1.json", encode(marked(&format!("{file:#}"))));
         sandbox.write("scale.cu", encode(marked(KERNEL)));
-        sandbox.run("matog tune --t1 t1.json").ends(1, &["Conditions[0]", "`flaot` is no value of `T`"]);
+        sandbox.run("matog tune --t1 t1.json").ends(1, &["`scael`", "it has scale"]);
     }
     sandbox.write("t1.json", "{\n\"General\": {},\n}");
     sandbox.run("matog tune --t1 t1.json").ends(1, &["t1.json: it is not JSON", "line 3"]);
@@ -140,6 +206,9 @@ fn what_is_unsupported_or_hostile_is_refused_by_its_key(sandbox: &Sandbox) {
         (values, json!("range(2000)"), "the limit is 1024"),
         (values, json!("['a']"), "is not of the parameter's `Type`"),
         (condition, json!("1 or block_sise_x"), "Conditions[0].Expression: `block_sise_x` is unknown"),
+        (condition, json!("T != 'flaot'"), "Conditions[0].Expression: `flaot` is no value of `T`"),
+        (condition, json!("'flaot' != T"), "Conditions[0].Expression: `flaot` is no value of `T`"),
+        (condition, json!("T in ['float', 'half']"), "Conditions[0].Expression: `half` is no value of `T`"),
         (condition, json!("(".repeat(999)), "more than 32 levels"),
         (condition, json!("block_size_x > 64"), "Conditions[0] does not hold"),
         (size, json!("2**31"), "Arguments[0].Size: the arguments have more than 4 GiB"),

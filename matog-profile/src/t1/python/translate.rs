@@ -192,6 +192,25 @@ impl Translator<'_> {
         Ok(fraction)
     }
 
+    /// Fails if `name` is a parameter of strings, and `other` is a string that is none of them.
+    fn check_word(&self, name: &Fraction, other: &Fraction) -> Result<()> {
+        let Some((name, values)) = self.parameters.iter().find(|(known, _)| **known == name.numerator) else {
+            return Ok(());
+        };
+        let quotes = ['\'', '"'];
+        if !matches!(**values, [Value::Text(_), ..]) || !other.numerator.starts_with(quotes) {
+            return Ok(());
+        }
+        let words = Vec::from_iter(values.iter().map(Value::to_string));
+        ensure!(
+            words.contains(&other.numerator),
+            "`{}` is no value of `{name}`, which has {}",
+            other.numerator.trim_matches(quotes),
+            words.join(", ")
+        );
+        Ok(())
+    }
+
     fn comparisons(&mut self, first: &Node, links: &[Link]) -> Result<Fraction> {
         let mut left = self.translate(first)?;
         let mut all: Option<Fraction> = None;
@@ -201,6 +220,8 @@ impl Translator<'_> {
                 self.membership(operator, &left, operand)?
             } else {
                 let right = self.translate(operand)?;
+                self.check_word(&left, &right)?;
+                self.check_word(&right, &left)?;
                 operation(operator, std::mem::replace(&mut left, right.clone()), right)?
             };
             all = Some(match all {
@@ -216,6 +237,9 @@ impl Translator<'_> {
             Node::List(items) => items.iter().map(|item| self.translate(item)).collect::<Result<_>>()?,
             _ => self.constant(list)?.items()?.iter().map(literal).collect::<Result<_>>()?,
         };
+        for item in &items {
+            self.check_word(sought, item)?;
+        }
         if sought.is_whole() && items.iter().all(Fraction::is_whole) {
             let items = Vec::from_iter(items.into_iter().map(|item| item.numerator)).join(", ");
             return Fraction::whole(format!("({} {operator} [{items}])", sought.numerator)).checked();
