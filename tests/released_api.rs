@@ -1,4 +1,4 @@
-//! The API of version 1, as a program may have used it. If this no longer compiles, a change has broken a promise.
+//! The released API, as a program may have used it. If this no longer compiles, a change has broken a promise.
 //!
 //! Lines are only ever added. `scripts/check-api` makes a more thorough check, with a tool that is slow to install.
 
@@ -209,6 +209,109 @@ methods! {
     conversions[](this: &Stats) -> u64;
     decisions['a](this: &'a Stats) -> &'a [Decision];
 }
+
+methods! {
+    Array;
+    read_field[T: GpuArray, F: GpuArray](this: &Array<T>, path: &str, range: impl RangeBounds<usize>) -> Result<Vec<F>>;
+    write_field[T: GpuArray, F: GpuArray](this: &mut Array<T>, path: &str, start: usize, values: &[F]) -> Result<()>;
+    shrink_to_fit[T: GpuArray](this: &mut Array<T>) -> Result<()>;
+    fill[T: GpuArray](this: &mut Array<T>, value: T) -> Result<()>;
+    copy_range_from[T: GpuArray](this: &mut Array<T>, start: usize, source: &Array<T>, range: impl RangeBounds<usize>) -> Result<()>;
+    surface[T: GpuArray](this: &mut Array<T>) -> Surface<'_, T>;
+    texture[T: GpuArray](this: &Array<T>) -> Texture<'_, T>;
+    lend_on['a, T: GpuArray](this: &'a mut Array<T>, queue: &Queue, layout: &Layout) -> Result<Loan<'a>>;
+}
+
+methods! {
+    Device;
+    host_array[T: GpuArray + Copy](this: &Device, values: &[T]) -> Result<HostArray<T>>;
+    host_zeroed[T: GpuArray + Copy](this: &Device, len: usize) -> Result<HostArray<T>>;
+    queue_from_cuda[](this: &Device, stream: Arc<CudaStream>) -> Result<Queue>;
+    graph[](this: &Device) -> Graph;
+    ordinal[](this: &Device) -> usize;
+    queue[](this: &Device) -> Result<Queue>;
+    default_queue[](this: &Device) -> Queue;
+}
+
+methods! {
+    DeviceBuilder;
+    ordinal[](this: DeviceBuilder, ordinal: usize) -> DeviceBuilder;
+    list[](this: DeviceBuilder) -> Result<Vec<DeviceProperties>>;
+    cache_limit[](this: DeviceBuilder, bytes: u64) -> DeviceBuilder;
+    remember[](this: DeviceBuilder, remember: bool) -> DeviceBuilder;
+}
+
+methods! {
+    DeviceProperties;
+    name[](this: &DeviceProperties) -> &str;
+}
+
+methods! {
+    Graph;
+    run[T](this: &mut Graph, step: impl FnOnce() -> Result<T>) -> Result<T>;
+    replays[](this: &Graph) -> u64;
+}
+
+methods! {
+    HostArray;
+    len[T: GpuArray](this: &HostArray<T>) -> usize;
+    is_empty[T: GpuArray](this: &HostArray<T>) -> bool;
+    is_ready[T: GpuArray](this: &HostArray<T>) -> Result<bool>;
+    as_slice[T: GpuArray](this: &HostArray<T>) -> Result<&[T]>;
+    as_mut_slice[T: GpuArray](this: &mut HostArray<T>) -> Result<&mut [T]>;
+}
+
+methods! {
+    Kernel;
+    compile[](this: &Kernel, size: impl LaunchSize, arguments: impl Arguments) -> Result<()>;
+}
+
+methods! {
+    KernelBuilder;
+    word_parameter[](this: KernelBuilder, name: &str, words: impl IntoIterator<Item: AsRef<str>>) -> KernelBuilder;
+}
+
+methods! {
+    Queue;
+    upload[T: GpuArray](this: &Queue, to: &mut Array<T>, start: usize, from: &HostArray<T>, range: impl RangeBounds<usize>) -> Result<()>;
+    download[T: GpuArray](this: &Queue, to: &mut HostArray<T>, start: usize, from: &Array<T>, range: impl RangeBounds<usize>) -> Result<()>;
+    cuda_stream[](this: &Queue) -> Option<&Arc<CudaStream>>;
+    graph[](this: &Queue) -> Graph;
+    synchronize[](this: &Queue) -> Result<()>;
+}
+
+methods! {
+    Source;
+    file[](path: impl AsRef<Path>) -> Result<Source>;
+    include_dir[](this: Source, directory: impl AsRef<Path>) -> Source;
+}
+
+methods! {
+    Texture;
+    filter['a, T](this: Texture<'a, T>, filter: Filter) -> Texture<'a, T>;
+    address['a, T](this: Texture<'a, T>, mode: AddressMode) -> Texture<'a, T>;
+    address_x['a, T](this: Texture<'a, T>, mode: AddressMode) -> Texture<'a, T>;
+    address_y['a, T](this: Texture<'a, T>, mode: AddressMode) -> Texture<'a, T>;
+    address_z['a, T](this: Texture<'a, T>, mode: AddressMode) -> Texture<'a, T>;
+    normalized_coordinates['a, T](this: Texture<'a, T>) -> Texture<'a, T>;
+    normalized_values['a, T](this: Texture<'a, T>) -> Texture<'a, T>;
+}
+
+unsafe fn launch_on(
+    kernel: &Kernel,
+    queue: &Queue,
+    size: impl LaunchSize,
+    arguments: impl Arguments,
+) -> Result<()> {
+    // SAFETY: the caller's.
+    unsafe { kernel.launch_on(queue, size, arguments) }
+}
+
+implement!([Send + Unpin + Debug]: Graph);
+implement!([Send + Sync + Unpin + Debug]: HostArray<f32>, Queue, Surface<f32>, Texture<f32>);
+implement!([Copy + Eq + Hash + Default + Debug]: AddressMode, Filter);
+implement!([Clone]: Queue);
+implement!([Arguments]: Surface<f32>, Texture<f32>, Option<&Array<f32>>, Option<&mut Array<f32>>);
 
 fn generic_calls<T: GpuArray>(
     source: Source,

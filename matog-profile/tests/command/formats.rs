@@ -1,7 +1,8 @@
 //! What each released format version wrote still opens, whole. A fixture is never written again.
 //!
 //! Each is the result of `matog profile --dir profile -- ./subject --free --values 2 --len 100`, with the
-//! kernels beside it.
+//! kernels beside it. `2-types` has the enums, vectors and words that version 2 can also hold. It is of
+//! `matog tune --t1 scale.json` and of `./program melt`.
 
 use std::path::Path;
 
@@ -20,6 +21,7 @@ cases![CASES:
     a_plan_of_version_2_is_followed,
     a_store_of_version_1_is_upgraded_by_a_command_that_writes,
     a_store_of_a_later_version_is_refused,
+    enums_vectors_and_words_of_version_2_are_read,
 ];
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats");
@@ -30,7 +32,7 @@ pub fn are_present() -> bool {
     Path::new(FIXTURES).is_dir()
 }
 
-fn unpack(sandbox: &Sandbox, version: u32) {
+fn unpack(sandbox: &Sandbox, version: impl std::fmt::Display) {
     Outcome::of(sandbox.command("cp -R").arg(format!("{FIXTURES}/{version}/.")).arg(".")).ends(0, &[]);
 }
 
@@ -110,4 +112,17 @@ fn a_store_of_a_later_version_is_refused(sandbox: &Sandbox) {
     unpack(sandbox, 1);
     store(sandbox).pragma_update(None, "user_version", 99).unwrap();
     sandbox.run("matog export --dir profile").ends(1, &["format version 99", "upgrade matog"]);
+}
+
+fn enums_vectors_and_words_of_version_2_are_read(sandbox: &Sandbox) {
+    unpack(sandbox, "2-types");
+    let expected = sandbox.run("cat export.json").json();
+    assert!(expected.to_string().contains("long long"));
+    assert_eq!(sandbox.run("matog export --dir profile").json(), expected);
+    let section = || Plan::load(&sandbox.path("matog.plan")).unwrap().sections.pop().unwrap();
+    let planned = section();
+    sandbox.run("rm matog.plan profile/profile.sqlite").ends(0, &[]);
+    sandbox.run("matog tune --dir profile --budget 2").ends(0, &["melt", "scale"]);
+    let tuned = section();
+    assert_eq!(planned.kernels.iter().filter(|kernel| tuned.kernel(kernel.signature).is_some()).count(), 2);
 }

@@ -1,0 +1,1 @@
+__global__ void scale(float* x) { INDEX i = threadIdx.x; x[i] *= 2; }
