@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::layout::Mapping;
 use crate::schema::{Conversion, GpuArray, Leaf, Scalar, Schema, Shape, Type};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// What matog knows of a Rust type.
 pub(crate) struct HostType {
@@ -64,13 +64,18 @@ pub(crate) fn to_structs<T: GpuArray>(values: &[T]) -> Result<Vec<u8>> {
 
 /// The values of whole C structs.
 pub(crate) fn from_structs<T: GpuArray>(bytes: &[u8]) -> Result<Vec<T>> {
-    let transcription = &HostType::of::<T>()?.to_struct;
-    let len = bytes.len() / transcription.device_size;
-    let mut values = Vec::<T>::with_capacity(len);
-    // SAFETY: the transcription is that of `T`, and it initialises as many values as there is room for.
-    unsafe {
-        transcription.unpack(bytes, values.as_mut_ptr().cast(), 0)?;
-        values.set_len(len);
+    // SAFETY: the transcription is that of `T`.
+    unsafe { HostType::of::<T>()?.to_struct.values(bytes) }
+}
+
+/// An empty vector with room for `len`, or an error where `Vec` would abort.
+pub(crate) fn host_vec<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    if values.try_reserve_exact(len).is_err() {
+        return Err(Error::new(
+            ErrorKind::OutOfMemory,
+            format_args!("the host has too little memory for {len} elements"),
+        ));
     }
     Ok(values)
 }
@@ -237,6 +242,22 @@ impl Transcription {
         // SAFETY: the caller's, and there are as many values as records.
         unsafe { self.pack(values.as_ptr().cast(), &mut bytes) };
         bytes
+    }
+
+    /// The values of whole `records`.
+    ///
+    /// # Safety
+    ///
+    /// This transcription was made for `T`.
+    pub unsafe fn values<T>(&self, records: &[u8]) -> Result<Vec<T>> {
+        let len = records.len() / self.device_size;
+        let mut values = host_vec::<T>(len)?;
+        // SAFETY: the caller's, and this initialises as many values as there is room for.
+        unsafe {
+            self.unpack(records, values.as_mut_ptr().cast(), 0)?;
+            values.set_len(len);
+        }
+        Ok(values)
     }
 
     /// Fills the leaves of whole `records` from as many values.

@@ -7,9 +7,9 @@ use std::ops::{Range, RangeBounds};
 
 use crate::Result;
 use crate::error::ensure;
-use crate::host_type::to_records;
+use crate::host_type::{host_vec, to_records};
 use crate::layout::Layout;
-use crate::raw_array::{RawArray, host_vec, positions};
+use crate::raw_array::{RawArray, positions};
 use crate::schema::GpuArray;
 
 /// Elements on a device, in whatever layout suits the kernels that use them now. Made by

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use super::handle::Array;
 use crate::device::Device;
 use crate::error::ensure;
-use crate::host_type::{HostType, Transcription};
+use crate::host_type::{HostType, Transcription, host_vec};
 use crate::layout::Layout;
-use crate::raw_array::{Direction, PinnedStructs, host_vec};
+use crate::raw_array::{Direction, PinnedStructs};
 use crate::schema::GpuArray;
 use crate::services::{Context, PinnedBuffer, QueueId};
 use crate::{Error, ErrorKind, Result};
@@ -113,7 +113,7 @@ impl Device {
     pub fn host_zeroed<T: GpuArray + Copy>(&self, len: usize) -> Result<HostArray<T>> {
         let transcription = &HostType::of::<T>()?.to_record;
         // SAFETY: the transcription is that of `T`, and there is one record.
-        let zeros = unsafe { unpacked::<T>(transcription, &vec![0; transcription.device_size]) };
+        let zeros = unsafe { transcription.values::<T>(&vec![0; transcription.device_size]) };
         let zero =
             zeros.map_err(|error| error.context("this type cannot be zeroed, so use `host_array`"))?[0];
         let mut array = self.unfilled_host_array(len)?;
@@ -134,20 +134,6 @@ impl Device {
         let pinned = if is_pinned { Some(Pinned::new::<T>(&context, len)?) } else { None };
         Ok(HostArray { context, len, pinned, values: OnceLock::new() })
     }
-}
-
-/// # Safety
-///
-/// The transcription is that of `T`.
-unsafe fn unpacked<T>(transcription: &Transcription, records: &[u8]) -> Result<Vec<T>> {
-    let len = records.len() / transcription.device_size;
-    let mut values = host_vec::<T>(len)?;
-    // SAFETY: the caller's, and this initialises as many values as there is room for.
-    unsafe {
-        transcription.unpack(records, values.as_mut_ptr().cast(), 0)?;
-        values.set_len(len);
-    }
-    Ok(values)
 }
 
 impl<T: GpuArray> HostArray<T> {
@@ -188,7 +174,7 @@ impl<T: GpuArray> HostArray<T> {
         };
         // SAFETY: as above, but it holds the records of `T`.
         let values = unsafe {
-            unpacked(transcription, std::slice::from_raw_parts(start, self.len * transcription.device_size))
+            transcription.values(std::slice::from_raw_parts(start, self.len * transcription.device_size))
         }?;
         Ok(self.values.get_or_init(|| values))
     }

@@ -16,5 +16,5 @@ mod transfer;
 pub(crate) use self::array::ArrayState;
 pub use self::array::RawArray;
 pub(crate) use self::pinned::PinnedStructs;
-pub(crate) use self::ranges::{host_vec, positions};
+pub(crate) use self::ranges::positions;
 pub(crate) use self::transfer::Direction;

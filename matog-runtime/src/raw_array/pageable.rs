@@ -9,11 +9,10 @@ use std::ops::Range;
 
 use super::array::RawArray;
 use super::place::Place;
-use super::ranges::host_vec;
 use super::transfer::{Direction, Route, Transfer, chunks};
 use crate::Result;
 use crate::error::ensure;
-use crate::host_type::{HostType, Transcription};
+use crate::host_type::{HostType, Transcription, host_vec};
 use crate::layout::Mapping;
 use crate::schema::{GpuArray, Type};
 use crate::services::{ArrayBuffer, Context, Staging};

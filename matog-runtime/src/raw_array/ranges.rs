@@ -1,9 +1,9 @@
-//! Checks the ranges that users give, and finds room for them on the host.
+//! Checks the ranges that users give.
 
 use std::ops::{Bound, Range, RangeBounds};
 
+use crate::Result;
 use crate::error::ensure;
-use crate::{Error, ErrorKind, Result};
 
 /// The positions that a range names among `len`.
 pub(crate) fn positions(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
@@ -19,16 +19,4 @@ pub(crate) fn positions(range: impl RangeBounds<usize>, len: usize) -> Result<Ra
     };
     ensure!(start <= end && end <= len, "the range {start}..{end} is outside its {len} elements");
     Ok(start..end)
-}
-
-/// An empty vector with room for `len`, or an error where `Vec` would abort.
-pub(crate) fn host_vec<T>(len: usize) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    if values.try_reserve_exact(len).is_err() {
-        return Err(Error::new(
-            ErrorKind::OutOfMemory,
-            format_args!("the host has too little memory for {len} elements"),
-        ));
-    }
-    Ok(values)
 }

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::backend::Address;
 use crate::layout::{Layout, Mapping};
 use crate::schema::Schema;
-use crate::services::{ArrayBuffer, Context, Link, QueueId, Side};
+use crate::services::{ArrayBuffer, Link, QueueId, Side};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Direction {
@@ -53,7 +53,6 @@ impl<'a> Route<'a> {
 
 /// All that a transfer needs is found before its first chunk, so it does not run out of memory halfway.
 pub(super) struct Transfer<'a> {
-    context: &'a Context,
     route: Route<'a>,
     direction: Direction,
     /// The most elements in a chunk.
@@ -75,7 +74,6 @@ impl<'a> Transfer<'a> {
         let group = route.mapping.group_like(&route.structs);
         let start = |group| buffer.address() + route.mapping.group_start(&buffer.geometry, group) as Address;
         let mut transfer = Self {
-            context,
             direction,
             step: (context.chunk_bytes / route.structs.element_bytes()).min(range.len()).max(1),
             first_struct: group.map(start),
@@ -100,16 +98,16 @@ impl<'a> Transfer<'a> {
     }
 
     fn add_staging(&mut self) -> Result<()> {
-        let Route { structs, queue, .. } = &self.route;
+        let Route { array, structs, queue, .. } = &self.route;
         let mut extents = vec![1; structs.rank()];
         extents[0] = self.step;
-        self.staging.push(ArrayBuffer::new(&self.context.memory, structs.clone(), &extents, *queue)?);
+        self.staging.push(ArrayBuffer::new(&array.context.memory, structs.clone(), &extents, *queue)?);
         Ok(())
     }
 
     /// Lets one chunk of `count` elements cross the link while another is converted, if the device has room for that.
     pub fn overlapping(mut self, count: usize) -> Self {
-        let queues = &self.context.queues;
+        let queues = &self.route.array.context.queues;
         if count > self.step && self.converts() && queues.concurrent().is_some() && self.add_staging().is_ok()
         {
             self.link = queues.link(self.route.queue).ok();
@@ -145,7 +143,7 @@ impl<'a> Transfer<'a> {
         exchange: impl FnOnce(Place) -> Result<()>,
     ) -> Result<()> {
         let Route { array, buffer, queue, .. } = self.route;
-        let context = self.context;
+        let context = &*array.context;
         if let Some(first) = self.first_struct {
             let address = first + (chunk.start * self.struct_bytes()) as Address;
             return exchange(Place { address, ..Place::start_of(context, buffer, queue) });
